@@ -1,0 +1,214 @@
+//! The log's records.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Action, ActionResult, Content, ModelSpec, Reply, ToolSpec};
+
+/// The version of the event format that this build writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// An event's number within its conversation, counted from 1 and never reused.
+pub type EventId = u64;
+
+/// One immutable fact about a conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The version of the format that it was written in.
+    #[serde(rename = "v")]
+    pub version: u32,
+    /// Its number.
+    pub id: EventId,
+    /// The event that it follows. Only the first has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<EventId>,
+    /// When it was recorded.
+    pub time: Timestamp,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+/// What an event records.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// The conversation began, in this directory.
+    Created { conversation: String, directory: String },
+    /// Actions run in this backend from here on. `confinement` says what keeps them in.
+    WorkspaceOpened { backend: String, confinement: String, network: bool },
+    /// Requests carry this prompt and these tools from here on.
+    Setup(Setup),
+    /// Requests go to this model from here on.
+    ModelSelected { model: ModelSpec },
+    /// The user said something. It waits in a queue until it is delivered.
+    UserMessage { content: Vec<Content> },
+    /// A queued message joined the model's view.
+    MessageDelivered { message: EventId },
+    /// The agent told the model something itself, such as that its reply was empty.
+    Nudge { text: String },
+    /// A call to the model failed, and is tried again after a wait.
+    Retry { attempt: u32, wait_ms: u64, error: String },
+    /// The provider rejected earlier reasoning, so requests leave that out from here on.
+    ReasoningDropped,
+    /// The model answered.
+    Reply(Reply),
+    /// The agent means to use a tool.
+    ActionProposed(Action),
+    /// The action is about to run. Once this is recorded, it is never run again.
+    ActionStarted { action: EventId },
+    /// The action is over.
+    ActionResult(ActionResult),
+    /// A tool saved something that it needs after a restart. `null` forgets the key.
+    ToolState { key: String, value: Value },
+    /// Something that the user should know. The model does not see it.
+    Notice { level: Level, text: String },
+    /// The conversation's status changed.
+    Status {
+        status: Status,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<StopReason>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+    },
+}
+
+/// The fixed head of every request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The rendered system prompt.
+    pub system_prompt: Arc<str>,
+    /// The tools on offer.
+    pub tools: Arc<[ToolSpec]>,
+}
+
+impl Setup {
+    /// A setup from its parts.
+    pub fn new(system_prompt: impl Into<Arc<str>>, tools: impl Into<Arc<[ToolSpec]>>) -> Self {
+        Self { system_prompt: system_prompt.into(), tools: tools.into() }
+    }
+}
+
+/// How much a notice matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Level {
+    /// Good to know.
+    Info,
+    /// Something is weaker or less complete than the user would assume.
+    Warning,
+}
+
+/// Where a conversation stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// It has not been run since it began, or since a message followed its last answer.
+    #[default]
+    Idle,
+    /// The agent is at work.
+    Running,
+    /// It stopped short, and can go on.
+    Paused,
+    /// An action needs the user's approval.
+    WaitingForConfirmation,
+    /// The agent gave its answer.
+    Finished,
+    /// The agent was getting nowhere.
+    Stuck,
+    /// Something failed. It can go on once the cause is fixed.
+    Error,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Idle => "idle",
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::WaitingForConfirmation => "waiting for confirmation",
+            Self::Finished => "finished",
+            Self::Stuck => "stuck",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// Why a conversation is paused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopReason {
+    /// The user asked for a pause, or for a single step.
+    Requested,
+    /// The user cut a step short.
+    Interrupted,
+    /// The run used all the steps that it was allowed.
+    StepLimit,
+    /// The process that ran it died.
+    Crashed,
+}
+
+/// A piece of something that is still under way. Deltas are broadcast and never stored.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delta {
+    /// More of the model's words.
+    Text { text: String },
+    /// More of the model's reasoning.
+    Reasoning { text: String },
+    /// More of an action's output.
+    Output { action: EventId, text: String },
+}
+
+/// Why a stored record is not an [`Event`] to this build.
+#[derive(Debug, thiserror::Error)]
+pub enum UnreadableEvent {
+    #[error("it is in format {0}, from a newer Ironhand")]
+    NewerFormat(u32),
+    #[error("its kind `{0}` is unknown to this version")]
+    UnknownKind(String),
+    #[error("it is damaged ({0})")]
+    Damaged(serde_json::Error),
+}
+
+impl Event {
+    /// An event in the current format.
+    pub fn new(id: EventId, parent: Option<EventId>, time: Timestamp, kind: EventKind) -> Self {
+        Self { version: FORMAT_VERSION, id, parent, time, kind }
+    }
+
+    /// Reads one stored or exported record.
+    pub fn decode(record: &[u8]) -> Result<Self, UnreadableEvent> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            v: u32,
+            kind: String,
+        }
+
+        let error = match serde_json::from_slice::<Self>(record) {
+            Ok(event) if event.version <= FORMAT_VERSION => return Ok(event),
+            Ok(event) => return Err(UnreadableEvent::NewerFormat(event.version)),
+            Err(error) => error,
+        };
+        Err(match serde_json::from_slice(record) {
+            Ok(Envelope { v, .. }) if v > FORMAT_VERSION => UnreadableEvent::NewerFormat(v),
+            Ok(Envelope { kind, .. })
+                if error.to_string().starts_with(&format!("unknown variant `{kind}`")) =>
+            {
+                UnreadableEvent::UnknownKind(kind)
+            }
+            _ => UnreadableEvent::Damaged(error),
+        })
+    }
+}

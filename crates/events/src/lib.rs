@@ -1,0 +1,28 @@
+//! The vocabulary of a conversation: its events, and the [`State`] that they fold into.
+//!
+//! These types are the storage format. A change to how one is serialised must keep old logs readable:
+//! add optional fields or new kinds, or raise [`FORMAT_VERSION`] and upgrade in [`Event::decode`].
+//!
+//! Internal to Ironhand; `ironhand-sdk` is the public API. No I/O happens here.
+
+mod action;
+mod content;
+mod event;
+mod model;
+mod reply;
+mod request;
+mod state;
+
+pub use action::{Action, ActionResult, Details, Outcome};
+pub use content::{BlobId, Content, text_of};
+pub use event::{
+    Delta, Event, EventId, EventKind, FORMAT_VERSION, Level, Setup, Status, StopReason, UnreadableEvent,
+};
+pub use model::ModelSpec;
+pub use reply::{Block, Reply, Stop, ToolCall, Usage};
+pub use request::{Exchange, Request, ToolResult, ToolSpec, Turn};
+pub use state::{OpenAction, State};
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
