@@ -1,0 +1,102 @@
+//! What the user says about the model.
+
+use std::fmt;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+
+/// Looks up an environment variable.
+pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The `[llm]` table of the user's configuration.
+#[derive(Deserialize, Default, Clone)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LlmSettings {
+    /// The model, as `provider/name`.
+    pub model: Option<String>,
+    /// The key for the endpoint.
+    pub api_key: Option<SecretString>,
+    /// The address of a server other than the vendor's.
+    pub base_url: Option<String>,
+    /// The wire format: `chat` or `messages`.
+    pub api: Option<String>,
+    /// The most tokens that one reply may have.
+    pub max_output_tokens: Option<u32>,
+    /// The sampling temperature.
+    pub temperature: Option<f64>,
+    /// How hard the model thinks, from `none` to `max`.
+    pub reasoning_effort: Option<String>,
+    /// The most cache markers in one request, from 0 to 4.
+    pub cache_markers: Option<u8>,
+    /// How long the server may stay silent before the attempt fails.
+    pub idle_timeout_secs: Option<u64>,
+    /// How often a failed call is tried again.
+    pub max_retries: Option<u32>,
+}
+
+impl LlmSettings {
+    /// Overlays `LLM_MODEL`, `LLM_API_KEY` and `LLM_BASE_URL`. A blank variable counts as unset.
+    pub fn apply_env(&mut self, env: &dyn Fn(&str) -> Option<String>) {
+        if let Some(model) = variable(env, "LLM_MODEL") {
+            self.model = Some(model);
+        }
+        if let Some(key) = variable(env, "LLM_API_KEY") {
+            self.api_key = Some(key.into());
+        }
+        if let Some(url) = variable(env, "LLM_BASE_URL") {
+            self.base_url = Some(url);
+        }
+    }
+}
+
+impl fmt::Debug for LlmSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The base URL is left out because it may hold a password.
+        f.debug_struct("LlmSettings")
+            .field("model", &self.model)
+            .field("api", &self.api)
+            .field("max_output_tokens", &self.max_output_tokens)
+            .field("temperature", &self.temperature)
+            .field("reasoning_effort", &self.reasoning_effort)
+            .field("cache_markers", &self.cache_markers)
+            .field("idle_timeout_secs", &self.idle_timeout_secs)
+            .field("max_retries", &self.max_retries)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Why the settings do not give a usable model.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// Neither a model nor a vendor's key is set.
+    #[error(
+        "no model is set. Set ANTHROPIC_API_KEY or OPENAI_API_KEY to use that vendor's default model,\n\
+         or name one: LLM_MODEL=anthropic/claude-opus-5-6 LLM_API_KEY=...\n\
+         or use a local server: LLM_MODEL=qwen3-coder LLM_BASE_URL=http://localhost:11434/v1"
+    )]
+    NoModel,
+    /// One setting is wrong or missing. `problem` ends with the fix.
+    #[error("{setting} {problem}")]
+    Setting { setting: &'static str, problem: String },
+}
+
+impl ConfigError {
+    pub(crate) const MODEL: &str = "llm.model (LLM_MODEL)";
+    pub(crate) const API_KEY: &str = "llm.api_key (LLM_API_KEY)";
+    pub(crate) const BASE_URL: &str = "llm.base_url (LLM_BASE_URL)";
+
+    pub(crate) fn new(setting: &'static str, problem: impl Into<String>) -> Self {
+        Self::Setting { setting, problem: problem.into() }
+    }
+}
+
+pub(crate) fn variable(env: Env<'_>, name: &str) -> Option<String> {
+    trimmed(env(name).as_deref()).map(str::to_owned)
+}
+
+/// The value without surrounding whitespace, unless that leaves nothing.
+pub(crate) fn trimmed(value: Option<&str>) -> Option<&str> {
+    value.map(str::trim).filter(|value| !value.is_empty())
+}
