@@ -44,6 +44,7 @@ pub(crate) enum Delivery {
     Broken,
     Stalled,
     LeftOpen,
+    HungUp,
 }
 
 impl Answer {
@@ -85,6 +86,11 @@ impl Answer {
     /// This event stream, as it is.
     pub fn events(body: impl Into<String>) -> Self {
         Self::new(Content::Verbatim { status: 200, content_type: "text/event-stream", body: body.into() })
+    }
+
+    /// No response at all: the connection just closes.
+    pub fn hang_up() -> Self {
+        Self { delivery: Delivery::HungUp, ..Self::empty() }
     }
 
     /// Whatever `decide` returns when the request arrives. It may block; if it panics, the test fails.

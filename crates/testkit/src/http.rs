@@ -50,25 +50,23 @@ impl Response {
 
     /// Sends it, and says whether the connection can take another request.
     pub(crate) fn send(&self, mut stream: &TcpStream) -> io::Result<bool> {
-        let Self { status, content_type, .. } = self;
-        let headers: String =
-            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let head = format!(
-            "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\n{headers}\r\n"
-        );
-        stream.write_all(head.as_bytes())?;
-
         let closing = match self.delivery {
             Delivery::Whole | Delivery::LeftOpen => self.closing.as_slice(),
             Delivery::Broken | Delivery::Stalled => &[],
+            Delivery::HungUp => return Ok(false),
         };
+        let mut head =
+            format!("HTTP/1.1 {} Scripted\r\ncontent-type: {}\r\n", self.status, self.content_type);
+        head.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        head.push_str("transfer-encoding: chunked\r\n\r\n");
+        stream.write_all(head.as_bytes())?;
         for chunk in self.chunks.iter().chain(closing).filter(|chunk| !chunk.is_empty()) {
             stream.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes())?;
         }
         match self.delivery {
             Delivery::Whole => stream.write_all(b"0\r\n\r\n")?,
             Delivery::Stalled | Delivery::LeftOpen => while stream.read(&mut [0; 256])? > 0 {},
-            Delivery::Broken => {}
+            Delivery::Broken | Delivery::HungUp => {}
         }
         Ok(self.delivery == Delivery::Whole)
     }

@@ -112,12 +112,23 @@ impl Context<'_> {
 
     fn chat_envelope(&self, object: &str, choices: Value, usage: Value) -> Value {
         let (id, model) = (format!("chatcmpl-{}", self.serial), &self.body["model"]);
-        json!({ "id": id, "object": object, "created": 1, "model": model, "choices": choices, "usage": usage })
+        json!({
+            "id": id,
+            "object": object,
+            "created": 1,
+            "model": model,
+            "choices": choices,
+            "usage": usage,
+        })
     }
 
     fn chat_usage(&self) -> Value {
         let input = self.input_tokens();
-        json!({ "prompt_tokens": input, "completion_tokens": OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS })
+        json!({
+            "prompt_tokens": input,
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": input + OUTPUT_TOKENS,
+        })
     }
 
     fn messages_stream(&self, script: &Script) -> (Vec<String>, Vec<String>) {
@@ -136,7 +147,12 @@ impl Context<'_> {
                     (start, "thinking_delta", "thinking", text)
                 }
                 Block::Call { id, tool, arguments } => {
-                    let start = json!({ "type": "tool_use", "id": self.call_id(id, index), "name": tool, "input": {} });
+                    let start = json!({
+                        "type": "tool_use",
+                        "id": self.call_id(id, index),
+                        "name": tool,
+                        "input": {},
+                    });
                     (start, "input_json_delta", "partial_json", arguments)
                 }
             };

@@ -67,7 +67,8 @@ impl Refusal {
         match api {
             Api::Chat => {
                 let code = is_key.then_some("invalid_api_key");
-                json!({ "error": { "message": message, "type": "invalid_request_error", "param": null, "code": code } })
+                let kind = "invalid_request_error";
+                json!({ "error": { "message": message, "type": kind, "param": null, "code": code } })
             }
             Api::Messages => {
                 let kind = if is_key { "authentication_error" } else { "invalid_request_error" };
