@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use ironhand_events::Reply;
@@ -21,6 +21,8 @@ use crate::settings::Env;
 use crate::{ConfigError, ErrorKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
+/// A kept connection that the server had already closed fails within this time.
+const STALE_WINDOW: Duration = Duration::from_secs(2);
 /// How long token counts may lag behind a reply that is otherwise whole.
 const USAGE_GRACE: Duration = Duration::from_secs(2);
 /// How long to wait for the end of the body after the last event. Only then can the connection be reused.
@@ -61,12 +63,7 @@ impl Transport {
     }
 
     pub(crate) async fn exchange(&self, body: Bytes, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
-        let client = self.client.get_or_try_init(|| async { self.build_client() }).await?;
-        let request = client.post(self.endpoint.url().clone()).headers(self.headers.clone()).body(body);
-        let response = match timeout(self.idle_timeout, request.send()).await {
-            Ok(response) => response.map_err(|error| self.unreachable(error))?,
-            Err(_) => return Err(self.stalled()),
-        };
+        let response = timeout(self.idle_timeout, self.send(body)).await.map_err(|_| self.stalled())??;
         self.has_answered.store(true, Ordering::Relaxed);
         if response.status().is_success() {
             self.read_reply(response, on_delta).await
@@ -82,6 +79,22 @@ impl Transport {
     /// Whether the address has ever answered, if only with an error.
     pub(crate) fn has_answered(&self) -> bool {
         self.has_answered.load(Ordering::Relaxed)
+    }
+
+    async fn send(&self, body: Bytes) -> Result<Response, Fault> {
+        let client = self.client.get_or_try_init(|| async { self.build_client() }).await?;
+        let post =
+            || client.post(self.endpoint.url().clone()).headers(self.headers.clone()).body(body.clone());
+        let started = Instant::now();
+        let outcome = match post().send().await {
+            // Servers close kept connections unannounced, llama.cpp after a stream. A request that crosses
+            // such a close was never read, so it is no failed attempt.
+            Err(error) if self.has_answered() && !error.is_connect() && started.elapsed() < STALE_WINDOW => {
+                post().send().await
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|error| self.unreachable(error))
     }
 
     fn build_client(&self) -> Result<Client, Fault> {
