@@ -75,7 +75,8 @@ fn vendor_url(named_host: Option<&Host>, name: &str) -> Result<Url, ConfigError>
     let Some(host) = named_host.or_else(|| Host::of_family(name)) else {
         let known: Vec<_> = HOSTS.iter().map(|host| format!("{}/NAME", host.prefix)).collect();
         let problem = format!(
-            "is `{name}`, which names no known provider: use {}, or set LLM_BASE_URL to the server that runs it",
+            "is `{name}`, which names no known provider: use {}, \
+             or set LLM_BASE_URL to the server that runs it",
             known.join(" or ")
         );
         return Err(ConfigError::new(ConfigError::MODEL, problem));
