@@ -1,0 +1,53 @@
+//! The `file_editor` tool.
+//!
+//! `view`, `directory` and `change` carry out the commands, through `files` and `record`. The other modules
+//! are pure: they work on bytes and text alone.
+
+mod arguments;
+mod change;
+mod charset;
+mod difference;
+mod directory;
+mod document;
+mod edit;
+mod files;
+mod image;
+mod lines;
+mod nearest;
+mod record;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use async_trait::async_trait;
+use ironhand_events::ToolSpec;
+use serde_json::Value;
+
+use self::arguments::{Args, Request};
+use self::files::Target;
+use crate::tool::{parse_arguments, spec_of};
+use crate::{Context, Tool, ToolError, ToolOutput};
+
+/// Views, creates and edits files, changing only the bytes that it must.
+pub struct FileEditor;
+
+#[async_trait]
+impl Tool for FileEditor {
+    fn spec(&self) -> ToolSpec {
+        spec_of::<Args>("file_editor", include_str!("../prompts/file_editor.md"))
+    }
+
+    async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
+        let arguments: Args = parse_arguments(arguments)?;
+        let request =
+            arguments.request().map_err(|problem| ToolError::new(problem + " Nothing was done."))?;
+        let target = Target { context: &context, path: &arguments.path };
+        match request {
+            Request::View(range) => view::view(&target, range).await,
+            Request::Create(text) => change::create(&target, text).await,
+            Request::Edit(edit) => change::edit(&target, edit).await,
+            Request::Undo => change::undo(&target).await,
+        }
+    }
+}
