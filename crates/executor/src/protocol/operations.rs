@@ -1,0 +1,232 @@
+//! What a host can ask of an executor. Relative paths start at the workspace root.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Operation;
+
+macro_rules! operations {
+    ($($method:literal: $operation:ty => $output:ty,)*) => {$(
+        impl Operation for $operation {
+            const METHOD: &'static str = $method;
+            type Output = $output;
+        }
+    )*};
+}
+
+operations! {
+    "hello": Hello => Welcome,
+    "exec": Exec => ExecEnd,
+    "read_file": ReadFile => FileInfo,
+    "write_file": WriteFile => FileInfo,
+    "append_file": AppendFile => (),
+    "remove_file": RemoveFile => (),
+    "list_directory": ListDirectory => Listing,
+    "shell_run": ShellRun => ShellStarted,
+    "shell_read": ShellRead => ShellProgress,
+    "shell_input": ShellInput => (),
+    "shell_interrupt": ShellInterrupt => (),
+    "shell_close": ShellClose => (),
+}
+
+/// Opens a connection. It comes first, and once.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    pub root: PathBuf,
+    /// The whole environment of every command.
+    pub environment: BTreeMap<String, String>,
+    /// What to put into `$HOME`, by relative path.
+    pub home: BTreeMap<PathBuf, HomeEntry>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HomeEntry {
+    /// A symbolic link, unless something is there already.
+    Link(PathBuf),
+    /// A file, replacing what is there.
+    File(String),
+}
+
+/// Bounds on all of an executor's commands together.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory_bytes: Option<u64>,
+    /// Threads count too.
+    pub processes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Welcome {
+    pub os: String,
+    pub arch: String,
+    /// What is less than the host asked for.
+    pub warnings: Vec<String>,
+}
+
+/// Runs one bash command with no terminal. The payload is its input; its two outputs are streamed apart.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Exec {
+    pub command: String,
+    pub directory: Option<PathBuf>,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ExecEnd {
+    /// A signal counts as 128 plus its number.
+    pub exit_code: i32,
+    pub timed_out: bool,
+}
+
+/// Reads a regular file, following links. The bytes come back as the payload.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReadFile {
+    pub path: PathBuf,
+    pub max_bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileInfo {
+    /// The absolute path, with links resolved.
+    pub path: PathBuf,
+    /// Names the content, for [`Expect::Digest`].
+    pub digest: String,
+}
+
+/// Replaces a file with the payload, all at once. Links, mode and owner stay; missing folders are made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WriteFile {
+    pub path: PathBuf,
+    pub expect: Expect,
+}
+
+/// What must be there for a change to go ahead.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expect {
+    Anything,
+    Nothing,
+    Digest(String),
+}
+
+/// Adds the payload to the end of a file, which is made if missing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AppendFile {
+    pub path: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RemoveFile {
+    pub path: PathBuf,
+    pub expect: Expect,
+}
+
+/// Lists one directory, sorted by name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ListDirectory {
+    pub path: PathBuf,
+    pub max_entries: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Listing {
+    pub entries: Vec<DirectoryEntry>,
+    /// How many entries there are, listed or not.
+    pub total: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DirectoryEntry {
+    pub name: String,
+    pub kind: EntryKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    File,
+    Directory,
+    Link { target: String },
+}
+
+/// Starts the payload as a command in the named shell, and returns without waiting for it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellRun {
+    pub shell: String,
+    /// Where to begin, if bash has to be started first.
+    pub restore: ShellState,
+}
+
+/// What carries over from one bash to the next.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShellState {
+    /// Empty means the workspace root.
+    pub directory: String,
+    /// Exports that differ from a new shell's, as bash declares them. `None` was unset.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub exports: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellStarted {
+    pub new_shell: bool,
+    /// The shell's directory no longer exists, so the command runs in the workspace root.
+    pub lost_directory: Option<String>,
+}
+
+/// Takes the terminal's output as the payload, waiting up to `wait_ms` for news.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellRead {
+    pub shell: String,
+    pub wait_ms: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellProgress {
+    pub activity: Activity,
+    /// Bytes before this payload that were discarded because nobody was reading.
+    pub dropped: u64,
+    /// What the limits did to commands since the last read.
+    pub incidents: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// No command is running, and the last one's end has been reported.
+    Idle,
+    Running,
+    /// The command is blocked reading the terminal.
+    Reading,
+    /// The command is idle and watches the terminal, perhaps among other things.
+    Listening,
+    /// Reported once. `state` is missing if the command ended the shell.
+    Ended {
+        exit_code: i32,
+        state: Option<ShellState>,
+    },
+}
+
+/// Types the payload on the shell's terminal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellInput {
+    pub shell: String,
+}
+
+/// Ends the running command and all that it started: by Ctrl-C if it obeys, else by force.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellInterrupt {
+    pub shell: String,
+}
+
+/// Ends the shell and every process that came from it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellClose {
+    pub shell: String,
+}
