@@ -1,0 +1,66 @@
+//! What a backend must provide.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+
+use async_trait::async_trait;
+use ironhand_executor::protocol::Hello;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// Starts or reaches an executor.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    fn description(&self) -> &Description;
+
+    /// Called again whenever the last executor has gone.
+    async fn connect(&self) -> Result<Connection, OpenError>;
+
+    /// Warnings about changes since the last call that the sandbox could not prevent.
+    fn audit(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// A byte stream to an executor.
+pub struct Connection {
+    pub reader: Box<dyn AsyncRead + Unpin + Send>,
+    pub writer: Box<dyn AsyncWrite + Unpin + Send>,
+    pub hello: Hello,
+    /// Completes when the executor is gone, with whatever it printed about why.
+    pub ended: Pin<Box<dyn Future<Output = String> + Send>>,
+}
+
+/// What a workspace is like, as the user and the model are told.
+#[derive(Debug, Clone, Default)]
+pub struct Description {
+    pub backend: String,
+    /// What keeps commands in, such as `bubblewrap`. `None` is nothing.
+    pub confinement: Option<String>,
+    pub network: bool,
+    /// The workspace, as commands see it.
+    pub root: PathBuf,
+    /// The private temp folder, as commands see it.
+    pub temp: PathBuf,
+    /// How programs word the error that this sandbox gives them for a forbidden write.
+    pub denial_signs: &'static [&'static str],
+    /// What may be written, and how the user can allow more.
+    pub denial_advice: String,
+}
+
+/// Why a workspace could not be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// The user asked for something that cannot be done.
+    #[error("{0}")]
+    Settings(String),
+    /// The system cannot do it, or not now.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl OpenError {
+    pub(crate) fn cannot_create(path: &Path, error: &io::Error) -> Self {
+        Self::Unavailable(format!("{} could not be created: {error}", path.display()))
+    }
+}

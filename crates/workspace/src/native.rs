@@ -1,0 +1,154 @@
+//! The `native` backend: this machine, in a sandbox that needs no daemon and no image.
+//!
+//! One [`Policy`] says what commands may reach. Bubblewrap or Landlock then enforces as much as it can.
+
+mod bubblewrap;
+mod environment;
+mod git;
+mod landlock;
+mod policy;
+mod system;
+mod toolchains;
+mod tripwire;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ironhand_executor::{LandlockSupport, Launch};
+
+use self::policy::Policy;
+use self::tripwire::Tripwire;
+use crate::{Backend, Connection, Description, Mechanism, OpenError, Options, Workspace, process};
+
+struct Native {
+    options: Options,
+    policy: Arc<Policy>,
+    enforcer: Enforcer,
+    description: Description,
+    tripwire: Tripwire,
+}
+
+enum Enforcer {
+    Bubblewrap(PathBuf),
+    Landlock,
+}
+
+pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), OpenError> {
+    let policy = Arc::new(Policy::new(options)?);
+    let unavailable = |name, why| OpenError::Unavailable(format!("{name} cannot be used: {why}"));
+    match options.sandbox.mechanism {
+        Mechanism::Bubblewrap => {
+            with_bubblewrap(options, &policy).await.map_err(|why| unavailable("bubblewrap", why))
+        }
+        Mechanism::Landlock => {
+            with_landlock(options, &policy).await.map_err(|why| unavailable("Landlock", why))
+        }
+        Mechanism::Auto => {
+            let no_bubblewrap = match with_bubblewrap(options, &policy).await {
+                Ok(opened) => return Ok(opened),
+                Err(why) => why,
+            };
+            let (workspace, mut warnings) =
+                with_landlock(options, &policy).await.map_err(|why| no_sandbox(&no_bubblewrap, &why))?;
+            warnings.insert(
+                0,
+                format!("Using Landlock, the weaker sandbox, in place of bubblewrap: {no_bubblewrap}."),
+            );
+            Ok((workspace, warnings))
+        }
+    }
+}
+
+fn no_sandbox(no_bubblewrap: &str, no_landlock: &str) -> OpenError {
+    OpenError::Unavailable(format!(
+        "no sandbox works here, so nothing was run.\n  bubblewrap: {no_bubblewrap}\n  Landlock: {no_landlock}\n\
+         Install bubblewrap and allow it user namespaces, or use Linux 6.2 or later. \
+         In a throwaway container or virtual machine, `--workspace local` runs with no sandbox."
+    ))
+}
+
+async fn with_bubblewrap(
+    options: &Options,
+    policy: &Arc<Policy>,
+) -> Result<(Workspace, Vec<String>), String> {
+    let program = process::find_trusted("bwrap", options).ok_or("`bwrap` is not installed")?;
+    let description = Description {
+        confinement: Some("bubblewrap".into()),
+        temp: bubblewrap::TEMP.into(),
+        denial_signs: &["Read-only file system", "read-only file system", "could not write config file"],
+        denial_advice: advice(options, " Git's hooks and config are read-only."),
+        ..describe(options)
+    };
+    let mut warnings = Vec::new();
+    if options.sandbox.network && !LandlockSupport::detect().is_ok_and(LandlockSupport::has_scopes) {
+        warnings.extend(bubblewrap::exposed_desktop(options));
+    }
+    start(options, policy, Enforcer::Bubblewrap(program), description, warnings).await
+}
+
+async fn with_landlock(options: &Options, policy: &Arc<Policy>) -> Result<(Workspace, Vec<String>), String> {
+    let warnings = landlock::shortfalls(policy, LandlockSupport::detect()?);
+    let description = Description {
+        confinement: Some("landlock".into()),
+        temp: policy.temp.clone(),
+        denial_signs: &["Permission denied", "permission denied"],
+        denial_advice: advice(options, ""),
+        ..describe(options)
+    };
+    start(options, policy, Enforcer::Landlock, description, warnings).await
+}
+
+fn describe(options: &Options) -> Description {
+    let (network, root) = (options.sandbox.network, options.root.clone());
+    Description { backend: "native".into(), network, root, ..Description::default() }
+}
+
+fn advice(options: &Options, more: &str) -> String {
+    format!(
+        "The sandbox allows writes only in {}, $TMPDIR and its own $HOME.{more} \
+         The user can grant a path with `--set sandbox.write=PATH` (or sandbox.read), or in config.toml.",
+        options.root.display()
+    )
+}
+
+async fn start(
+    options: &Options,
+    policy: &Arc<Policy>,
+    enforcer: Enforcer,
+    description: Description,
+    warnings: Vec<String>,
+) -> Result<(Workspace, Vec<String>), String> {
+    let tripwire = Tripwire::new(options.root.clone(), policy.repository.clone());
+    let native = Native { options: options.clone(), policy: policy.clone(), enforcer, description, tripwire };
+    let (workspace, from_executor) = Workspace::start(native).await.map_err(|error| error.to_string())?;
+    Ok((workspace, [policy.warnings.clone(), warnings, from_executor].concat()))
+}
+
+#[async_trait]
+impl Backend for Native {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    async fn connect(&self) -> Result<Connection, OpenError> {
+        let (options, policy) = (&self.options, &*self.policy);
+        let mut hello =
+            options.hello(environment::for_commands(options, &policy.home, &self.description.temp));
+        hello.home.clone_from(&policy.home_entries);
+        let (command, launch) = match &self.enforcer {
+            Enforcer::Bubblewrap(program) => {
+                (bubblewrap::command(program, policy, options)?, Launch::Namespaced)
+            }
+            Enforcer::Landlock => {
+                let rules = landlock::rules(policy, options.sandbox.network);
+                (process::executor_command(options), Launch::Supervise { policy: Some(rules) })
+            }
+        };
+        process::spawn(command, &launch, hello).await
+    }
+
+    fn audit(&self) -> Vec<String> {
+        self.tripwire.check()
+    }
+}

@@ -1,0 +1,95 @@
+//! Enforces a policy with namespaces.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::policy::{Access, Policy};
+use crate::{OpenError, Options};
+
+/// Where the private temp folder appears.
+pub(super) const TEMP: &str = "/tmp";
+const PLACEHOLDER: &str = "# Ironhand hides this file from the sandbox, because it holds credentials.\n";
+
+pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Result<Command, OpenError> {
+    let mut bwrap = Command::new(program);
+    bwrap.args(["--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
+    bwrap.args(["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]);
+    bwrap.args((!options.sandbox.network).then_some("--unshare-net"));
+
+    // Where more is mounted under /tmp, bubblewrap has to make folders in the private temp folder.
+    clear_planted_links(policy);
+    let mut mounts: Vec<_> =
+        policy.rules.iter().map(|(path, access)| (path.as_path(), Some(*access))).collect();
+    mounts.extend([TEMP, "/var/tmp", "/proc", "/dev"].map(|path| (Path::new(path), None)));
+    mounts.sort_by_key(|&(path, access)| (path, access.is_some()));
+
+    let mut sealed = Vec::new();
+    for (path, access) in mounts {
+        match access {
+            None if path == "/proc" => bwrap.arg("--proc"),
+            None if path == "/dev" => bwrap.arg("--dev"),
+            None => bwrap.arg("--bind").arg(&policy.temp),
+            Some(Access::Read) => bwrap.arg("--ro-bind-try").arg(path),
+            Some(Access::Write) if path.starts_with("/dev") => bwrap.arg("--dev-bind").arg(path),
+            Some(Access::Write) => bwrap.arg("--bind").arg(path),
+            Some(Access::Hidden) if path.is_dir() => {
+                sealed.push(path);
+                bwrap.arg("--tmpfs")
+            }
+            Some(Access::Hidden) if path.exists() => bwrap.arg("--ro-bind").arg(placeholder(policy)?),
+            Some(Access::Hidden) => continue,
+        }
+        .arg(path);
+    }
+    for (alias, real) in &policy.aliases {
+        // Inside a mounted tree or another alias, the link is there already.
+        let is_present = alias.ancestors().skip(1).any(|above| policy.aliases.contains_key(above));
+        if !is_present && policy.inherited(alias).is_none_or(|access| access == Access::Hidden) {
+            bwrap.arg("--symlink").args([real, alias]);
+        }
+    }
+    // Without this, a write outside the workspace would seem to work, and then vanish.
+    if policy.rules.get(Path::new("/")).is_none() {
+        sealed.push(Path::new("/"));
+    }
+    for path in sealed {
+        bwrap.arg("--remount-ro").arg(path);
+    }
+    bwrap.args(["--chdir", "/", "--"]).arg(&options.executor).arg("executor");
+    Ok(bwrap)
+}
+
+/// A file to show in place of a hidden one.
+fn placeholder(policy: &Policy) -> Result<std::path::PathBuf, OpenError> {
+    let path = policy.home.with_file_name(".hidden");
+    if !fs::read(&path).is_ok_and(|text| text == PLACEHOLDER.as_bytes()) {
+        fs::write(&path, PLACEHOLDER).map_err(|error| OpenError::cannot_create(&path, &error))?;
+    }
+    Ok(path)
+}
+
+/// Removes links that an earlier command left on the way to a mount point, which bubblewrap would follow.
+fn clear_planted_links(policy: &Policy) {
+    for path in policy.rules.keys().chain(policy.aliases.keys()) {
+        let Ok(relative) = path.strip_prefix(TEMP).or_else(|_| path.strip_prefix("/var/tmp")) else {
+            continue;
+        };
+        let mut on_host = policy.temp.clone();
+        for name in relative {
+            on_host.push(name);
+            if on_host.is_symlink() {
+                let _ = fs::remove_file(&on_host);
+            }
+        }
+    }
+}
+
+/// An X server listens on an abstract socket, which belongs to the network and not to any folder.
+pub(super) fn exposed_desktop(options: &Options) -> Option<String> {
+    options.environment.contains_key("DISPLAY").then(|| {
+        "Before Linux 6.12, a sandbox that has the network can reach abstract sockets, such as your X server's. \
+         `--network off` prevents that."
+            .into()
+    })
+}

@@ -1,0 +1,117 @@
+//! The variables that commands get. It is an allow-list.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::Options;
+
+const PLAIN: &[&str] = &[
+    "PATH",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "USER",
+    "LOGNAME",
+    "CC",
+    "CXX",
+    "LD_LIBRARY_PATH",
+    "PKG_CONFIG_PATH",
+    "RUSTUP_TOOLCHAIN",
+    "PYENV_VERSION",
+    "CONDA_DEFAULT_ENV",
+    "GOFLAGS",
+    "GOTOOLCHAIN",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "GOPROXY",
+    "PIP_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "NPM_CONFIG_REGISTRY",
+    "npm_config_registry",
+];
+
+/// Each names a toolchain or some certificates, which commands may then read.
+pub(super) const NAMING_PATHS: &[&str] = &[
+    "RUSTUP_HOME",
+    "PYENV_ROOT",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "NVM_DIR",
+    "VOLTA_HOME",
+    "GOROOT",
+    "JAVA_HOME",
+    "SDKMAN_DIR",
+    "RBENV_ROOT",
+    "ASDF_DIR",
+    "ASDF_DATA_DIR",
+    "MISE_DATA_DIR",
+    "DOTNET_ROOT",
+    "ANDROID_HOME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
+];
+
+pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTreeMap<String, String> {
+    let mut variables = options.environment.clone();
+    variables.retain(|name, value| {
+        let is_usual = PLAIN.contains(&name.as_str())
+            || NAMING_PATHS.contains(&name.as_str())
+            || name.starts_with("LC_");
+        let is_wanted = options.sandbox.env.contains(name) || is_usual && !has_url_login(value);
+        is_wanted && !options.holds_secret(value)
+    });
+    for (name, fallback) in [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")] {
+        variables.entry(name.into()).or_insert(fallback.into());
+    }
+    for (name, path) in [("HOME", home), ("TMPDIR", temp)] {
+        variables.insert(name.into(), path.to_string_lossy().into());
+    }
+    // What `pip install --user`, `cargo install` and `go install` add inside the sandbox.
+    let installed =
+        [".local/bin", ".cargo/bin", "go/bin"].map(|folder| format!(":{}", home.join(folder).display()));
+    variables.entry("PATH".into()).or_default().extend(installed);
+    variables
+}
+
+/// Whether some URL in `text` carries a name or password.
+pub(super) fn has_url_login(text: &str) -> bool {
+    let authority_has_login =
+        |rest: &str| rest.split(['/', '\n']).next().is_some_and(|host| host.contains('@'));
+    // Proxies are often given without a scheme, as `name:password@host`.
+    let is_bare_login =
+        !text.contains(['/', '\n']) && text.split_once('@').is_some_and(|(login, _)| login.contains(':'));
+    is_bare_login || text.split("://").skip(1).any(authority_has_login)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_url_login;
+
+    #[test]
+    fn logins_are_told_from_other_at_signs() {
+        for login in [
+            "http://me:pw@proxy:3128",
+            "https://token@host/simple",
+            "me:pw@proxy:3128",
+            "a=1\nb=https://x@y/",
+        ] {
+            assert!(has_url_login(login), "{login}");
+        }
+        for plain in ["http://proxy:3128", "https://host/@scope/", "de_DE@euro", "/opt/node@20/bin:/usr/bin"]
+        {
+            assert!(!has_url_login(plain), "{plain}");
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Enforces a policy with Landlock, which can only add rights: nothing inside a granted tree can be withheld.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ironhand_executor::{LandlockPolicy, LandlockSupport};
+
+use super::policy::{Access, Policy};
+
+/// Terminals and shared memory cannot be made private without namespaces, and much breaks without them.
+const DEVICES: [&str; 9] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+];
+
+pub(super) fn rules(policy: &Policy, network: bool) -> LandlockPolicy {
+    let (read, write) = (vec!["/proc".into()], DEVICES.map(PathBuf::from).into());
+    let mut rules = LandlockPolicy { read, write, list: Vec::new(), network };
+    for (path, access) in &policy.rules {
+        match access {
+            Access::Read => allow_reading(path, policy, &mut rules),
+            Access::Write => rules.write.push(path.clone()),
+            Access::Hidden => {}
+        }
+    }
+    rules
+}
+
+/// Grants a tree with something hidden in it piece by piece, around what is hidden.
+fn allow_reading(path: &Path, policy: &Policy, rules: &mut LandlockPolicy) {
+    if !hidden(policy).any(|hidden| hidden.starts_with(path)) {
+        return rules.read.push(path.into());
+    }
+    rules.list.push(path.into());
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        // A rule on a link would grant its target.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) && !policy.rules.contains_key(&entry.path())
+        {
+            allow_reading(&entry.path(), policy, rules);
+        }
+    }
+}
+
+/// What the policy asks for and Landlock cannot give, beyond what holds on every system.
+pub(super) fn shortfalls(policy: &Policy, support: LandlockSupport) -> Vec<String> {
+    let is_writable = |folder: &Path| policy.rules.get(folder) == Some(&Access::Write);
+    let exposed = hidden(policy).filter(|path| path.ancestors().any(is_writable)).map(|path| {
+        format!(
+            "{} holds credentials, and Landlock cannot hide it from commands. Move it, or install bubblewrap.",
+            path.display()
+        )
+    });
+    let signals = (!support.has_scopes()).then(|| {
+        "Before Linux 6.12, Landlock cannot stop commands from signalling your other processes.".into()
+    });
+    exposed.chain(signals).collect()
+}
+
+fn hidden(policy: &Policy) -> impl Iterator<Item = &PathBuf> {
+    policy.rules.iter().filter(|(_, access)| **access == Access::Hidden).map(|(path, _)| path)
+}
