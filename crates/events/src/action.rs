@@ -76,8 +76,8 @@ pub enum Outcome {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Details {
-    /// A command ran. Without an exit code, it is still running.
-    Command { exit_code: Option<i32> },
+    /// A command ran. Without an exit code, `status` says what became of it.
+    Command { exit_code: Option<i32>, status: String },
     /// A file changed. `diff` is in unified format, and is cut if very long.
     Edit { path: String, diff: String },
     /// The agent ended its turn with this answer.

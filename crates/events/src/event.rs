@@ -39,10 +39,10 @@ pub struct Event {
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
-    /// The conversation began, in this directory.
-    Created { conversation: String, directory: String },
-    /// Actions run in this backend from here on. `confinement` says what keeps them in.
-    WorkspaceOpened { backend: String, confinement: String, network: bool },
+    /// The conversation began, with this id.
+    Created { conversation: String },
+    /// Actions run in this workspace from here on.
+    WorkspaceOpened(WorkspaceInfo),
     /// Requests carry this prompt and these tools from here on.
     Setup(Setup),
     /// Requests go to this model from here on.
@@ -77,6 +77,21 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         detail: Option<String>,
     },
+}
+
+/// Where actions run.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkspaceInfo {
+    /// The directory being worked on.
+    pub directory: String,
+    /// The backend, such as `native`.
+    pub backend: String,
+    /// What keeps commands in, such as `bubblewrap`, if anything does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<String>,
+    /// Whether commands can reach the network.
+    pub network: bool,
 }
 
 /// The fixed head of every request.
@@ -127,6 +142,14 @@ pub enum Status {
     Stuck,
     /// Something failed. It can go on once the cause is fixed.
     Error,
+}
+
+impl Status {
+    /// The status once the user has said something more.
+    #[doc(hidden)]
+    pub fn after_message(self) -> Self {
+        if matches!(self, Self::Finished | Self::Stuck) { Self::Idle } else { self }
+    }
 }
 
 impl fmt::Display for Status {

@@ -17,6 +17,7 @@ pub use action::{Action, ActionResult, Details, Outcome};
 pub use content::{BlobId, Content, text_of};
 pub use event::{
     Delta, Event, EventId, EventKind, FORMAT_VERSION, Level, Setup, Status, StopReason, UnreadableEvent,
+    WorkspaceInfo,
 };
 pub use model::ModelSpec;
 pub use reply::{Block, Reply, Stop, ToolCall, Usage};

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     Action, ActionResult, Block, Content, Details, Event, EventId, EventKind, Exchange, ModelSpec, Outcome,
-    Reply, Setup, Status, Stop, StopReason, ToolResult, Turn, Usage,
+    Reply, Setup, Status, Stop, StopReason, ToolResult, Turn, Usage, WorkspaceInfo,
 };
 
 /// All that is known about a conversation.
@@ -27,6 +27,7 @@ pub struct State {
     pub usage: Usage,
     pub status: Status,
     pub stop_reason: Option<StopReason>,
+    pub workspace: Option<WorkspaceInfo>,
     pub setup: Setup,
     pub model: Option<ModelSpec>,
     /// What the model sees.
@@ -71,13 +72,12 @@ impl State {
         self.count(event);
         self.head = Some(event.id);
         match &event.kind {
+            EventKind::WorkspaceOpened(workspace) => self.workspace = Some(workspace.clone()),
             EventKind::Setup(setup) => self.setup = setup.clone(),
             EventKind::ModelSelected { model } => self.model = Some(model.clone()),
             EventKind::UserMessage { content } => {
                 self.queued.insert(event.id, content.clone());
-                if matches!(self.status, Status::Finished | Status::Stuck) {
-                    self.status = Status::Idle;
-                }
+                self.status = self.status.after_message();
             }
             EventKind::MessageDelivered { message } => {
                 if let Some(content) = self.queued.remove(message) {
@@ -112,10 +112,7 @@ impl State {
                     self.nudges = 0;
                 }
             }
-            EventKind::Created { .. }
-            | EventKind::WorkspaceOpened { .. }
-            | EventKind::Retry { .. }
-            | EventKind::Notice { .. } => {}
+            EventKind::Created { .. } | EventKind::Retry { .. } | EventKind::Notice { .. } => {}
         }
     }
 

@@ -1,0 +1,86 @@
+//! How a tool reaches its conversation.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ironhand_events::{BlobId, Content, EventId};
+use ironhand_workspace::protocol::{Exec, Expect, MAX_PAYLOAD};
+use ironhand_workspace::{CommandOutput, Workspace};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Masker, ToolError};
+
+/// The conversation's side of one action. What a tool saves is logged together with its result.
+#[async_trait]
+pub trait Host: Send + Sync {
+    fn action(&self) -> EventId;
+
+    fn workspace(&self) -> &Workspace;
+
+    /// Results are masked anyway. A tool needs this for text that it cuts, streams or saves elsewhere.
+    fn masker(&self) -> &Masker;
+
+    /// Cancelled when the user interrupts. The tool then has a moment to return.
+    fn interrupt(&self) -> &CancellationToken;
+
+    /// Shows masked text to whoever is watching. It is not stored.
+    fn stream(&self, text: &str);
+
+    /// Tells the user something that the model need not hear.
+    fn warn(&self, text: String);
+
+    /// What a tool saved under `key`, in this run or an earlier one.
+    fn state(&self, key: &str) -> Option<Value>;
+
+    /// `Value::Null` forgets the key.
+    fn set_state(&self, key: &str, value: Value);
+
+    /// Bytes are stored as they are, so they must hold no secret.
+    fn save_blob(&self, bytes: Vec<u8>) -> BlobId;
+
+    async fn load_blob(&self, id: &BlobId) -> Option<Vec<u8>>;
+}
+
+/// A tool's way into the sandbox, for one call. Relative paths start at the workspace root.
+#[derive(Clone)]
+pub struct Context(pub(crate) Arc<dyn Host>);
+
+impl Context {
+    #[doc(hidden)]
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        Self(host)
+    }
+
+    /// Runs a bash command in the sandbox, with no terminal and no input.
+    pub async fn exec(&self, command: impl Into<String>) -> Result<CommandOutput, ToolError> {
+        Ok(self.0.workspace().exec(&Exec { command: command.into(), ..Exec::default() }, &[]).await?)
+    }
+
+    /// Reads a file of up to 64 MiB.
+    pub async fn read_file(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, ToolError> {
+        let path = path.as_ref();
+        let read = self.0.workspace().read_file(path, MAX_PAYLOAD as u64).await;
+        Ok(read.map_err(|failure| ToolError::new(format!("{} cannot be read: {failure}", path.display())))?.1)
+    }
+
+    /// Creates or replaces a file, all at once.
+    pub async fn write_file(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(), ToolError> {
+        let path = path.as_ref();
+        let written = self.0.workspace().write_file(path, bytes.as_ref(), Expect::Anything).await;
+        written
+            .map(drop)
+            .map_err(|failure| ToolError::new(format!("{} cannot be written: {failure}", path.display())))
+    }
+
+    /// Shows progress to whoever is watching. The model does not see it.
+    pub fn progress(&self, line: &str) {
+        self.0.stream(&format!("{}\n", self.0.masker().mask(line)));
+    }
+
+    /// An image that can go into the tool's output.
+    pub fn image(&self, media_type: impl Into<String>, bytes: Vec<u8>) -> Content {
+        Content::Image { media_type: media_type.into(), blob: self.0.save_blob(bytes) }
+    }
+}

@@ -1,0 +1,22 @@
+//! The [`Tool`] trait, and the tools that come with Ironhand.
+//!
+//! A tool reaches its conversation only through a [`Host`], and files and processes only through the
+//! workspace's executor.
+//!
+//! Internal to Ironhand; `ironhand-sdk` is the public API.
+
+mod basic;
+mod context;
+mod editor;
+mod mask;
+mod terminal;
+#[cfg(test)]
+mod testing;
+mod tool;
+
+pub use basic::{finish, think};
+pub use context::{Context, Host};
+pub use editor::FileEditor;
+pub use mask::Masker;
+pub use terminal::Terminal;
+pub use tool::{Tool, ToolError, ToolOutput, tool};

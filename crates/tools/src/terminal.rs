@@ -1,0 +1,302 @@
+//! The `terminal` tool: one persistent bash.
+
+mod capture;
+mod keys;
+mod screen;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use ironhand_events::{Details, Outcome, ToolSpec};
+use ironhand_workspace::protocol::{
+    Activity, Failure, FailureKind, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRun, ShellState,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use self::capture::Capture;
+use crate::tool::{parse_arguments, spec_of};
+use crate::{Context, Host, Tool, ToolError, ToolOutput};
+
+const NAME: &str = "terminal";
+const SHELL: &str = "main";
+const COMMAND_WAIT: Duration = Duration::from_secs(120);
+const POLL_WAIT: Duration = Duration::from_secs(10);
+const STOP_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+const HOW_TO_GO_ON: &str =
+    "Wait with an empty command (and a timeout), type with is_input, or stop it by sending C-c";
+
+pub struct Terminal;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    /// The command, or with is_input what to type.
+    #[serde(default)]
+    command: String,
+    /// Type a line into the running command, or one key: C-c, C-d, ENTER, TAB, ESC, UP, DOWN.
+    #[serde(default)]
+    is_input: bool,
+    /// Seconds to wait. Default 120, or 10 for an empty command.
+    timeout: Option<f64>,
+    /// First end every process and start a new shell in the workspace root.
+    #[serde(default)]
+    reset: bool,
+}
+
+/// What the tool remembers across calls and restarts.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Memory {
+    #[serde(flatten)]
+    shell: ShellState,
+    /// Whether the model takes the shell to be alive, and so must be told if it is a new one.
+    alive: bool,
+    /// Whether the model was last told that a command is still running.
+    running: bool,
+}
+
+#[async_trait]
+impl Tool for Terminal {
+    fn spec(&self) -> ToolSpec {
+        let mut spec = spec_of::<Arguments>(NAME, include_str!("../prompts/terminal.md"));
+        // Asked for always, though forgiven when it is missing beside `reset` or `timeout`.
+        spec.parameters["required"] = serde_json::json!(["command"]);
+        spec.parameters["properties"]["command"].as_object_mut().map(|command| command.remove("default"));
+        spec
+    }
+
+    async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
+        if ["command", "reset", "timeout"].iter().all(|name| arguments.get(name).is_none()) {
+            return Err(ToolError::new("The argument `command` is missing. Nothing was run."));
+        }
+        let host = &*context.0;
+        let memory =
+            host.state(NAME).and_then(|saved| serde_json::from_value(saved).ok()).unwrap_or_default();
+        let mut call =
+            Call { host, memory, capture: Capture::new(host), before: Vec::new(), after: Vec::new() };
+        let ending = call.carry_out(&parse_arguments(arguments)?).await;
+        call.conclude(ending).await
+    }
+}
+
+/// One use of the tool.
+struct Call<'a> {
+    host: &'a dyn Host,
+    memory: Memory,
+    capture: Capture<'a>,
+    /// Notes for the model, to go above and below the output.
+    before: Vec<String>,
+    after: Vec<String>,
+}
+
+impl Call<'_> {
+    async fn carry_out(&mut self, arguments: &Arguments) -> Result<Activity, Failure> {
+        let Arguments { command, is_input, timeout, reset } = arguments;
+        let wait = |default| match timeout {
+            Some(seconds) if *seconds > 0.0 => {
+                Duration::try_from_secs_f64(*seconds).unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT)
+            }
+            _ => default,
+        };
+        let workspace = self.host.workspace();
+        if *reset {
+            workspace.call(&ShellClose { shell: SHELL.into() }, &[]).await?;
+            self.memory = Memory::default();
+            self.before.push(
+                "The shell was reset: its processes were ended, and a new one starts in the workspace root."
+                    .into(),
+            );
+        }
+        if command.trim().is_empty() && (!is_input || command.is_empty()) {
+            return self.follow(wait(POLL_WAIT), false).await;
+        }
+
+        // Models often forget is_input when they press Ctrl-C.
+        if *is_input && !reset || self.memory.running && keys::is_control_key(command) {
+            let typed = workspace.call(&ShellInput { shell: SHELL.into() }, &keys::translate(command)).await;
+            match typed {
+                Err(failure) if failure.kind == FailureKind::Idle => {
+                    self.before.push(
+                        "Nothing was typed, because no command is running. To run one, leave out is_input."
+                            .into(),
+                    );
+                }
+                other => _ = other?,
+            }
+            return self
+                .follow(wait(if keys::is_control_key(command) { STOP_WAIT } else { COMMAND_WAIT }), true)
+                .await;
+        }
+
+        if self.memory.running {
+            let previous = self.follow(Duration::ZERO, false).await?;
+            if !matches!(previous, Activity::Ended { .. } | Activity::Idle) {
+                self.before.push("Your command was NOT run: the previous one is still running.".into());
+                return Ok(previous);
+            }
+            let (status, _) = self.describe(previous);
+            self.capture
+                .push_note(&format!("The earlier command is over ({status}). The new one's output follows."))
+                .await;
+        }
+        self.start(command).await?;
+        self.follow(wait(COMMAND_WAIT), true).await
+    }
+
+    async fn start(&mut self, command: &str) -> Result<(), Failure> {
+        let run = ShellRun { shell: SHELL.into(), restore: self.memory.shell.clone() };
+        let (started, _) = self.host.workspace().call(&run, command.as_bytes()).await?;
+        if started.new_shell && self.memory.alive {
+            self.before.push(
+                "This is a new shell. The directory and exports were restored; functions, other variables and background jobs are gone."
+                    .into(),
+            );
+        }
+        if let Some(lost) = started.lost_directory {
+            self.before.push(format!("{lost} no longer exists, so this ran in the workspace root."));
+        }
+        (self.memory.alive, self.memory.running) = (true, true);
+        Ok(())
+    }
+
+    /// Collects output until the command ends, wants input, or `wait` is over.
+    ///
+    /// A command that merely listens to the terminal is reported only if there is `news`, or else no poll of
+    /// a build tool that listens for keys could ever wait.
+    async fn follow(&mut self, wait: Duration, mut news: bool) -> Result<Activity, Failure> {
+        let (workspace, interrupt) = (self.host.workspace(), self.host.interrupt());
+        let deadline = Instant::now() + wait;
+        let stop_when_interrupted = async {
+            interrupt.cancelled().await;
+            let _ = workspace.call(&ShellInterrupt { shell: SHELL.into() }, &[]).await;
+            std::future::pending().await
+        };
+        let collect = async {
+            loop {
+                let wait_ms = deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
+                let (progress, bytes) =
+                    workspace.call(&ShellRead { shell: SHELL.into(), wait_ms }, &[]).await?;
+                if progress.dropped > 0 {
+                    let note = format!(
+                        "{} bytes of output were dropped while no call was reading.",
+                        progress.dropped
+                    );
+                    self.capture.push_note(&note).await;
+                }
+                self.capture.push(&bytes).await;
+                self.after.extend(
+                    progress.incidents.into_iter().inspect(|incident| self.host.warn(incident.clone())),
+                );
+                news |= !bytes.is_empty();
+                let keeps_waiting = match progress.activity {
+                    Activity::Ended { .. } | Activity::Idle => false,
+                    Activity::Running => wait_ms > 0,
+                    Activity::Reading => wait_ms > 0 && interrupt.is_cancelled(),
+                    Activity::Listening => wait_ms > 0 && (interrupt.is_cancelled() || !news),
+                };
+                if !keeps_waiting {
+                    return Ok(progress.activity);
+                }
+            }
+        };
+        tokio::select! {
+            activity = collect => activity,
+            never = stop_when_interrupted => never,
+        }
+    }
+
+    /// Puts `activity` into words, and into memory.
+    fn describe(&mut self, activity: Activity) -> (String, Option<i32>) {
+        let was_running = std::mem::replace(&mut self.memory.running, false);
+        let (exit_code, state) = match activity {
+            Activity::Ended { exit_code, state } => (exit_code, state),
+            Activity::Idle if was_running => {
+                return ("it was cut off when the sandbox restarted".into(), None);
+            }
+            Activity::Idle => return ("no command is running".into(), None),
+            Activity::Running | Activity::Reading | Activity::Listening => {
+                self.memory.running = true;
+                let status = match activity {
+                    Activity::Reading => "waiting for input. Type with is_input, or send C-d or C-c".into(),
+                    Activity::Listening => {
+                        format!("still running, and seems to be waiting for input. {HOW_TO_GO_ON}")
+                    }
+                    _ => format!("still running. {HOW_TO_GO_ON}; reset ends it by force"),
+                };
+                return (status, None);
+            }
+        };
+
+        let root = self.host.workspace().description().root.to_string_lossy();
+        let previous =
+            if self.memory.shell.directory.is_empty() { &*root } else { &self.memory.shell.directory };
+        let mut status = format!("exit code {exit_code}");
+        match state {
+            Some(mut state) => {
+                if state.directory != previous {
+                    status += &format!("; now in {}", state.directory);
+                }
+                state.exports.retain(|_, value| {
+                    !value.as_ref().is_some_and(|value| self.host.masker().finds_secret(value))
+                });
+                self.memory.shell = state;
+            }
+            None => {
+                status += &format!(
+                    ". The shell itself ended (as `exit`, or a failure under `set -e`, makes it). \
+                     The next command gets a new one in {previous}, with the exports from before this command"
+                );
+                self.memory.alive = false;
+            }
+        }
+        (status, Some(exit_code))
+    }
+
+    async fn conclude(mut self, ending: Result<Activity, Failure>) -> Result<ToolOutput, ToolError> {
+        let ((status, exit_code), outcome) = match ending {
+            Ok(activity) if self.host.interrupt().is_cancelled() => {
+                self.after.push("The user interrupted this command.".into());
+                (self.describe(activity), Outcome::Interrupted)
+            }
+            Ok(activity) => (self.describe(activity), Outcome::Done),
+            Err(failure) if failure.kind == FailureKind::Disconnected => {
+                self.memory.running = false;
+                (("interrupted: the sandbox ended under this command. The next command starts a new one".into(), None), Outcome::Interrupted)
+            }
+            Err(failure) => {
+                self.memory.running |= failure.kind == FailureKind::Busy;
+                ((format!("failed: {failure}"), None), Outcome::Failed)
+            }
+        };
+        self.host.set_state(NAME, serde_json::to_value(&self.memory)?);
+
+        let output = self.capture.finish().await;
+        let sandbox = self.host.workspace().description();
+        if sandbox.denial_signs.iter().any(|sign| output.lines().any(|line| reports_denial(line, sign))) {
+            let advice = format!("The sandbox may have caused that error. {}", sandbox.denial_advice);
+            self.host.warn(advice.clone());
+            self.after.push(advice);
+        }
+
+        let bracket = |note: &String| format!("[{note}]");
+        let mut lines: Vec<_> = self.before.iter().map(bracket).collect();
+        lines.extend((!output.is_empty()).then(|| output.strip_suffix('\n').unwrap_or(&output).to_owned()));
+        lines.extend(self.after.iter().chain([&status]).map(bracket));
+        let text = ToolOutput::from(lines.join("\n"));
+        Ok(ToolOutput { outcome, ..text.with_details(Details::Command { exit_code, status }) })
+    }
+}
+
+/// Tells an error message from source code that quotes one.
+fn reports_denial(line: &str, sign: &str) -> bool {
+    line.split_once(sign).is_some_and(|(before, after)| {
+        [": ", "] "].iter().any(|lead| before.ends_with(lead))
+            && !after.starts_with(['"', '\''])
+            && !after.contains("publickey")
+    })
+}
