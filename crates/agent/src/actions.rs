@@ -1,0 +1,54 @@
+//! Turns a reply's calls into actions.
+
+use ironhand_events::{Action, Block, Reply, Stop, ToolCall, ToolSpec};
+use serde_json::{Map, Value};
+
+use crate::arguments;
+
+/// Names that models learnt from other agents.
+const ALIASES: [(&str, &str); 5] = [
+    ("bash", "terminal"),
+    ("execute_bash", "terminal"),
+    ("str_replace", "file_editor"),
+    ("str_replace_editor", "file_editor"),
+    ("str_replace_based_edit_tool", "file_editor"),
+];
+
+/// One action for each call, in order. One that cannot run says why in [`Action::invalid`].
+pub fn actions(reply: &Reply, tools: &[ToolSpec]) -> Vec<Action> {
+    // Some servers close the brackets of a call that was cut short, so valid JSON proves nothing.
+    let last_is_cut =
+        reply.stop == Stop::OutputLimit && matches!(reply.blocks.last(), Some(Block::ToolCall(_)));
+    let count = reply.calls().count();
+    let action = |(index, call): (usize, &ToolCall)| {
+        let checked = match reply.stop {
+            Stop::Refusal => Err("The reply was stopped by the provider's filter, so this call was not run.".into()),
+            _ if last_is_cut && index + 1 == count => Err(
+                "Your reply reached its output limit inside this call, so it was not run. Do the work in smaller pieces.".into(),
+            ),
+            _ => check(call, tools),
+        };
+        match checked {
+            Ok((tool, arguments)) => Action::new(reply.step, index, &tool.name, arguments),
+            Err(why) => {
+                let mut action = Action::new(reply.step, index, &call.name, Value::Object(Map::new()));
+                action.invalid = Some(why);
+                action
+            }
+        }
+    };
+    reply.calls().enumerate().map(action).collect()
+}
+
+fn check<'a>(call: &ToolCall, tools: &'a [ToolSpec]) -> Result<(&'a ToolSpec, Value), String> {
+    let named = |name: &str| tools.iter().find(|tool| tool.name == name);
+    let aliased = || named(ALIASES.iter().find(|(alias, _)| *alias == call.name)?.1);
+    let Some(tool) = named(&call.name).or_else(aliased) else {
+        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        return Err(format!("There is no tool named `{}`. The tools are: {}.", call.name, names.join(", ")));
+    };
+    let arguments = arguments::parse(&call.arguments, &tool.parameters);
+    arguments
+        .map(|arguments| (tool, arguments))
+        .map_err(|why| format!("The arguments {why}, so the call was not run."))
+}
