@@ -1,0 +1,140 @@
+//! The command line.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, Subcommand};
+use ironhand_sdk::Config;
+
+const AFTER_HELP: &str = "\
+Choose a model with ANTHROPIC_API_KEY or OPENAI_API_KEY, or with LLM_MODEL, LLM_API_KEY and LLM_BASE_URL.
+
+Exit status: 0 finished, 1 failed, 2 wrong usage or configuration, 3 stopped short and resumable, 130 interrupted.";
+
+/// An autonomous software engineer that works in a sandbox.
+#[derive(Parser)]
+#[command(name = "ironhand", version, after_help = AFTER_HELP)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Carry out a task. Progress goes to stderr, and the final answer to stdout
+    #[command(after_help = AFTER_HELP)]
+    Run(Run),
+    /// List conversations, the latest first
+    List(List),
+    /// Show what happened in a conversation, or one of its requests
+    Show(Show),
+    /// Print a conversation's whole log as JSON Lines
+    Export(Target),
+    /// Erase a conversation. The files that it worked on stay as they are
+    Delete(Target),
+    /// Check the store, the sandbox and the model, by trying them
+    Doctor,
+    /// Serve the executor's protocol on stdin and stdout. Backends start this inside a sandbox
+    Executor,
+}
+
+#[derive(Args)]
+pub(crate) struct Common {
+    /// The directory to work in [default: the current one]
+    #[arg(short = 'C', long, global = true, value_name = "DIR", display_order = 100)]
+    pub directory: Option<PathBuf>,
+    /// Override a setting of config.toml, such as sandbox.write=~/notes
+    #[arg(long = "set", global = true, value_name = "KEY=VALUE", value_parser = key_and_value, display_order = 101)]
+    settings: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// What to do. `-` reads it from stdin
+    #[arg(required_unless_present_any = ["file", "resume"])]
+    pub task: Option<String>,
+    /// Read the task from a file
+    #[arg(short, long, conflicts_with = "task")]
+    pub file: Option<PathBuf>,
+    /// Go on with a conversation: an id, a unique prefix, or `last`. A task becomes its next message
+    #[arg(long, value_name = "ID")]
+    pub resume: Option<String>,
+    /// The model, as provider/name
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Where commands run: in a sandbox, or with none [default: native]
+    #[arg(long, value_parser = ["native", "local"])]
+    workspace: Option<String>,
+    /// Whether commands can reach the network [default: on]
+    #[arg(long, value_parser = ["on", "off"])]
+    network: Option<String>,
+    /// Offer only these tools [default: terminal,file_editor,think,finish]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    tools: Option<Vec<String>>,
+    /// Stop, resumably, after this many steps [default: 500]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_steps: Option<u64>,
+    /// Print events to stdout as JSON Lines, in place of the progress and the answer
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct List {
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Show {
+    #[command(flatten)]
+    pub target: Target,
+    /// Print the exact body of the request that step N answered
+    #[arg(long, value_name = "N", conflicts_with = "full")]
+    pub request: Option<u64>,
+    /// Show every result whole, as the model saw it
+    #[arg(long)]
+    pub full: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// An id, a unique prefix, or `last`: the latest in this directory
+    pub id: String,
+}
+
+impl Common {
+    pub(crate) fn directory(&self) -> &Path {
+        self.directory.as_deref().unwrap_or(Path::new("."))
+    }
+
+    pub(crate) fn config(&self) -> ironhand_sdk::Result<Config> {
+        self.settings.iter().try_fold(Config::load()?, |config, (key, value)| config.set(key, value))
+    }
+}
+
+impl Run {
+    /// Lays the flags that stand for settings over `config`.
+    pub(crate) fn apply(&self, config: Config) -> ironhand_sdk::Result<Config> {
+        let names = |tools: &Vec<String>| {
+            tools.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+        };
+        let settings = [
+            ("llm.model", self.model.clone()),
+            ("workspace", self.workspace.clone()),
+            ("sandbox.network", self.network.clone()),
+            ("tools", self.tools.as_ref().map(names).map(|list: serde_json::Value| list.to_string())),
+            ("max_steps", self.max_steps.map(|steps| steps.to_string())),
+        ];
+        settings
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .try_fold(config, |config, (key, value)| config.set(key, value))
+    }
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
+}

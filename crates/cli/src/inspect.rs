@@ -1,0 +1,164 @@
+//! The commands that look at conversations and at the set-up, or tidy up.
+
+use std::io::{self, BufWriter, Write};
+
+use ironhand_sdk::{History, Summary, Verdict};
+use jiff::Timestamp;
+
+use crate::args::{Common, List, Show, Target};
+use crate::failure::{Exit, Failure};
+use crate::progress::{Detail, Progress};
+use crate::screen::{BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG, Screen};
+use crate::units;
+
+const TITLE_WIDTH: usize = 50;
+
+pub(crate) async fn list(common: &Common, args: &List) -> Result<Exit, Failure> {
+    let mut conversations = History::open(&common.config()?).await?.list().await?;
+    if let Some(directory) = &common.directory {
+        let directory = directory.canonicalize().or_else(|_| std::path::absolute(directory))?;
+        conversations.retain(|conversation| conversation.directory == directory);
+    }
+    if args.json {
+        conversations.iter().try_for_each(print_json_line)?;
+    } else if conversations.is_empty() {
+        Screen::stderr().line(PLAIN, "There are no conversations. Start one with: ironhand run \"TASK\"");
+    } else {
+        print_table(&conversations)?;
+    }
+    Ok(Exit::Finished)
+}
+
+fn print_table(conversations: &[Summary]) -> io::Result<()> {
+    let (now, home) = (Timestamp::now().as_second(), std::env::home_dir().unwrap_or_default());
+    let cells = |conversation: &Summary| {
+        let directory = match conversation.directory.strip_prefix(&home) {
+            Ok(rest) if home.parent().is_some() => format!("~/{}", rest.display()),
+            _ => conversation.directory.display().to_string(),
+        };
+        [
+            units::short_id(&conversation.id).into(),
+            conversation.status.to_string(),
+            conversation.steps.to_string(),
+            units::age(now - conversation.updated.as_second()),
+            directory,
+            units::clipped(&conversation.title, TITLE_WIDTH),
+        ]
+    };
+    let header = ["ID", "STATUS", "STEPS", "UPDATED", "DIRECTORY", "TASK"].map(String::from);
+    let rows: Vec<_> = [header].into_iter().chain(conversations.iter().map(cells)).collect();
+    let widths: [usize; 6] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+
+    let mut screen = Screen::stdout();
+    for (index, row) in rows.iter().enumerate() {
+        let padded: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        screen.line(if index == 0 { STRONG } else { PLAIN }, padded.join("  ").trim_end());
+    }
+    screen.finish()
+}
+
+pub(crate) async fn show(common: &Common, args: &Show) -> Result<Exit, Failure> {
+    let (history, conversation) = find(common, &args.target).await?;
+    if let Some(step) = args.request {
+        let request = history.request(&conversation, step).await?;
+        let mut stdout = io::stdout();
+        stdout.write_all(&request.body)?;
+        // Only for the sake of the prompt: a pipe gets exactly the bytes that were sent.
+        if io::IsTerminal::is_terminal(&stdout) {
+            writeln!(stdout)?;
+        }
+        stdout.flush()?;
+        return Ok(finish_with(request.warning));
+    }
+
+    let transcript = history.transcript(&conversation).await?;
+    let mut progress = Progress::new(
+        Screen::stdout(),
+        if args.full { Detail::Full } else { Detail::Brief },
+        &conversation.id,
+    );
+    transcript.events.iter().for_each(|event| progress.past_event(event));
+    let mut screen = progress.into_screen();
+    screen.end_paragraph();
+    let figures = [
+        conversation.status.to_string(),
+        units::counted(conversation.steps, "step"),
+        units::tokens(transcript.usage),
+    ];
+    screen.line(FAINT, &figures.join(" · "));
+    screen.finish()?;
+    Ok(finish_with(transcript.warning))
+}
+
+pub(crate) async fn export(common: &Common, target: &Target) -> Result<Exit, Failure> {
+    let (history, conversation) = find(common, target).await?;
+    let mut stdout = Watched { inner: io::stdout(), is_closed: false };
+    match history.export(&conversation, BufWriter::new(&mut stdout)).await {
+        Err(_) if stdout.is_closed => Ok(Exit::Finished),
+        outcome => Ok(finish_with(outcome?)),
+    }
+}
+
+pub(crate) async fn delete(common: &Common, target: &Target) -> Result<Exit, Failure> {
+    let (history, conversation) = find(common, target).await?;
+    history.delete(&conversation).await?;
+    let (id, title) = (units::short_id(&conversation.id), units::clipped(&conversation.title, TITLE_WIDTH));
+    Screen::stderr().line(PLAIN, &format!("Deleted {id}: {title}"));
+    Ok(Exit::Finished)
+}
+
+pub(crate) async fn doctor(common: &Common) -> Result<Exit, Failure> {
+    let config = common.config()?;
+    let mut screen = Screen::stdout();
+    let mut print = |verdict, subject: &str, detail: &str| {
+        let (style, word) = match verdict {
+            Verdict::Good => (GOOD, "ok"),
+            Verdict::Warning => (CAUTION, "warning"),
+            _ => (BAD, "failed"),
+        };
+        screen.write(style, &format!("{word:9}"));
+        screen.write(PLAIN, &format!("{subject:9}{}\n", detail.replace('\n', &format!("\n{:18}", ""))));
+    };
+    let absent = if config.file().exists() { "" } else { " (none, so the defaults apply)" };
+    print(Verdict::Good, "config", &format!("{}{absent}", config.file().display()));
+    let checks = ironhand_sdk::doctor(&config, common.directory()).await;
+    checks.iter().for_each(|check| print(check.verdict, check.subject, &check.detail));
+    screen.finish()?;
+    Ok(if checks.iter().any(|check| check.verdict == Verdict::Bad) { Exit::Failed } else { Exit::Finished })
+}
+
+pub(crate) fn print_json_line(value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
+}
+
+async fn find(common: &Common, target: &Target) -> Result<(History, Summary), Failure> {
+    let history = History::open(&common.config()?).await?;
+    let conversation = history.find(&target.id, common.directory()).await?;
+    Ok((history, conversation))
+}
+
+fn finish_with(warning: Option<String>) -> Exit {
+    if let Some(warning) = warning {
+        Screen::stderr().warning(&warning);
+    }
+    Exit::Finished
+}
+
+/// Remembers whether its reader has left.
+struct Watched<W> {
+    inner: W,
+    is_closed: bool,
+}
+
+impl<W: Write> Write for Watched<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner
+            .write(bytes)
+            .inspect_err(|error| self.is_closed |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}

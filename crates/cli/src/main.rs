@@ -1,0 +1,37 @@
+//! The `ironhand` command.
+
+mod args;
+mod failure;
+mod inspect;
+mod progress;
+mod run;
+mod screen;
+mod units;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use self::failure::{Exit, Failure};
+
+fn main() -> ExitCode {
+    ironhand_sdk::init();
+    let cli = Cli::parse();
+    // One worker runs the conversation while this thread prints, so a slow terminal never holds it up.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let outcome = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(dispatch(cli)));
+    ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
+}
+
+async fn dispatch(Cli { command, common }: Cli) -> Result<Exit, Failure> {
+    match command {
+        Command::Run(args) => run::run(&common, args).await,
+        Command::List(args) => inspect::list(&common, &args).await,
+        Command::Show(args) => inspect::show(&common, &args).await,
+        Command::Export(target) => inspect::export(&common, &target).await,
+        Command::Delete(target) => inspect::delete(&common, &target).await,
+        Command::Doctor => inspect::doctor(&common).await,
+        Command::Executor => ironhand_sdk::run_executor(),
+    }
+}

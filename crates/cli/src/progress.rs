@@ -1,0 +1,189 @@
+//! Tells a conversation as it happens, or afterwards.
+
+mod actions;
+mod output;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use ironhand_sdk::events::{
+    Action, ActionResult, Block, Delta, Details, Event, EventId, EventKind, Level, Reply, Status, StopReason,
+    WorkspaceInfo, text_of,
+};
+
+use self::output::LiveOutput;
+use crate::screen::{BAD, CAUTION, FAINT, PLAIN, STRONG, Screen};
+use crate::units;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// The two ends of long output, and nothing of the files that were read.
+    Brief,
+    Full,
+}
+
+pub(crate) struct Progress {
+    screen: Screen,
+    detail: Detail,
+    id: String,
+    directory: String,
+    /// Actions that have not been shown yet.
+    proposed: HashMap<EventId, Action>,
+    output: LiveOutput,
+    /// What has been shown of the reply under way.
+    words: String,
+    reasoning: String,
+    ends_on_words: bool,
+}
+
+impl Progress {
+    pub(crate) fn new(screen: Screen, detail: Detail, id: &str) -> Self {
+        let (directory, proposed, output, words, reasoning) = Default::default();
+        Self {
+            screen,
+            detail,
+            id: units::short_id(id).into(),
+            directory,
+            proposed,
+            output,
+            words,
+            reasoning,
+            ends_on_words: false,
+        }
+    }
+
+    pub(crate) fn delta(&mut self, delta: &Delta) {
+        match delta {
+            Delta::Text { text } => stream(&mut self.screen, PLAIN, &mut self.words, text),
+            Delta::Reasoning { text } => stream(&mut self.screen, FAINT.italic(), &mut self.reasoning, text),
+            Delta::Output { text, .. } => self.output.push(&mut self.screen, text),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn event(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::WorkspaceOpened(workspace) => self.workspace(workspace),
+            EventKind::ModelSelected { model } => self.screen.line(FAINT, &format!("Model: {}", model.name)),
+            EventKind::Reply(reply) => self.reply(reply),
+            EventKind::ActionProposed(action) => _ = self.proposed.insert(event.id, action.clone()),
+            EventKind::ActionStarted { action } => self.introduce(*action),
+            EventKind::ActionResult(result) => self.result(result),
+            EventKind::Retry { wait_ms, error, .. } => {
+                (self.words, self.reasoning) = Default::default();
+                self.screen.warning(&format!(
+                    "{error} Retrying in {}.",
+                    units::duration(Duration::from_millis(*wait_ms))
+                ));
+            }
+            EventKind::ReasoningDropped => {
+                self.screen.warning("The provider rejected earlier reasoning. Retrying without it.")
+            }
+            EventKind::Nudge { text } => self.screen.line(CAUTION, &format!("To the model: {text}")),
+            EventKind::Notice { level: Level::Info, text } => self.screen.line(FAINT, text),
+            EventKind::Notice { text, .. } => self.screen.warning(text),
+            EventKind::Status { reason: Some(StopReason::Crashed), .. } => {
+                self.screen
+                    .warning("The previous run ended without warning. Everything that it recorded is kept.");
+            }
+            _ => {}
+        }
+    }
+
+    /// Also shows what a live run leaves to its caller: the task, the answer and why it stopped.
+    pub(crate) fn past_event(&mut self, event: &Event) {
+        self.event(event);
+        let (style, text) = match &event.kind {
+            EventKind::UserMessage { content } => {
+                (STRONG, format!("> {}", text_of(content).replace('\n', "\n> ")))
+            }
+            EventKind::ActionResult(ActionResult { details: Some(Details::Answer { text }), .. }) => {
+                (PLAIN, text.clone())
+            }
+            EventKind::Status { status: Status::Error, detail: Some(detail), .. } => {
+                (BAD, format!("error: {detail}"))
+            }
+            EventKind::Status { detail: Some(detail), .. } => (CAUTION, detail.clone()),
+            EventKind::Status { reason: Some(StopReason::Interrupted), .. } => {
+                (CAUTION, "Interrupted.".into())
+            }
+            _ => return,
+        };
+        self.screen.end_paragraph();
+        self.screen.line(style, &text);
+    }
+
+    /// Whether the last reply was words alone, which then are the answer.
+    pub(crate) fn ends_on_words(&self) -> bool {
+        self.ends_on_words
+    }
+
+    pub(crate) fn into_screen(self) -> Screen {
+        self.screen
+    }
+
+    fn workspace(&mut self, workspace: &WorkspaceInfo) {
+        let sandbox =
+            workspace.confinement.as_ref().map_or("no sandbox".into(), |name| format!("{name} sandbox"));
+        let network = if workspace.network { "on" } else { "off" };
+        self.screen.end_paragraph();
+        self.screen.line(
+            FAINT,
+            &format!("Conversation {} in {} ({sandbox}, network {network})", self.id, workspace.directory),
+        );
+        self.directory.clone_from(&workspace.directory);
+    }
+
+    /// Shows whatever part of the reply has not been streamed.
+    fn reply(&mut self, reply: &Reply) {
+        let thoughts = reply.blocks.iter().filter_map(|block| match block {
+            Block::Reasoning { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        let parts = [
+            (FAINT.italic(), thoughts.collect(), &mut self.reasoning),
+            (PLAIN, reply.text(), &mut self.words),
+        ];
+        for (style, whole, shown) in parts {
+            let rest = whole.strip_prefix(shown.as_str()).unwrap_or_else(|| {
+                shown.clear();
+                &whole
+            });
+            stream(&mut self.screen, style, shown, rest);
+            shown.clear();
+        }
+        self.screen.end_line();
+        self.ends_on_words = reply.calls().next().is_none();
+    }
+
+    fn introduce(&mut self, action: EventId) {
+        if let Some(action) = self.proposed.get(&action) {
+            actions::introduce(&mut self.screen, action, &self.directory);
+        }
+    }
+
+    fn result(&mut self, result: &ActionResult) {
+        let action = self.proposed.remove(&result.action);
+        if let Some(action) = action.as_ref().filter(|action| actions::never_started(action, result)) {
+            actions::introduce(&mut self.screen, action, &self.directory);
+        }
+        actions::conclude(
+            &mut self.screen,
+            action.as_ref(),
+            result,
+            std::mem::take(&mut self.output),
+            self.detail,
+        );
+    }
+}
+
+/// Shows more of a text, which gets a paragraph of its own once it has something in it.
+fn stream(screen: &mut Screen, style: anstyle::Style, shown: &mut String, more: &str) {
+    if !shown.trim_start().is_empty() {
+        screen.write(style, more);
+    } else if !more.trim_start().is_empty() {
+        screen.end_paragraph();
+        screen.write(style, more.trim_start());
+    }
+    shown.push_str(more);
+}

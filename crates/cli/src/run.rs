@@ -1,0 +1,169 @@
+//! `ironhand run`.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::time::Instant;
+
+use ironhand_sdk::events::{Status, StopReason};
+use ironhand_sdk::{Conversation, Report, Subscription, Update};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{Common, Run};
+use crate::failure::{Exit, Failure};
+use crate::progress::{Detail, Progress};
+use crate::screen::{CAUTION, FAINT, GOOD, PLAIN, Screen};
+use crate::units;
+
+pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
+    let task = read_task(&args)?;
+    let started = Instant::now();
+    let mut builder = Conversation::builder().config(args.apply(common.config()?)?);
+    if let Some(directory) = &common.directory {
+        builder = builder.directory(directory);
+    }
+    let conversation = match &args.resume {
+        Some(id) => builder.resume(id).await?,
+        None => builder.start().await?,
+    };
+    if let Some(task) = task {
+        conversation.send(task).await?;
+    }
+
+    let updates = conversation.subscribe();
+    let work = tokio::spawn(run_until_signalled(conversation.clone()));
+    let mut progress = Progress::new(Screen::stderr(), Detail::Brief, conversation.id());
+    let printed =
+        if args.json { print_json(updates).await } else { print_progress(updates, &mut progress).await };
+    let outcome = work.await.map_err(io::Error::from)?;
+
+    let resume = format!("ironhand run --resume {}", units::short_id(conversation.id()));
+    let answer_was_streamed = progress.ends_on_words();
+    let mut screen = progress.into_screen();
+    screen.end_paragraph();
+    let report = match outcome {
+        Ok(report) => report,
+        Err(failure) => {
+            let exit = failure.report();
+            screen.line(FAINT, &format!("Nothing is lost. Go on with: {resume}"));
+            return Ok(exit);
+        }
+    };
+    if !args.json {
+        if let Some(answer) = &report.answer {
+            print_answer(answer, answer_was_streamed)?;
+        }
+        print_closing(&mut screen, &report, started, &resume);
+    }
+    // The run's own outcome matters more than a reader that left early.
+    Ok(printed.err().map(Failure::report).filter(|&exit| exit != Exit::Finished).unwrap_or(exit_of(&report)))
+}
+
+fn read_task(args: &Run) -> Result<Option<String>, Failure> {
+    let (source, bytes) = match (args.task.as_deref(), &args.file) {
+        (Some("-"), _) => {
+            let mut bytes = Vec::new();
+            ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        }
+        (Some(task), _) => ("the task".into(), Ok(task.into())),
+        (None, Some(file)) => (file.display().to_string(), std::fs::read(file)),
+        (None, None) => return Ok(None),
+    };
+    let bytes = bytes.map_err(|error| Failure::usage(format!("{source} cannot be read: {error}")))?;
+    let task =
+        ironhand_sdk::decode_text(&bytes).map_err(|error| Failure::usage(format!("{source} {error}")))?;
+    if task.trim().is_empty() {
+        return Err(Failure::usage(format!("{source} is empty: say what Ironhand should do")));
+    }
+    Ok(Some(task.trim_end().into()))
+}
+
+/// The first signal interrupts the run. A second ends the process, which the log and the sandbox can take.
+async fn run_until_signalled(conversation: Conversation) -> Result<Report, Failure> {
+    let work = async {
+        let [interrupt, terminate, hangup] =
+            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+        let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+        let mut next_signal = async || {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+                _ = hangup.recv() => {}
+            }
+        };
+        let obey_signals = async {
+            next_signal().await;
+            conversation.interrupt();
+            next_signal().await;
+            std::process::exit(Exit::Interrupted as i32)
+        };
+        tokio::select! {
+            biased;
+            report = conversation.run() => Ok(report?),
+            never = obey_signals => never,
+        }
+    };
+    let outcome = work.await;
+    conversation.close().await;
+    outcome
+}
+
+async fn print_progress(mut updates: Subscription, progress: &mut Progress) -> Result<(), Failure> {
+    while let Some(update) = updates.next().await? {
+        match update {
+            Update::Event(event) => progress.event(&event),
+            Update::Delta(delta) => progress.delta(&delta),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+async fn print_json(mut updates: Subscription) -> Result<(), Failure> {
+    while let Some(update) = updates.next().await? {
+        if let Update::Event(event) = update {
+            crate::inspect::print_json_line(&event)?;
+        }
+    }
+    Ok(())
+}
+
+fn print_answer(answer: &str, was_streamed: bool) -> io::Result<()> {
+    if !io::stdout().is_terminal() {
+        return writeln!(io::stdout(), "{}", answer.trim_end());
+    }
+    let mut screen = Screen::stdout();
+    if !(was_streamed && io::stderr().is_terminal()) {
+        screen.line(PLAIN, answer.trim());
+        screen.end_paragraph();
+    }
+    screen.finish()
+}
+
+fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume: &str) {
+    let (style, word) = match (report.status, report.reason) {
+        (Status::Finished, _) => (GOOD, "Finished"),
+        (_, Some(StopReason::Interrupted)) => (CAUTION, "Interrupted"),
+        _ => (CAUTION, "Stopped"),
+    };
+    if let Some(detail) = &report.detail {
+        screen.line(CAUTION, detail);
+    }
+    screen.write(style, word);
+    let figures = [
+        units::counted(report.steps, "step"),
+        units::tokens(report.usage),
+        units::duration(started.elapsed()),
+    ];
+    screen.write(FAINT, &format!(" · {}\n", figures.join(" · ")));
+    if report.status != Status::Finished {
+        screen.line(FAINT, &format!("Go on with: {resume}"));
+    }
+}
+
+fn exit_of(report: &Report) -> Exit {
+    match (report.status, report.reason) {
+        (Status::Finished, _) => Exit::Finished,
+        (Status::Idle, _) => Exit::Usage,
+        (_, Some(StopReason::Interrupted)) => Exit::Interrupted,
+        _ => Exit::StoppedShort,
+    }
+}

@@ -1,0 +1,205 @@
+//! Settings: defaults, then the user's file, then the environment, then what the caller sets.
+
+mod folders;
+#[cfg(test)]
+mod tests;
+mod text_file;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use ironhand_llm::{LlmSettings, Model};
+use ironhand_store::{Durability, Store};
+use ironhand_tools::Masker;
+use ironhand_workspace::{BackendKind, SandboxSettings};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use toml::{Table, Value};
+
+pub(crate) use self::folders::Folders;
+pub use self::text_file::decode_text;
+pub(crate) use self::text_file::read_text;
+use crate::{Error, Result};
+
+const VARIABLES: [(&str, &str); 3] =
+    [("LLM_MODEL", "llm.model"), ("LLM_API_KEY", "llm.api_key"), ("LLM_BASE_URL", "llm.base_url")];
+
+/// Validated settings. Their keys are those of `config.toml`, such as `llm.model` and `sandbox.network`.
+#[derive(Clone)]
+pub struct Config {
+    /// What was set, as opposed to left at its default.
+    given: Table,
+    pub(crate) settings: Settings,
+    pub(crate) environment: BTreeMap<String, String>,
+    pub(crate) folders: Folders,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub workspace: BackendKind,
+    pub max_steps: NonZeroU64,
+    pub tools: Option<Vec<String>>,
+    pub executor: Option<PathBuf>,
+    pub llm: LlmSettings,
+    pub sandbox: SandboxSettings,
+    pub store: StoreSettings,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct StoreSettings {
+    pub fsync: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (workspace, tools, executor, llm, sandbox, store) = Default::default();
+        let max_steps = const { NonZeroU64::new(500).unwrap() };
+        Self { workspace, max_steps, tools, executor, llm, sandbox, store }
+    }
+}
+
+impl Config {
+    /// Reads the user's `config.toml`, if there is one, and this process's environment.
+    pub fn load() -> Result<Self> {
+        let unicode = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Self::with_environment(std::env::vars_os().filter_map(unicode))
+    }
+
+    /// Like [`load`](Self::load), as if these were all the environment's variables.
+    pub fn with_environment(
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Self> {
+        let environment: BTreeMap<String, String> =
+            variables.into_iter().map(|(n, v)| (n.into(), v.into())).collect();
+        let folders = Folders::find(&environment)?;
+        let file = folders.config_file();
+        let mut given = read_text(&file)?.map_or(Ok(Table::new()), |text| parse_file(&file, &text))?;
+        for (variable, key) in VARIABLES {
+            if let Some(value) = environment.get(variable).filter(|value| !value.trim().is_empty()) {
+                put(&mut given, key, value.as_str().into());
+            }
+        }
+        let settings = validate(&given).map_err(Error::config)?;
+        Ok(Self { given, settings, environment, folders })
+    }
+
+    /// Sets one key, as `--set KEY=VALUE` does. The value is TOML, or else plain text. For a list, a single
+    /// item is added to it, while `[...]` replaces it.
+    pub fn set(mut self, key: &str, value: impl ToString) -> Result<Self> {
+        let (key, text) = (key.trim(), value.to_string());
+        let mut items = self.get(key).and_then(Value::as_array).cloned().unwrap_or_default();
+        items.push(text.as_str().into());
+        let switch = [("on", true), ("off", false)]
+            .into_iter()
+            .find(|(word, _)| *word == text)
+            .map(|(_, flag)| flag.into());
+        let readings = [text.parse::<Value>().ok(), Some(text.as_str().into()), switch, Some(items.into())];
+
+        let mut first_problem = None;
+        for reading in readings.into_iter().flatten() {
+            put(&mut self.given, key, reading);
+            match validate(&self.given) {
+                Ok(settings) => return Ok(Self { settings, ..self }),
+                Err(problem) => _ = first_problem.get_or_insert(problem),
+            }
+        }
+        Err(Error::config(first_problem.unwrap_or_default()))
+    }
+
+    /// Where the user's settings are read from. The file need not exist.
+    pub fn file(&self) -> PathBuf {
+        self.folders.config_file()
+    }
+
+    pub(crate) fn is_set(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    fn get(&self, key: &str) -> Option<&Value> {
+        let mut names = key.split('.');
+        names.next().and_then(|first| names.try_fold(self.given.get(first)?, |value, name| value.get(name)))
+    }
+
+    pub(crate) fn model(&self) -> Result<Model> {
+        Model::resolve(&self.settings.llm, &|name| self.environment.get(name).cloned()).map_err(Error::config)
+    }
+
+    /// Masks every model key in sight, whether or not it is the one in use.
+    pub(crate) fn masker(&self) -> Masker {
+        let in_use = self.settings.llm.api_key.as_ref().map(|key| ("LLM_API_KEY", key.expose_secret()));
+        let others = ironhand_llm::key_variables()
+            .filter_map(|name| Some((name, self.environment.get(name)?.as_str())));
+        Masker::new(
+            in_use.into_iter().chain(others).map(|(name, key)| (name.to_owned(), key.trim().to_owned())),
+        )
+    }
+
+    pub(crate) async fn open_store(&self) -> Result<Store> {
+        let durability = if self.settings.store.fsync { Durability::PowerCut } else { Durability::Crash };
+        Ok(Store::open(self.folders.data.clone(), durability).await?)
+    }
+}
+
+/// Shows no settings, because some are keys.
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config").field("file", &self.file()).finish_non_exhaustive()
+    }
+}
+
+/// The library's own message would quote the line, which may hold a key.
+fn parse_file(path: &Path, text: &str) -> Result<Table> {
+    let at = |error: &toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let line = before.map(|before| format!(", line {}", before.matches('\n').count() + 1));
+        format!("{}{}", path.display(), line.unwrap_or_default())
+    };
+    let table: Table =
+        text.parse().map_err(|error| Error::config(format!("{}: {}", at(&error), error.message())))?;
+    validate(&table).map_err(|problem| {
+        let place =
+            toml::from_str::<Settings>(text).err().map_or(path.display().to_string(), |error| at(&error));
+        Error::config(format!("{place}: {problem}"))
+    })?;
+    Ok(table)
+}
+
+fn validate(given: &Table) -> Result<Settings, String> {
+    serde_path_to_error::deserialize(given.clone()).map_err(|error| {
+        let (key, cause) = (error.path().to_string(), error.inner().message());
+        match (
+            cause.strip_prefix("unknown field ").and_then(|rest| rest.split_once(", expected ")),
+            cause.rsplit_once(", expected "),
+        ) {
+            (Some((_, known)), _) => format!("there is no setting `{key}`; use {known}"),
+            // The value is left out, because it may be a key that landed in the wrong place.
+            (None, Some((_, wanted))) => format!("the setting `{key}` must be {}", in_plain_words(wanted)),
+            (None, None) => format!("the setting `{key}` is wrong: {cause}"),
+        }
+    })
+}
+
+fn in_plain_words(wanted: &str) -> &str {
+    match wanted {
+        "a boolean" => "true or false",
+        "a sequence" => "a list, such as [\"a\", \"b\"]",
+        "a nonzero u64" => "a whole number from 1",
+        "u8" | "u32" | "u64" => "a whole number that is not negative",
+        "f64" => "a number",
+        _ if wanted.starts_with("struct ") => "a table",
+        _ => wanted,
+    }
+}
+
+fn put(table: &mut Table, key: &str, value: Value) {
+    let Some((first, rest)) = key.split_once('.') else { return drop(table.insert(key.into(), value)) };
+    let mut inner = table.remove(first).and_then(|old| old.try_into().ok()).unwrap_or_default();
+    put(&mut inner, rest, value);
+    table.insert(first.into(), Value::Table(inner));
+}

@@ -1,0 +1,63 @@
+//! Where Ironhand keeps its files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+/// Short, because programs put sockets in the temp folder, and a socket's path is limited to 108 bytes.
+const TEMP_NAME_LENGTH: usize = 13;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Folders {
+    pub config: PathBuf,
+    pub data: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Folders {
+    pub(super) fn find(environment: &BTreeMap<String, String>) -> Result<Self> {
+        let path_in = |name: &str| environment.get(name).filter(|value| !value.is_empty()).map(Path::new);
+        if let Some(home) = path_in("IRONHAND_HOME") {
+            let home = match (home.strip_prefix("~"), path_in("HOME")) {
+                (Ok(rest), Some(user_home)) => user_home.join(rest),
+                _ => std::path::absolute(home)
+                    .map_err(|error| Error::config(format!("IRONHAND_HOME: {error}")))?,
+            };
+            return Ok(Self { data: home.join("data"), cache: home.join("cache"), config: home });
+        }
+        let absolute = |name| path_in(name).filter(|path| path.is_absolute());
+        let folder = |variable, usual| match (absolute(variable), absolute("HOME")) {
+            (Some(base), _) => Ok(base.join("ironhand")),
+            (None, Some(home)) => Ok(home.join(usual).join("ironhand")),
+            (None, None) => Err(Error::config(
+                "HOME is not set: set it, or set IRONHAND_HOME to a folder for Ironhand's files",
+            )),
+        };
+        Ok(Self {
+            config: folder("XDG_CONFIG_HOME", ".config")?,
+            data: folder("XDG_DATA_HOME", ".local/share")?,
+            cache: folder("XDG_CACHE_HOME", ".cache")?,
+        })
+    }
+
+    pub(crate) fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub(crate) fn prompts(&self) -> PathBuf {
+        self.config.join("prompts")
+    }
+
+    pub(crate) fn homes(&self) -> PathBuf {
+        self.cache.join("homes")
+    }
+
+    pub(crate) fn temps(&self) -> PathBuf {
+        self.cache.join("tmp")
+    }
+
+    pub(crate) fn temp(&self, conversation: &str) -> PathBuf {
+        self.temps().join(conversation.get(..TEMP_NAME_LENGTH).unwrap_or(conversation))
+    }
+}

@@ -1,0 +1,32 @@
+//! How a run ended.
+
+use std::fmt;
+
+use ironhand_events::{Status, StopReason, Usage};
+
+/// How a run ended. It displays as the answer, or else as why there is none.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Finished, paused or stuck; or idle if there was nothing to do.
+    pub status: Status,
+    /// Why it is paused.
+    pub reason: Option<StopReason>,
+    /// The agent's answer, if it finished.
+    pub answer: Option<String>,
+    /// Why it stopped short, in words.
+    pub detail: Option<String>,
+    /// The steps that this run took.
+    pub steps: u64,
+    /// The tokens that this run used.
+    pub usage: Usage,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.answer.as_ref().or(self.detail.as_ref()) {
+            Some(text) => f.write_str(text),
+            None => self.status.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Checks what a run needs, by trying it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ironhand_events::{Content, Request, Turn};
+use ironhand_llm::Images;
+use ironhand_workspace::protocol::Exec;
+use tokio::time::timeout;
+
+use crate::{Config, Error, ErrorKind, History, Result, sandbox};
+
+const MODEL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One finding of [`doctor`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Check {
+    /// What was checked, such as `model`.
+    pub subject: &'static str,
+    /// How it went.
+    pub verdict: Verdict,
+    /// What was found, with the fix if one is needed.
+    pub detail: String,
+}
+
+/// How a [`Check`] went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It works.
+    Good,
+    /// Runs will work, but less well than they could.
+    Warning,
+    /// Runs will fail.
+    Bad,
+}
+
+/// Opens the store, runs a command in a sandbox around `directory`, and asks the model for one word.
+pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> {
+    let check = |subject, finding: Result<String>| match finding {
+        Ok(detail) => Check { subject, verdict: Verdict::Good, detail },
+        Err(error) => Check { subject, verdict: Verdict::Bad, detail: error.to_string() },
+    };
+    let mut warnings = Vec::new();
+    let mut checks = vec![check("store", try_store(config).await)];
+    checks.push(check("sandbox", try_sandbox(config, directory.as_ref(), &mut warnings).await));
+    checks.extend(warnings.into_iter().map(|detail| Check {
+        subject: "sandbox",
+        verdict: Verdict::Warning,
+        detail,
+    }));
+    checks.push(check("model", try_model(config).await));
+    checks
+}
+
+async fn try_store(config: &Config) -> Result<String> {
+    config.open_store().await?.ensure_room().await?;
+    let count = History::open(config).await?.list().await?.len();
+    Ok(format!(
+        "{} holds {count} conversation{}",
+        config.folders.data.display(),
+        if count == 1 { "" } else { "s" }
+    ))
+}
+
+async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<String>) -> Result<String> {
+    // `doctor` is often run in the home folder, which no sandbox accepts. An empty folder then stands in.
+    let stand_in = std::env::temp_dir().join(format!("ironhand-doctor-{}", uuid::Uuid::new_v4()));
+    let opened = match sandbox::open(config, sandbox::resolve_directory(directory)?, "doctor").await {
+        Err(error) if error.kind() == ErrorKind::Config && std::fs::create_dir(&stand_in).is_ok() => {
+            let again = sandbox::open(config, sandbox::resolve_directory(&stand_in)?, "doctor").await;
+            warnings.extend(again.is_ok().then(|| error.to_string()));
+            again
+        }
+        opened => opened,
+    };
+    let finding = async {
+        let (workspace, from_opening) = opened?;
+        warnings.extend(from_opening);
+        let probe = Exec { command: "echo bash ${BASH_VERSION%%(*}; type -P git".into(), ..Exec::default() };
+        let output =
+            workspace.exec(&probe, &[]).await.map_err(|failure| Error::new(ErrorKind::Sandbox, failure))?;
+        workspace.stop().await;
+        warnings.extend(
+            (output.exit_code != 0).then(|| "git is not on PATH, and most tasks need it. Install it.".into()),
+        );
+        let (sandbox, stdout) = (workspace.description(), String::from_utf8_lossy(&output.stdout));
+        let (confinement, network) =
+            (sandbox.confinement.as_deref().unwrap_or("none"), if sandbox.network { "on" } else { "off" });
+        Ok(format!("{confinement}, network {network}, {}", stdout.lines().next().unwrap_or_default()))
+    };
+    let finding = finding.await;
+    let _ = std::fs::remove_dir(&stand_in);
+    finding
+}
+
+async fn try_model(config: &Config) -> Result<String> {
+    let model = config.model()?;
+    let question = Arc::new(Turn::User(vec![Content::text("Reply with the one word: ready")]));
+    let request = Request::new("Be brief.".into(), [].into(), vec![question]);
+    let body = ironhand_llm::encode(model.spec(), &request, &Images::new()).map_err(Error::internal)?;
+    let (name, endpoint) = (&model.spec().name, model.endpoint());
+    match timeout(MODEL_TIMEOUT, model.call(body, &|_| {})).await {
+        Ok(Ok(_)) => Ok(format!("{name} answers at {endpoint}")),
+        Ok(Err(error)) => Err(Error::new(ErrorKind::Model, error)),
+        Err(_) => {
+            let message = format!("{name} did not answer at {endpoint} within {} s", MODEL_TIMEOUT.as_secs());
+            Err(Error::new(ErrorKind::Model, message))
+        }
+    }
+}

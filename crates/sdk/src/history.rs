@@ -1,0 +1,181 @@
+//! Past conversations. Reading one needs no model and no sandbox, and does not disturb its writer.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ironhand_events::{BlobId, Event, EventKind, FORMAT_VERSION, State, Status, Usage};
+use ironhand_llm::Images;
+use ironhand_store::{Filter, Store};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::config::Folders;
+use crate::log::{self, PAGE};
+use crate::{Config, Error, ErrorKind, Result};
+
+/// All of the user's conversations.
+#[derive(Clone)]
+pub struct History {
+    store: Store,
+    folders: Folders,
+}
+
+/// A conversation, in brief.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Its id.
+    pub id: String,
+    /// The start of its first message.
+    pub title: String,
+    /// The directory that it last worked in.
+    pub directory: PathBuf,
+    /// Where it stands. One whose process died is paused.
+    pub status: Status,
+    /// How many steps it has taken.
+    pub steps: u64,
+    /// When it last changed.
+    pub updated: Timestamp,
+    #[serde(skip)]
+    stored: ironhand_store::Summary,
+}
+
+/// A conversation's events.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Transcript {
+    /// Every event that can be read, oldest first.
+    pub events: Vec<Event>,
+    /// The tokens of all its steps.
+    pub usage: Usage,
+    /// Which events cannot be read, if any.
+    pub warning: Option<String>,
+}
+
+/// A request, rebuilt from the log.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PastRequest {
+    /// The HTTP body.
+    pub body: Vec<u8>,
+    /// Set if the body differs from the one that was sent.
+    pub warning: Option<String>,
+}
+
+impl History {
+    /// Opens the store that `config` names.
+    pub async fn open(config: &Config) -> Result<Self> {
+        Ok(Self { store: config.open_store().await?, folders: config.folders.clone() })
+    }
+
+    /// Every conversation, the most recently changed first.
+    pub async fn list(&self) -> Result<Vec<Summary>> {
+        Ok(self
+            .store
+            .list(Filter::default())
+            .await?
+            .into_iter()
+            .map(|stored| self.summarise(stored))
+            .collect())
+    }
+
+    /// Finds a conversation by its id, by a unique prefix, or as `last`: the latest in `directory`.
+    pub async fn find(&self, name: &str, directory: impl AsRef<Path>) -> Result<Summary> {
+        Ok(self.summarise(log::find(&self.store, name, directory.as_ref()).await?))
+    }
+
+    /// Reads a conversation's events.
+    pub async fn transcript(&self, conversation: &Summary) -> Result<Transcript> {
+        let log = log::load(&self.store, &conversation.stored).await?;
+        Ok(Transcript { usage: State::of(&log.events).usage, events: log.events, warning: log.loss })
+    }
+
+    /// Rebuilds the request that a step answered. The step after the last gives the one that went
+    /// unanswered, or would come next.
+    pub async fn request(&self, conversation: &Summary, step: u64) -> Result<PastRequest> {
+        let events = log::load(&self.store, &conversation.stored).await?.events;
+        let reply = events.iter().enumerate().find_map(|(index, event)| match &event.kind {
+            EventKind::Reply(reply) if reply.step == step => Some((index, reply)),
+            _ => None,
+        });
+        let state = State::of(&events[..reply.map_or(events.len(), |(index, _)| index)]);
+        let Some(model) = state.model.as_ref().filter(|_| reply.is_some() || step == state.last_step + 1)
+        else {
+            let message =
+                format!("there is no request {step}; this conversation's are 1 to {}", state.last_step + 1);
+            return Err(Error::new(ErrorKind::NotFound, message));
+        };
+
+        let (request, mut images) = (ironhand_agent::request(&state), Images::new());
+        log::load_images(&self.store, &conversation.id, &request, &mut images).await?;
+        let body = ironhand_llm::encode(model, &request, &images).map_err(Error::config)?;
+        let sent = reply.and_then(|(_, reply)| reply.request_digest.as_ref());
+        let warning = sent.is_some_and(|sent| *sent != BlobId::of(&body)).then(|| {
+            "This differs from what was sent: the log is damaged, or another version of Ironhand sent it."
+                .into()
+        });
+        Ok(PastRequest { body, warning })
+    }
+
+    /// Writes JSON Lines: every event as it is stored, then every blob. Returns a warning if some are damaged.
+    pub async fn export(&self, conversation: &Summary, mut out: impl Write) -> Result<Option<String>> {
+        let failed = |error: io::Error| {
+            Error::new(ErrorKind::Storage, format!("the export could not be written: {error}"))
+        };
+        let (id, mut after, mut written) = (&conversation.id, 0, 0);
+        while let page = self.store.read(id, after, PAGE).await?
+            && let Some(last) = page.last()
+        {
+            after = last.id;
+            // An event of unknown kind is kept: a newer version can read it.
+            for record in
+                page.iter().filter(|record| serde_json::from_slice::<IgnoredAny>(&record.bytes).is_ok())
+            {
+                out.write_all(&record.bytes).and_then(|()| out.write_all(b"\n")).map_err(failed)?;
+                written += 1;
+            }
+        }
+        for blob in self.store.blob_ids(id).await? {
+            let data = BASE64_STANDARD.encode(self.store.blob(id, &blob).await?.unwrap_or_default());
+            writeln!(out, "{}", json!({"v": FORMAT_VERSION, "kind": "blob", "blob": blob, "base64": data}))
+                .map_err(failed)?;
+        }
+        out.flush().map_err(failed)?;
+        let lost = after.max(conversation.stored.last_event) - written;
+        Ok((lost > 0)
+            .then(|| format!("{lost} of the log's events are missing or damaged, and were left out.")))
+    }
+
+    /// Erases a conversation and its temp folder. The files that it worked on stay as they are.
+    pub async fn delete(&self, conversation: &Summary) -> Result<()> {
+        self.store.delete(self.store.lease(&conversation.id).await?).await?;
+        let temp = self.folders.temp(&conversation.id);
+        match std::fs::remove_dir_all(&temp) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                let message = format!("the conversation is erased, but {} is left: {error}", temp.display());
+                Err(Error::new(ErrorKind::Storage, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn summarise(&self, stored: ironhand_store::Summary) -> Summary {
+        let status = match serde_json::from_value(stored.status.as_str().into()).unwrap_or_default() {
+            Status::Running if !self.store.is_leased(&stored.id) => Status::Paused,
+            status => status,
+        };
+        Summary {
+            id: stored.id.clone(),
+            title: stored.title.clone(),
+            directory: stored.directory.as_str().into(),
+            status,
+            steps: stored.steps,
+            updated: Timestamp::from_millisecond(stored.updated_ms).unwrap_or_default(),
+            stored,
+        }
+    }
+}

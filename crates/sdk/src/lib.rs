@@ -1,0 +1,50 @@
+//! Run Ironhand, an autonomous software engineer, from Rust.
+//!
+//! A [`Conversation`] carries out tasks in a sandbox, and records every step in a log that survives a crash.
+//! The model comes from the same [`Config`] as for the command line.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/hello.rs")]
+//! ```
+//!
+//! A custom [`tool`] is a typed struct plus a function:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/custom_tool.rs")]
+//! ```
+//!
+//! [`Conversation::subscribe`] follows a run as it happens, and [`History`] reads past ones.
+#![warn(missing_docs)]
+
+mod config;
+mod conversation;
+mod doctor;
+mod error;
+mod history;
+mod log;
+mod sandbox;
+
+pub use async_trait::async_trait;
+pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, tool};
+pub use ironhand_workspace::CommandOutput;
+
+pub use self::config::{Config, decode_text};
+pub use self::conversation::{Builder, Conversation, Report, Subscription, Update};
+pub use self::doctor::{Check, Verdict, doctor};
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::history::{History, PastRequest, Summary, Transcript};
+pub use self::sandbox::{init, run_executor};
+
+/// The types that the log is made of.
+pub mod events {
+    pub use ironhand_events::{
+        Action, ActionResult, BlobId, Block, Content, Delta, Details, Event, EventId, EventKind, Level,
+        ModelSpec, Outcome, Reply, Setup, Status, Stop, StopReason, ToolCall, ToolSpec, Usage, WorkspaceInfo,
+        text_of,
+    };
+}
+
+/// Locks a mutex whose data stays valid even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,117 @@
+//! Reads a conversation back from the store, whatever has happened to it.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use ironhand_events::{BlobId, Content, Event, EventId, Request, Turn};
+use ironhand_llm::Images;
+use ironhand_store::{Filter, Store, Summary};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Records to read at a time.
+pub(crate) const PAGE: usize = 512;
+const MAX_PROBLEMS_NAMED: usize = 5;
+
+pub(crate) struct Log {
+    pub events: Vec<Event>,
+    /// What could not be read, in words for the user.
+    pub loss: Option<String>,
+    /// The newest event that could not be read.
+    pub last_lost: Option<EventId>,
+}
+
+pub(crate) async fn load(store: &Store, summary: &Summary) -> Result<Log> {
+    let (mut events, mut problems, mut last_lost, mut seen) = (Vec::new(), Vec::new(), None, 0);
+    let mut lose = |first: EventId, last: EventId, why: &str| {
+        last_lost = Some(last);
+        problems.push(if first == last {
+            format!("event {first}: {why}")
+        } else {
+            format!("events {first}-{last}: {why}")
+        });
+    };
+    loop {
+        let page = store.read(&summary.id, seen, PAGE).await?;
+        for record in &page {
+            if record.id > seen + 1 {
+                lose(seen + 1, record.id - 1, "missing");
+            }
+            match Event::decode(&record.bytes) {
+                Ok(event) if event.id == record.id => events.push(event),
+                Ok(_) => lose(record.id, record.id, "it is damaged (its number is wrong)"),
+                Err(why) => lose(record.id, record.id, &why.to_string()),
+            }
+            seen = record.id;
+        }
+        if page.len() < PAGE {
+            break;
+        }
+    }
+    if seen < summary.last_event {
+        lose(seen + 1, summary.last_event, "missing");
+    }
+    let more = if problems.len() > MAX_PROBLEMS_NAMED { "; and more" } else { "" };
+    problems.truncate(MAX_PROBLEMS_NAMED);
+    let loss = last_lost
+        .map(|_| format!("Part of the log cannot be read, and is left out ({}{more}).", problems.join("; ")));
+    Ok(Log { events, loss, last_lost })
+}
+
+/// Finds a conversation by its id, by a unique prefix, or as `last`: the latest in `directory`.
+pub(crate) async fn find(store: &Store, name: &str, directory: &Path) -> Result<Summary> {
+    let not_found =
+        |what: String| Error::new(ErrorKind::NotFound, format!("{what}; `ironhand list` shows them all"));
+    if name == "last" {
+        let directory =
+            directory.canonicalize().or_else(|_| std::path::absolute(directory)).unwrap_or(directory.into());
+        let filter = Filter {
+            directory: Some(directory.to_string_lossy().into()),
+            limit: Some(1),
+            ..Filter::default()
+        };
+        let latest = store.list(filter).await?.pop();
+        return latest
+            .ok_or_else(|| not_found(format!("there is no conversation in {}", directory.display())));
+    }
+    let mut found = store
+        .list(Filter { id_prefix: name.to_ascii_lowercase(), limit: Some(2), ..Filter::default() })
+        .await?;
+    match (found.pop(), found.pop()) {
+        (Some(only), None) if !name.is_empty() => Ok(only),
+        (Some(_), Some(_)) if !name.is_empty() => {
+            Err(not_found(format!("several conversations begin with `{name}`")))
+        }
+        _ => Err(not_found(format!("there is no conversation `{name}`"))),
+    }
+}
+
+/// Makes `images` hold just those that `request` shows.
+pub(crate) async fn load_images(
+    store: &Store,
+    conversation: &str,
+    request: &Request,
+    images: &mut Images,
+) -> Result<()> {
+    let mut wanted = HashSet::<&BlobId>::new();
+    for turn in &request.turns {
+        let (said, results) = match &**turn {
+            Turn::User(content) => (&content[..], &[][..]),
+            Turn::Model(exchange) => (&[][..], &exchange.results[..]),
+        };
+        for part in said.iter().chain(results.iter().flatten().flat_map(|result| &result.content)) {
+            if let Content::Image { blob, .. } = part {
+                wanted.insert(blob);
+            }
+        }
+    }
+    images.retain(|blob, _| wanted.contains(blob));
+    for blob in wanted {
+        if !images.contains_key(blob)
+            && let Some(bytes) = store.blob(conversation, blob.as_str()).await?
+        {
+            images.insert(blob.clone(), bytes.into());
+        }
+    }
+    Ok(())
+}

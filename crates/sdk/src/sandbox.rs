@@ -1,0 +1,94 @@
+//! Opens a conversation's workspace, with this program or another as its executor.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use ironhand_workspace::{Options, Workspace};
+
+use crate::{Config, Error, ErrorKind, Result};
+
+/// A conversation's temp folder goes once it has not been opened or changed for this long.
+const TEMP_LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
+
+static CAN_BE_EXECUTOR: AtomicBool = AtomicBool::new(false);
+
+/// Lets this program be its own executor, the part that runs inside the sandbox. Call it first in `main`.
+///
+/// When the program has been started as an executor, this never returns. Where `main` is not yours, as in
+/// tests, set `executor` in the [`Config`] to the path of an `ironhand` binary instead.
+pub fn init() {
+    if std::env::var_os(ironhand_executor::LAUNCH_VARIABLE).is_some() {
+        run_executor();
+    }
+    CAN_BE_EXECUTOR.store(true, Ordering::Relaxed);
+}
+
+/// Serves the executor's protocol on standard input and output, then ends the process.
+#[doc(hidden)]
+pub fn run_executor() -> ! {
+    ironhand_executor::run()
+}
+
+/// Returns the workspace, with warnings for the user.
+pub(crate) async fn open(
+    config: &Config,
+    root: PathBuf,
+    conversation: &str,
+) -> Result<(Workspace, Vec<String>)> {
+    let folders = &config.folders;
+    let options = Options {
+        backend: config.settings.workspace,
+        sandbox: config.settings.sandbox.clone(),
+        root,
+        executor: executor(config)?,
+        environment: config.environment.clone(),
+        secrets: config.masker().values().into(),
+        private: vec![folders.config.clone(), folders.data.clone(), folders.cache.clone()],
+        homes: folders.homes(),
+        temp: folders.temp(conversation),
+    };
+    let _ = File::open(&options.temp).and_then(|temp| temp.set_modified(SystemTime::now()));
+    let opened = ironhand_workspace::open(&options).await;
+    match opened {
+        Ok(_) => drop(std::thread::Builder::new().spawn(move || options.temp.parent().map(remove_old_temps))),
+        Err(_) => drop(fs::remove_dir(&options.temp)),
+    }
+    Ok(opened?)
+}
+
+/// The real path of a directory to work in.
+pub(crate) fn resolve_directory(directory: &Path) -> Result<PathBuf> {
+    let problem = match directory.canonicalize() {
+        Ok(real) if real.is_dir() && real.to_str().is_some() => return Ok(real),
+        Ok(real) if real.is_dir() => "has a path that is not UTF-8; rename it".into(),
+        Ok(_) => "is not a directory".into(),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
+        Err(error) => format!("cannot be opened: {error}"),
+    };
+    Err(Error::new(ErrorKind::NotFound, format!("the workspace {} {problem}", directory.display())))
+}
+
+fn executor(config: &Config) -> Result<PathBuf> {
+    match &config.settings.executor {
+        Some(path) => path
+            .canonicalize()
+            .map_err(|error| Error::config(format!("the executor {}: {error}", path.display()))),
+        None if CAN_BE_EXECUTOR.load(Ordering::Relaxed) => std::env::current_exe().map_err(|error| {
+            Error::new(ErrorKind::Sandbox, format!("this program cannot find its own file: {error}"))
+        }),
+        None => Err(Error::config(
+            "there is no executor: call `ironhand_sdk::init()` first in `main`, or set `executor` to an `ironhand` binary",
+        )),
+    }
+}
+
+fn remove_old_temps(temps: &Path) {
+    for entry in fs::read_dir(temps).into_iter().flatten().flatten() {
+        if entry.metadata().ok().and_then(|entry| entry.modified().ok()?.elapsed().ok()) > Some(TEMP_LIFETIME)
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
