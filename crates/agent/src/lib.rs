@@ -41,7 +41,9 @@ pub fn next(state: &State, prompts: &Prompts) -> Next {
     };
     let (nudge, trouble) = match state.last_stop {
         Some(Stop::Refusal) => {
-            return Next::GiveUp("The model declined to go on. Reword the task, or use another model.".into());
+            return Next::GiveUp(
+                "The model declined to go on. Reword the task, or use another model.".into(),
+            );
         }
         _ if !exchange.results.is_empty() => return Next::Ask,
         Some(Stop::OutputLimit) => {

@@ -52,6 +52,11 @@ impl Progress {
         }
     }
 
+    /// Takes in actions that were proposed before the first event that this will see.
+    pub(crate) fn expect(&mut self, actions: Vec<(EventId, Action)>) {
+        self.proposed.extend(actions);
+    }
+
     pub(crate) fn delta(&mut self, delta: &Delta) {
         match delta {
             Delta::Text { text } => stream(&mut self.screen, PLAIN, &mut self.words, text),

@@ -29,8 +29,9 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     }
 
     let updates = conversation.subscribe();
-    let work = tokio::spawn(run_until_signalled(conversation.clone()));
     let mut progress = Progress::new(Screen::stderr(), Detail::Brief, conversation.id());
+    progress.expect(conversation.open_actions());
+    let work = tokio::spawn(run_until_signalled(conversation.clone()));
     let printed =
         if args.json { print_json(updates).await } else { print_progress(updates, &mut progress).await };
     let outcome = work.await.map_err(io::Error::from)?;

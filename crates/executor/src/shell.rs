@@ -27,7 +27,7 @@ use crate::protocol::{Activity, Failure, FailureKind, Hello, ShellProgress, Shel
 
 const CTRL_C: u8 = 3;
 /// How long a command has to obey Ctrl-C before it is killed.
-const INTERRUPT_GRACE: Duration = Duration::from_millis(400);
+const INTERRUPT_GRACE: Duration = Duration::from_millis(500);
 /// How long a command must be silent between two looks at what it is doing.
 const QUIET: Duration = Duration::from_millis(200);
 
@@ -165,8 +165,11 @@ impl Shell {
 
     pub(crate) async fn interrupt(&self) {
         let obeyed = async {
-            let _ = self.input(&[CTRL_C]).await;
-            self.until(|inner| inner.running.is_none()).await;
+            // Bash misses a Ctrl-C that falls between two short programs, as in a polling loop.
+            while !self.input(&[CTRL_C]).await.is_err_and(|failure| failure.kind == FailureKind::Idle) {
+                self.ask_for_spare_report();
+                let _ = timeout(INTERRUPT_GRACE / 4, self.until(|inner| inner.running.is_none())).await;
+            }
         };
         if timeout(INTERRUPT_GRACE, obeyed).await.is_err() {
             let inner = lock(&self.inner);
@@ -207,14 +210,20 @@ impl Shell {
     }
 
     fn look_at_quiet_command(&self) -> Activity {
+        self.ask_for_spare_report();
+        lock(&self.inner)
+            .running
+            .as_mut()
+            .map_or(Activity::Running, |running| running.watcher.look(&self.pty))
+    }
+
+    fn ask_for_spare_report(&self) {
         let inner = &mut *lock(&self.inner);
-        let (Some(control), Some(running)) = (&inner.control, &mut inner.running) else {
-            return Activity::Running;
-        };
-        if !std::mem::replace(&mut running.spare_report, true) {
+        if let (Some(control), Some(running)) = (&inner.control, &mut inner.running)
+            && !std::mem::replace(&mut running.spare_report, true)
+        {
             control.send(driver::report(inner.commands));
         }
-        running.watcher.look(&self.pty)
     }
 
     async fn collect_output(self: Arc<Self>) {

@@ -23,7 +23,7 @@ const LOCAL_IDLE_SECS: u64 = 3600;
 impl Model {
     /// Checks the settings and fills in what they leave open. Nothing is sent yet.
     ///
-    /// `env` supplies vendors' keys. The `LLM_` variables come in through [`LlmSettings::apply_env`].
+    /// `env` supplies vendors' keys and proxies. The `LLM_` variables are already in `settings`.
     pub fn resolve(
         settings: &LlmSettings,
         env: &dyn Fn(&str) -> Option<String>,

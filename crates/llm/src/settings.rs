@@ -35,21 +35,6 @@ pub struct LlmSettings {
     pub max_retries: Option<u32>,
 }
 
-impl LlmSettings {
-    /// Overlays `LLM_MODEL`, `LLM_API_KEY` and `LLM_BASE_URL`. A blank variable counts as unset.
-    pub fn apply_env(&mut self, env: &dyn Fn(&str) -> Option<String>) {
-        if let Some(model) = variable(env, "LLM_MODEL") {
-            self.model = Some(model);
-        }
-        if let Some(key) = variable(env, "LLM_API_KEY") {
-            self.api_key = Some(key.into());
-        }
-        if let Some(url) = variable(env, "LLM_BASE_URL") {
-            self.base_url = Some(url);
-        }
-    }
-}
-
 impl fmt::Debug for LlmSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The base URL is left out because it may hold a password.

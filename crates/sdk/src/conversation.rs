@@ -11,7 +11,7 @@ mod toolbox;
 
 use std::sync::{Arc, Mutex};
 
-use ironhand_events::{Content, EventId, EventKind, Status};
+use ironhand_events::{Action, Content, EventId, EventKind, Status};
 use ironhand_tools::Masker;
 
 pub use self::builder::Builder;
@@ -51,6 +51,11 @@ impl Conversation {
     /// Where it stands.
     pub fn status(&self) -> Status {
         self.journal.state().status
+    }
+
+    /// The actions that have no result yet, with their ids.
+    pub fn open_actions(&self) -> Vec<(EventId, Action)> {
+        self.journal.state().open_actions.iter().map(|(&id, open)| (id, open.action.clone())).collect()
     }
 
     /// Says something to the agent, and returns once that is recorded.
@@ -114,8 +119,12 @@ impl Conversation {
     }
 
     async fn drive(&self, single_step: bool) -> Result<Report> {
-        let already_running = |_| Error::new(ErrorKind::Unavailable, "the conversation is already running");
-        let mut runner = self.runner.clone().try_lock_owned().map_err(already_running)?;
+        let mut runner = match self.runner.clone().try_lock_owned() {
+            Ok(runner) => runner,
+            // That run is on its way out, perhaps because its future was dropped.
+            Err(_) if lock(&self.controls).interrupt.is_cancelled() => self.runner.clone().lock_owned().await,
+            Err(_) => return Err(Error::new(ErrorKind::Unavailable, "the conversation is already running")),
+        };
         let controls = Controls { single_step, max_steps: self.max_steps, ..Controls::default() };
         *lock(&self.controls) = controls.clone();
         let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();

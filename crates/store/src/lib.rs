@@ -31,6 +31,7 @@ pub struct Store {
 
 struct Inner {
     connection: Connection,
+    /// After the connection, so that it is dropped after it.
     reserve: Reserve,
 }
 

@@ -10,11 +10,12 @@ const SIZE: usize = 512 << 10;
 pub(crate) struct Reserve {
     path: PathBuf,
     is_set_aside: bool,
+    was_spent: bool,
 }
 
 impl Reserve {
     pub(crate) fn at(folder: &Path) -> Self {
-        Self { path: folder.join("reserve"), is_set_aside: false }
+        Self { path: folder.join("reserve"), is_set_aside: false, was_spent: false }
     }
 
     pub(crate) fn is_set_aside(&self) -> bool {
@@ -37,10 +38,19 @@ impl Reserve {
     ) -> Result<T, Fault> {
         match work() {
             Err(fault) if fault.is_full() => {
-                self.is_set_aside = false;
+                (self.is_set_aside, self.was_spent) = (false, true);
                 fs::remove_file(&self.path).map_or(Err(fault), |()| work())
             }
             outcome => outcome,
+        }
+    }
+}
+
+/// Closing the database frees its write-ahead log. Keeping that space lets `list` and `delete` work later.
+impl Drop for Reserve {
+    fn drop(&mut self) {
+        if self.was_spent {
+            let _ = self.set_aside();
         }
     }
 }

@@ -6,6 +6,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -28,8 +29,9 @@ const COMMAND_WAIT: Duration = Duration::from_secs(120);
 const POLL_WAIT: Duration = Duration::from_secs(10);
 const STOP_WAIT: Duration = Duration::from_secs(3);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
-const HOW_TO_GO_ON: &str =
-    "Wait with an empty command (and a timeout), type with is_input, or stop it by sending C-c";
+const READING: &str = "waiting for input. Type with is_input, or send C-d or C-c";
+const LISTENING: &str = "still running, and seems to be waiting for input. Type with is_input, send C-c, or wait with an empty command";
+const RUNNING: &str = "still running. Wait with an empty command and a timeout, or stop it by sending C-c; reset ends it by force";
 
 pub struct Terminal;
 
@@ -52,6 +54,7 @@ struct Arguments {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Memory {
+    /// A directory inside the workspace is relative, so that the workspace can move.
     #[serde(flatten)]
     shell: ShellState,
     /// Whether the model takes the shell to be alive, and so must be told if it is a new one.
@@ -149,7 +152,8 @@ impl Call<'_> {
     }
 
     async fn start(&mut self, command: &str) -> Result<(), Failure> {
-        let run = ShellRun { shell: SHELL.into(), restore: self.memory.shell.clone() };
+        let restore = ShellState { directory: self.directory(), ..self.memory.shell.clone() };
+        let run = ShellRun { shell: SHELL.into(), restore };
         let (started, _) = self.host.workspace().call(&run, command.as_bytes()).await?;
         if started.new_shell && self.memory.alive {
             self.before.push(
@@ -210,6 +214,11 @@ impl Call<'_> {
         }
     }
 
+    fn directory(&self) -> String {
+        let path = self.host.workspace().description().root.join(&self.memory.shell.directory);
+        path.components().as_path().to_string_lossy().into()
+    }
+
     /// Puts `activity` into words, and into memory.
     fn describe(&mut self, activity: Activity) -> (String, Option<i32>) {
         let was_running = std::mem::replace(&mut self.memory.running, false);
@@ -222,19 +231,15 @@ impl Call<'_> {
             Activity::Running | Activity::Reading | Activity::Listening => {
                 self.memory.running = true;
                 let status = match activity {
-                    Activity::Reading => "waiting for input. Type with is_input, or send C-d or C-c".into(),
-                    Activity::Listening => {
-                        format!("still running, and seems to be waiting for input. {HOW_TO_GO_ON}")
-                    }
-                    _ => format!("still running. {HOW_TO_GO_ON}; reset ends it by force"),
+                    Activity::Reading => READING,
+                    Activity::Listening => LISTENING,
+                    _ => RUNNING,
                 };
-                return (status, None);
+                return (status.into(), None);
             }
         };
 
-        let root = self.host.workspace().description().root.to_string_lossy();
-        let previous =
-            if self.memory.shell.directory.is_empty() { &*root } else { &self.memory.shell.directory };
+        let previous = self.directory();
         let mut status = format!("exit code {exit_code}");
         match state {
             Some(mut state) => {
@@ -244,6 +249,11 @@ impl Call<'_> {
                 state.exports.retain(|_, value| {
                     !value.as_ref().is_some_and(|value| self.host.masker().finds_secret(value))
                 });
+                if let Ok(inside) =
+                    Path::new(&state.directory).strip_prefix(&self.host.workspace().description().root)
+                {
+                    state.directory = inside.to_string_lossy().into();
+                }
                 self.memory.shell = state;
             }
             None => {

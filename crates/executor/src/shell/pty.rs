@@ -14,7 +14,8 @@ use super::backlog::Backlog;
 use crate::processes::ProcessId;
 use crate::protocol::Failure;
 
-const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
+/// Programs pad and rule their lines to this width, and the model pays for each column.
+const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
 /// More than a terminal can hold, so one drain gets all that a finished command wrote.
 const DRAIN_LIMIT: usize = 128 << 10;
 /// In line mode, the kernel drops what goes beyond 4,095 bytes of a line.

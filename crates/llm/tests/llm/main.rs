@@ -18,8 +18,7 @@ const APIS: [&str; 2] = ["chat", "messages"];
 
 fn resolve(settings: Value, env: &[(&str, &str)]) -> Result<Model, ConfigError> {
     let env = |name: &str| env.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned());
-    let mut settings: LlmSettings = serde_json::from_value(settings).unwrap();
-    settings.apply_env(&env);
+    let settings: LlmSettings = serde_json::from_value(settings).unwrap();
     Model::resolve(&settings, &env)
 }
 

@@ -55,11 +55,9 @@ fn without_a_model_the_error_has_three_lines_and_a_local_way() {
 }
 
 #[test]
-fn the_environment_overlays_the_settings_unless_blank() {
-    let settings = json!({ "model": "old", "api_key": "old", "base_url": "http://box:1" });
-    let model =
-        resolve(settings, &[("LLM_MODEL", " new "), ("LLM_API_KEY", "key\r\n"), ("LLM_BASE_URL", "")])
-            .unwrap();
+fn whitespace_around_a_setting_is_ignored() {
+    let settings = json!({ "model": " new ", "api_key": "key\r\n", "base_url": "http://box:1\n" });
+    let model = resolve(settings, &[]).unwrap();
     assert_eq!(model.spec().name, "new");
     assert_eq!(model.api_key().unwrap().expose_secret(), "key");
     assert_eq!(model.endpoint(), "http://box:1/v1/chat/completions");

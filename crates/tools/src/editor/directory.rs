@@ -33,7 +33,8 @@ pub(super) async fn list(target: &Target<'_>) -> Result<String, ToolError> {
         if entry.kind != EntryKind::Directory {
             text += "\n";
         } else if is_expanded(&entry.name) && room > 0 {
-            let inner = inner_lines(read(target, Path::new(path).join(&entry.name), MAX_INNER_ENTRIES).await);
+            let (chain, listing) = read_through_lone_folders(target, Path::new(path).join(&entry.name)).await;
+            let inner = chain + &inner_lines(listing);
             text += fit(inner, &mut room).as_deref().unwrap_or("...\n");
         } else {
             text += "...\n";
@@ -47,6 +48,24 @@ pub(super) async fn list(target: &Target<'_>) -> Result<String, ToolError> {
 
 async fn read(target: &Target<'_>, path: PathBuf, max_entries: usize) -> Result<Listing, Failure> {
     Ok(target.context.0.workspace().call(&ListDirectory { path, max_entries }, &[]).await?.0)
+}
+
+/// A folder that holds only another, as `src` often does, would use up a level and show nothing.
+async fn read_through_lone_folders(
+    target: &Target<'_>,
+    mut path: PathBuf,
+) -> (String, Result<Listing, Failure>) {
+    let mut chain = String::new();
+    loop {
+        let listing = read(target, path.clone(), MAX_INNER_ENTRIES).await;
+        match listing.as_ref().map(|listing| &listing.entries[..]) {
+            Ok([only]) if only.kind == EntryKind::Directory && is_expanded(&only.name) => {
+                chain += &label(only);
+                path.push(&only.name);
+            }
+            _ => return (chain, listing),
+        }
+    }
 }
 
 fn is_expanded(folder: &str) -> bool {

@@ -58,14 +58,19 @@ async fn a_long_line_is_masked_before_it_is_cut() {
 #[tokio::test]
 async fn a_directory_is_listed_two_deep() {
     let bench = bench_with("").await;
-    for folder in [".git/objects", "node_modules/left", "src/deep/deeper"] {
+    for folder in
+        [".git/objects", "node_modules/left", "pkg/only/lone/x", "pkg/only/lone/y", "src/deep/deeper"]
+    {
         fs::create_dir_all(bench.root.join(folder)).unwrap();
     }
     fs::write(bench.root.join("src/a.rs"), "").unwrap();
     std::os::unix::fs::symlink("src", bench.root.join("link")).unwrap();
     let text = run(&bench, with(view(), "path", ".")).await.unwrap();
     let (_, entries) = text.split_once('\n').unwrap();
-    assert_eq!(entries, ".git/...\nf\nlink -> src\nnode_modules/...\nsrc/\n  a.rs\n  deep/...\n");
+    assert_eq!(
+        entries,
+        ".git/...\nf\nlink -> src\nnode_modules/...\npkg/only/lone/\n  x/...\n  y/...\nsrc/\n  a.rs\n  deep/...\n"
+    );
 
     for number in 0..400 {
         fs::write(bench.root.join(format!("src/{number:0>100}")), "").unwrap();

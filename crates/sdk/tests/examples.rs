@@ -1,0 +1,56 @@
+//! Runs the examples as their own executors, with no `ironhand` binary in reach.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
+use std::fs;
+use std::process::Command;
+
+use ironhand_testkit::{API_KEY, Answer, Provider};
+use serde_json::json;
+use tempfile::TempDir;
+
+/// Returns what the example printed, and a folder with its workspace, `work`, and a file beside that.
+fn run_example(name: &str, provider: &Provider) -> (String, TempDir) {
+    let scratch = tempfile::tempdir().unwrap();
+    let work = scratch.path().join("work");
+    fs::create_dir(&work).unwrap();
+    fs::write(work.join("README.md"), "one two three").unwrap();
+    fs::write(scratch.path().join("private.txt"), "mine").unwrap();
+
+    // Cargo builds examples along with tests, into a folder beside theirs.
+    let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
+    let mut example = Command::new(&program);
+    example.current_dir(work).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", scratch.path());
+    example.env("LLM_MODEL", "scripted").env("LLM_API_KEY", API_KEY).env("LLM_BASE_URL", provider.url());
+    let output = example
+        .output()
+        .unwrap_or_else(|error| panic!("{}: {error}; run `cargo test` whole", program.display()));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    (String::from_utf8(output.stdout).unwrap(), scratch)
+}
+
+#[test]
+fn hello_runs_a_sandboxed_agent_in_ten_lines() {
+    let provider = Provider::start([
+        Answer::shell("echo facts > FACTS.md; echo theirs > ../private.txt"),
+        Answer::finish("Written."),
+    ]);
+    let (printed, scratch) = run_example("hello", &provider);
+    let read = |path| fs::read_to_string(scratch.path().join(path)).unwrap();
+    assert_eq!([printed, read("work/FACTS.md"), read("private.txt")], ["Written.\n", "facts\n", "mine"]);
+    assert!(include_str!("../examples/hello.rs").lines().count() <= 10);
+}
+
+#[test]
+fn custom_tool_is_described_from_its_struct_and_kept_in_the_sandbox() {
+    let provider = Provider::start(
+        ["README.md", "../private.txt"].map(|path| Answer::call("count_words", json!({"path": path}))),
+    );
+    run_example("custom_tool", &provider);
+    let results = provider.results();
+    assert!(results[0] == "3 words" && results[1].contains("cannot be read"), "{results:?}");
+    let path = json!({"description": "The file whose words to count.", "type": "string"});
+    assert_eq!(
+        provider.requests()[0].json()["tools"].as_array().unwrap().last().unwrap()["function"]["parameters"],
+        json!({"type": "object", "properties": {"path": path}, "required": ["path"]})
+    );
+}
