@@ -1,0 +1,13 @@
+//! Drives the real binary, and the SDK with that binary as its executor, against a scripted provider.
+//!
+//! Tests that need more than git, bash and python3 are ignored here, and run by `scripts/test-rigs`.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
+mod crash;
+mod inspect;
+mod models;
+mod real_model;
+mod run;
+mod sandbox;
+mod sdk;
+mod trial;
