@@ -1,11 +1,12 @@
 //! The executor as a process: how it starts, and how it takes everything with it when it ends.
 
+use std::future::pending;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, RawFd};
 use std::process::Command;
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::WaitOptions;
+use rustix::process::{Pid, WaitOptions};
 use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 
@@ -47,21 +48,55 @@ pub fn run() -> ! {
 }
 
 fn start() -> io::Result<()> {
+    withhold_inherited_descriptors();
     let launch = match std::env::var(LAUNCH_VARIABLE) {
         Ok(text) => serde_json::from_str(&text)?,
         Err(_) => Launch::Supervise { policy: None },
     };
     match launch {
         Launch::Supervise { policy } => supervise(policy),
-        Launch::Supervised => serve_standard_streams(rustix::process::getppid().map(|pid| pid.as_raw_pid())),
+        Launch::Supervised => {
+            let supervisor = rustix::process::getppid();
+            serve_standard_streams(supervisor.map(Pid::as_raw_pid), end_of(supervisor))
+        }
         Launch::Namespaced => {
             confine::seal_namespace();
-            serve_standard_streams(Some(1))
+            serve_standard_streams(Some(1), pending())
         }
     }
 }
 
-fn serve_standard_streams(reaper: Option<ProcessId>) -> io::Result<()> {
+/// Whatever started the host may have left files or sockets open, and no sandbox checks those.
+fn withhold_inherited_descriptors() {
+    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok());
+    for number in numbers.filter(|&number| number > libc::STDERR_FILENO) {
+        #[expect(unsafe_code)]
+        // SAFETY: this only sets a flag, and fails harmlessly on a number that is not open.
+        unsafe {
+            libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC)
+        };
+    }
+}
+
+/// Without its supervisor, an executor could neither hold commands to their limits nor end their orphans.
+async fn end_of(#[cfg_attr(not(target_os = "linux"), expect(unused))] supervisor: Option<Pid>) {
+    #[cfg(target_os = "linux")]
+    if let Some(Ok(ended)) =
+        supervisor.map(|pid| rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()))
+    {
+        let _ = tokio::task::spawn_blocking(move || wait_for(ended, PollFlags::IN)).await;
+        return processes::become_reaper();
+    }
+    pending().await
+}
+
+fn wait_for(source: impl AsFd, event: PollFlags) {
+    while rustix::event::poll(&mut [PollFd::new(&source, event)], None) == Err(rustix::io::Errno::INTR) {}
+}
+
+fn serve_standard_streams(reaper: Option<ProcessId>, until: impl Future<Output = ()>) -> io::Result<()> {
     confine::shield_from_commands();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
@@ -71,7 +106,10 @@ fn serve_standard_streams(reaper: Option<ProcessId>) -> io::Result<()> {
             pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?).map_err(needs_pipes)?;
         let writer =
             pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?).map_err(needs_pipes)?;
-        crate::serve(reader, writer, reaper).await;
+        tokio::select! {
+            () = crate::serve(reader, writer, reaper) => {}
+            () = until => {}
+        }
         Ok(())
     });
     runtime.shutdown_background();
@@ -95,10 +133,7 @@ fn supervise(policy: Option<LandlockPolicy>) -> io::Result<()> {
 
     // The child notices a dead host too, unless a command has stopped it.
     std::thread::Builder::new().spawn(|| {
-        let stdin = io::stdin();
-        while rustix::event::poll(&mut [PollFd::new(&stdin, PollFlags::HUP)], None)
-            == Err(rustix::io::Errno::INTR)
-        {}
+        wait_for(io::stdin(), PollFlags::HUP);
         end_with_descendants(0)
     })?;
     loop {

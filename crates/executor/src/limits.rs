@@ -17,7 +17,8 @@ use crate::protocol::Limits;
 /// About the fastest that programs touch new memory. It sets how often to look.
 const BYTES_PER_SECOND: f64 = 8e9;
 /// Room between the limit and the kernel's refusal to fork, so that the watchdog sees a limit passed.
-const PROCESS_SLACK: u64 = 64;
+/// The user's other programs start threads too, and use it up.
+const PROCESS_SLACK: u64 = 1024;
 
 /// What the limits did, in words for the model.
 #[derive(Clone, Default)]
