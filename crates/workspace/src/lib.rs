@@ -5,6 +5,7 @@
 
 mod backend;
 mod client;
+mod links;
 mod local;
 mod native;
 mod options;

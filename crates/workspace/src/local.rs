@@ -39,6 +39,7 @@ impl Backend for Local {
         let mut environment = self.options.environment.clone();
         environment.retain(|_, value| !self.options.holds_secret(value));
         let command = process::executor_command(&self.options);
-        process::spawn(command, &Launch::Supervise { policy: None }, self.options.hello(environment)).await
+        let hello = self.options.hello(environment);
+        process::spawn(command, &Launch::Supervise { policy: None }, hello, &self.options).await
     }
 }

@@ -12,9 +12,10 @@ mod toolchains;
 mod tripwire;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use ironhand_executor::protocol::HomeEntry;
 use ironhand_executor::{LandlockSupport, Launch};
 
 use self::policy::Policy;
@@ -27,6 +28,7 @@ struct Native {
     enforcer: Enforcer,
     description: Description,
     tripwire: Tripwire,
+    git_config: OnceLock<String>,
 }
 
 enum Enforcer {
@@ -120,9 +122,19 @@ async fn start(
     warnings: Vec<String>,
 ) -> Result<(Workspace, Vec<String>), String> {
     let tripwire = Tripwire::new(options.root.clone(), policy.repository.clone());
-    let native = Native { options: options.clone(), policy: policy.clone(), enforcer, description, tripwire };
+    let native = Native {
+        options: options.clone(),
+        policy: policy.clone(),
+        enforcer,
+        description,
+        tripwire,
+        git_config: OnceLock::new(),
+    };
     let (workspace, from_executor) = Workspace::start(native).await.map_err(|error| error.to_string())?;
-    Ok((workspace, [policy.warnings.clone(), warnings, from_executor].concat()))
+    Ok((
+        workspace,
+        [policy.warnings.clone(), environment::withheld(options), warnings, from_executor].concat(),
+    ))
 }
 
 #[async_trait]
@@ -145,7 +157,12 @@ impl Backend for Native {
                 (process::executor_command(options), Launch::Supervise { policy: Some(rules) })
             }
         };
-        process::spawn(command, &launch, hello).await
+        let mut connection = process::spawn(command, &launch, hello, options).await?;
+        // Git is asked only now, so that it runs while the sandbox starts.
+        let git_config =
+            || HomeEntry::File(self.git_config.get_or_init(|| git::user_config(options)).clone());
+        connection.hello.home.entry(".gitconfig".into()).or_insert_with(git_config);
+        Ok(connection)
     }
 
     fn audit(&self) -> Vec<String> {

@@ -9,6 +9,7 @@ use ironhand_executor::protocol::{Hello, Limits, VERSION};
 use serde::Deserialize;
 
 use crate::OpenError;
+use crate::links::real_or_future;
 
 /// Everything needed to open a workspace. It has no `Debug`, because it holds secrets.
 #[derive(Clone)]
@@ -106,6 +107,20 @@ impl Options {
 
     pub(crate) fn holds_secret(&self, text: &str) -> bool {
         self.secrets.iter().any(|secret| text.contains(secret))
+    }
+
+    /// The real paths of the trees that commands can write. The host must trust nothing in them.
+    pub(crate) fn writable(&self) -> Vec<PathBuf> {
+        let granted = self.sandbox.write.iter().map(|path| self.expand_home(path));
+        let all = granted.chain([&self.root, &self.homes, &self.temp].map(PathBuf::clone));
+        all.filter(|path| path.is_absolute()).map(|path| real_or_future(&path)).collect()
+    }
+
+    pub(crate) fn expand_home(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), self.home()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.into(),
+        }
     }
 
     /// The user's real home.

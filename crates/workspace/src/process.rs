@@ -2,6 +2,7 @@
 
 mod cgroup;
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,10 +10,12 @@ use std::process::{Command, Stdio};
 
 use ironhand_executor::protocol::Hello;
 use ironhand_executor::{LAUNCH_VARIABLE, Launch};
+use rustix::fs::Access;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
 use self::cgroup::ProcessCap;
+use crate::links::Resolved;
 use crate::{Connection, OpenError, Options};
 
 const MAX_LAST_WORDS: u64 = 4096;
@@ -32,12 +35,13 @@ pub(crate) async fn spawn(
     mut command: Command,
     launch: &Launch,
     hello: Hello,
+    options: &Options,
 ) -> Result<Connection, OpenError> {
     let program = PathBuf::from(command.get_program());
     let started = async {
         command.env_clear().env(LAUNCH_VARIABLE, launch.encode()?).current_dir("/");
         // A program built on the SDK may need this to load at all.
-        command.envs(std::env::var_os("LD_LIBRARY_PATH").map(|paths| ("LD_LIBRARY_PATH", paths)));
+        command.envs(library_path(options).map(|paths| ("LD_LIBRARY_PATH", paths)));
         // A group of its own keeps the terminal's Ctrl-C from reaching it.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
 
@@ -50,6 +54,9 @@ pub(crate) async fn spawn(
                 Ok(child) => child,
                 Err(error) => return drop(send_pipes.send(Err(error))),
             };
+            // Commands inherit this, so that they go first when memory runs out. Inside, /proc may be read-only.
+            #[cfg(target_os = "linux")]
+            let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "500");
             let _ = send_pipes.send(
                 child.stdout.take().zip(child.stdin.take()).ok_or_else(|| io::Error::other("no pipes")),
             );
@@ -73,17 +80,23 @@ pub(crate) async fn spawn(
     })
 }
 
-/// Finds a program for the host to run, never one that the workspace could have supplied.
+/// Finds a program for the host to run, never one that a command could have supplied.
 pub(crate) fn find_trusted(name: &str, options: &Options) -> Option<PathBuf> {
-    let is_outside = |path: &Path| {
-        let granted = options.sandbox.write.iter();
-        granted
-            .chain([&options.root, &options.homes, &options.temp])
-            .all(|writable| !path.starts_with(writable))
-    };
-    let folders = std::env::split_paths(options.environment.get("PATH")?);
-    folders.filter(|folder| folder.is_absolute() && is_outside(folder)).find_map(|folder| {
-        let program = folder.join(name).canonicalize().ok().filter(|real| is_outside(real) && real.is_file());
-        program.map(|_| folder.join(name))
+    let writable = options.writable();
+    let mut candidates = std::env::split_paths(options.environment.get("PATH")?).map(|path| path.join(name));
+    candidates.find(|program| {
+        program.is_file()
+            && rustix::fs::access(program, Access::EXEC_OK).is_ok()
+            && is_trusted(program, &writable)
     })
+}
+
+/// The part of the host's library path where no command can leave a library. It is used before confinement.
+fn library_path(options: &Options) -> Option<OsString> {
+    let (paths, writable) = (std::env::var_os("LD_LIBRARY_PATH")?, options.writable());
+    std::env::join_paths(std::env::split_paths(&paths).filter(|path| is_trusted(path, &writable))).ok()
+}
+
+fn is_trusted(path: &Path, writable: &[PathBuf]) -> bool {
+    path.is_absolute() && Resolved::new(path).is_some_and(|resolved| !resolved.is_controlled(writable))
 }

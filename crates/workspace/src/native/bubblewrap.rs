@@ -9,6 +9,8 @@ use crate::{OpenError, Options};
 
 /// Where the private temp folder appears.
 pub(super) const TEMP: &str = "/tmp";
+/// What the sandbox has its own of.
+const PRIVATE: [&str; 4] = [TEMP, "/var/tmp", "/proc", "/dev"];
 const PLACEHOLDER: &str = "# Ironhand hides this file from the sandbox, because it holds credentials.\n";
 
 pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Result<Command, OpenError> {
@@ -19,9 +21,9 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
 
     // Where more is mounted under /tmp, bubblewrap has to make folders in the private temp folder.
     clear_planted_links(policy);
-    let mut mounts: Vec<_> =
-        policy.rules.iter().map(|(path, access)| (path.as_path(), Some(*access))).collect();
-    mounts.extend([TEMP, "/var/tmp", "/proc", "/dev"].map(|path| (Path::new(path), None)));
+    let rules = policy.rules.iter().filter(|(path, _)| **path != policy.temp);
+    let mut mounts: Vec<_> = rules.map(|(path, access)| (path.as_path(), Some(*access))).collect();
+    mounts.extend(PRIVATE.map(|path| (Path::new(path), None)));
     mounts.sort_by_key(|&(path, access)| (path, access.is_some()));
 
     let mut sealed = Vec::new();
@@ -42,15 +44,19 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
         }
         .arg(path);
     }
-    for (alias, real) in &policy.aliases {
-        // Inside a mounted tree or another alias, the link is there already.
-        let is_present = alias.ancestors().skip(1).any(|above| policy.aliases.contains_key(above));
-        if !is_present && policy.inherited(alias).is_none_or(|access| access == Access::Hidden) {
-            bwrap.arg("--symlink").args([real, alias]);
+    for (link, real) in &policy.links {
+        // Inside a mounted tree, the link is there already.
+        let is_absent = policy.inherited(link).is_none_or(|access| access == Access::Hidden);
+        if is_absent && !link.starts_with("/proc") && !PRIVATE.iter().any(|path| link == Path::new(path)) {
+            bwrap.arg("--symlink").args([real, link]);
         }
     }
+    // Root needs no capability to write /proc/sys, where some settings name programs that the kernel runs.
+    if rustix::process::geteuid().is_root() {
+        sealed.push(Path::new("/proc"));
+    }
     // Without this, a write outside the workspace would seem to work, and then vanish.
-    if policy.rules.get(Path::new("/")).is_none() {
+    if !policy.rules.contains_key(Path::new("/")) {
         sealed.push(Path::new("/"));
     }
     for path in sealed {
@@ -71,7 +77,7 @@ fn placeholder(policy: &Policy) -> Result<std::path::PathBuf, OpenError> {
 
 /// Removes links that an earlier command left on the way to a mount point, which bubblewrap would follow.
 fn clear_planted_links(policy: &Policy) {
-    for path in policy.rules.keys().chain(policy.aliases.keys()) {
+    for path in policy.rules.keys().chain(policy.links.keys()) {
         let Ok(relative) = path.strip_prefix(TEMP).or_else(|_| path.strip_prefix("/var/tmp")) else {
             continue;
         };

@@ -12,6 +12,10 @@ const PLAIN: &[&str] = &[
     "TZ",
     "USER",
     "LOGNAME",
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
     "CC",
     "CXX",
     "LD_LIBRARY_PATH",
@@ -31,6 +35,7 @@ const PLAIN: &[&str] = &[
     "no_proxy",
     "GOPROXY",
     "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
     "UV_DEFAULT_INDEX",
     "NPM_CONFIG_REGISTRY",
     "npm_config_registry",
@@ -66,10 +71,7 @@ pub(super) const NAMING_PATHS: &[&str] = &[
 pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTreeMap<String, String> {
     let mut variables = options.environment.clone();
     variables.retain(|name, value| {
-        let is_usual = PLAIN.contains(&name.as_str())
-            || NAMING_PATHS.contains(&name.as_str())
-            || name.starts_with("LC_");
-        let is_wanted = options.sandbox.env.contains(name) || is_usual && !has_url_login(value);
+        let is_wanted = options.sandbox.env.contains(name) || is_usual(name) && !has_url_login(value);
         is_wanted && !options.holds_secret(value)
     });
     for (name, fallback) in [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")] {
@@ -83,6 +85,27 @@ pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTree
         [".local/bin", ".cargo/bin", "go/bin"].map(|folder| format!(":{}", home.join(folder).display()));
     variables.entry("PATH".into()).or_default().extend(installed);
     variables
+}
+
+/// Warnings about variables that the user would expect commands to have.
+pub(super) fn withheld(options: &Options) -> Vec<String> {
+    let warning = |(name, value): (&String, &String)| {
+        if options.sandbox.env.contains(name) {
+            let text =
+                || format!("sandbox.env names {name}, which holds a model key, so commands do not get it.");
+            return options.holds_secret(value).then(text);
+        }
+        (is_usual(name) && has_url_login(value)).then(|| {
+            format!(
+                "{name} holds a login, so commands do not get it. `--set sandbox.env={name}` passes it on."
+            )
+        })
+    };
+    options.environment.iter().filter_map(warning).collect()
+}
+
+fn is_usual(name: &str) -> bool {
+    PLAIN.contains(&name) || NAMING_PATHS.contains(&name) || name.starts_with("LC_")
 }
 
 /// Whether some URL in `text` carries a name or password.

@@ -60,7 +60,10 @@ pub(super) fn shortfalls(policy: &Policy, support: LandlockSupport) -> Vec<Strin
     let signals = (!support.has_scopes()).then(|| {
         "Before Linux 6.12, Landlock cannot stop commands from signalling your other processes.".into()
     });
-    exposed.chain(signals).collect()
+    let sockets = (!support.guards_named_sockets()).then(|| {
+        "This kernel's Landlock cannot tell your Unix sockets from the sandbox's, so commands can open none.".into()
+    });
+    exposed.chain(signals).chain(sockets).collect()
 }
 
 fn hidden(policy: &Policy) -> impl Iterator<Item = &PathBuf> {

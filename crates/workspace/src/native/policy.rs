@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use ironhand_executor::protocol::HomeEntry;
 use sha2::{Digest, Sha256};
 
-use super::git::{self, Repository};
+use super::git::Repository;
 use super::{system, toolchains};
+use crate::links::{Resolved, is_within, real_or_future};
 use crate::options::create_private;
 use crate::{OpenError, Options};
 
@@ -32,7 +33,7 @@ const CREDENTIALS: [&str; 14] = [
     ".config/gcloud",
     ".local/share/keyrings",
 ];
-const MAX_SMALL_FILE: u64 = 1 << 20;
+pub(super) const MAX_SMALL_FILE: u64 = 1 << 20;
 
 /// How a tree looks from inside. The deepest rule above a path decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,8 +47,8 @@ pub(super) enum Access {
 pub(super) struct Policy {
     /// By real path, so parents sort before their children.
     pub rules: BTreeMap<PathBuf, Access>,
-    /// Paths that reach a tree through links, with the real path of each.
-    pub aliases: BTreeMap<PathBuf, PathBuf>,
+    /// The links on the way to those trees, with the real path of each.
+    pub links: BTreeMap<PathBuf, PathBuf>,
     /// The project's own home folder, where caches last from one run to the next.
     pub home: PathBuf,
     pub home_entries: BTreeMap<PathBuf, HomeEntry>,
@@ -59,10 +60,15 @@ pub(super) struct Policy {
 impl Policy {
     pub(super) fn new(options: &Options) -> Result<Self, OpenError> {
         let user_home = options.home().and_then(|home| home.canonicalize().ok());
-        let private: Vec<_> = options.private.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let private: Vec<_> = options.private.iter().map(|path| real_or_future(path)).collect();
         check_root(&options.root, user_home.as_deref(), &private)?;
         let home = create_private(&options.homes.join(project_name(&options.root)))?;
         let mut policy = Self { home, temp: create_private(&options.temp)?, ..Self::default() };
+        let writable = options.writable();
+        // Only what exists can be hidden, and a command must not be the first to make a settings folder.
+        for path in private.iter().filter(|path| is_within(path, &writable) && !path.exists()) {
+            create_private(path)?;
+        }
 
         let credentials = user_home.iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
         let hidden =
@@ -72,13 +78,14 @@ impl Policy {
             policy.rules.insert(path, Access::Write);
         }
 
-        policy.allow_toolchains(options, user_home.as_deref());
+        policy.allow_toolchains(options, user_home.as_deref(), &writable);
         policy.allow_repository(options, user_home.as_deref());
         // Matters where homes live under a system folder, such as /opt.
         user_home.map(|home| policy.rules.insert(home, Access::Hidden));
-        policy.allow_grants(options)?;
+        policy.allow_grants(options, &writable)?;
         policy.hide_env_files(options);
         policy.drop_needless_rules();
+        policy.drop_entries_behind_links();
         Ok(policy)
     }
 
@@ -87,40 +94,36 @@ impl Policy {
         path.ancestors().skip(1).find_map(|above| self.rules.get(above).copied())
     }
 
-    fn allow(&mut self, path: &Path, real: PathBuf, access: Access) {
-        if path != real {
-            self.aliases.insert(path.into(), real.clone());
-        }
-        self.rules.insert(real, access);
+    fn allow(&mut self, path: Resolved, access: Access) {
+        self.links.extend(path.links);
+        self.rules.insert(path.real, access);
     }
 
-    fn allow_toolchains(&mut self, options: &Options, user_home: Option<&Path>) {
+    fn allow_toolchains(&mut self, options: &Options, user_home: Option<&Path>, writable: &[PathBuf]) {
         let found = toolchains::find(options);
-        for path in system::READABLE.iter().map(Path::new).chain(found.readable.iter().map(PathBuf::as_path))
-        {
-            // A path inside the workspace could be a link that a command has pointed anywhere.
-            let Some(real) = path.canonicalize().ok().filter(|_| !path.starts_with(&options.root)) else {
+        let paths = system::READABLE.iter().map(Path::new).chain(found.readable.iter().map(PathBuf::as_path));
+        for path in paths.filter_map(Resolved::new) {
+            if is_within(&path.real, writable) {
+                self.links.extend(path.links);
                 continue;
-            };
-            let is_ruled =
-                real.ancestors().any(|above| self.rules.get(above).is_some_and(|&a| a != Access::Read));
-            if !is_ruled
-                && !system::is_too_wide(&real)
-                && !user_home.is_some_and(|home| home.starts_with(&real))
-            {
-                self.allow(path, real, Access::Read);
+            }
+            let is_refused = path.is_redirectable(writable)
+                || path.real.ancestors().any(|above| self.rules.get(above) == Some(&Access::Hidden))
+                || system::is_too_wide(&path.real)
+                || user_home.is_some_and(|home| home.starts_with(&path.real));
+            if !is_refused {
+                self.allow(path, Access::Read);
             }
         }
         self.home_entries = found.home_entries;
-        if let Ok(executor) = options.executor.canonicalize()
-            && self.inherited(&executor) != Some(Access::Write)
+        if let Some(executor) = Resolved::new(&options.executor)
+            && self.inherited(&executor.real) != Some(Access::Write)
         {
-            self.allow(&options.executor, executor, Access::Read);
+            self.allow(executor, Access::Read);
         }
     }
 
     fn allow_repository(&mut self, options: &Options, user_home: Option<&Path>) {
-        self.home_entries.insert(".gitconfig".into(), HomeEntry::File(git::user_config(options)));
         let Some(repository) = Repository::around(&options.root, user_home) else { return };
         // In a subfolder, git must see the rest of the tree, or it would take that for deleted.
         self.rules.entry(repository.top.clone()).or_insert(Access::Read);
@@ -130,26 +133,23 @@ impl Policy {
         self.repository = Some(repository);
     }
 
-    fn allow_grants(&mut self, options: &Options) -> Result<(), OpenError> {
+    fn allow_grants(&mut self, options: &Options, writable: &[PathBuf]) -> Result<(), OpenError> {
         let grants =
-            [("read", &options.sandbox.read, Access::Read), ("write", &options.sandbox.write, Access::Write)];
+            [("write", &options.sandbox.write, Access::Write), ("read", &options.sandbox.read, Access::Read)];
         for (key, paths, access) in grants {
             for given in paths {
-                let path = match (given.strip_prefix("~"), options.home()) {
-                    (Ok(rest), Some(home)) => home.join(rest),
-                    _ => given.clone(),
-                };
+                let path = options.expand_home(given);
                 if !path.is_absolute() {
                     let message =
                         format!("sandbox.{key} has `{}`, which must start with / or ~/", given.display());
                     return Err(OpenError::Settings(message));
                 }
-                let Ok(real) = path.canonicalize() else {
+                let Some(resolved) = Resolved::new(&path) else {
                     self.warnings
                         .push(format!("sandbox.{key} names {}, which does not exist.", path.display()));
                     continue;
                 };
-                if path.starts_with(&options.root) && !real.starts_with(&options.root) {
+                if resolved.is_redirectable(writable) {
                     self.warnings.push(format!(
                         "sandbox.{key} names {}, a link that commands could redirect, so it is ignored. Grant its target.",
                         path.display()
@@ -160,10 +160,14 @@ impl Policy {
                 if let Some(relative) = options.home().and_then(|home| path.strip_prefix(home).ok())
                     && relative.file_name().is_some()
                 {
-                    self.home_entries.insert(relative.into(), HomeEntry::Link(real.clone()));
+                    self.home_entries.insert(relative.into(), HomeEntry::Link(resolved.real.clone()));
                 }
-                if access == Access::Write || self.rules.get(&real) != Some(&Access::Write) {
-                    self.allow(&path, real, access);
+                // A grant to read never takes away the right to write.
+                let present = resolved.real.ancestors().find_map(|above| self.rules.get(above).copied());
+                if access == Access::Read && present == Some(Access::Write) {
+                    self.links.extend(resolved.links);
+                } else {
+                    self.allow(resolved, access);
                 }
             }
         }
@@ -193,6 +197,13 @@ impl Policy {
                 self.rules.remove(&path);
             }
         }
+    }
+
+    /// Such an entry would be made in the user's own folder, which has the real thing.
+    fn drop_entries_behind_links(&mut self) {
+        let entries = self.home_entries.clone();
+        let is_link = |path: &Path| matches!(entries.get(path), Some(HomeEntry::Link(_)));
+        self.home_entries.retain(|path, _| !path.ancestors().skip(1).any(is_link));
     }
 }
 
