@@ -34,6 +34,21 @@ pub struct ModelSpec {
     /// Whether Chat Completions calls the output limit `max_completion_tokens` instead of `max_tokens`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uses_max_completion_tokens: bool,
+    /// Whether tools are described and called in plain text, for a model without tool calls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text_actions: bool,
+    /// Whether each image is replaced by a note, because the model cannot see.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_vision: bool,
+    /// Whether Chat Completions leaves out `stream_options`, which some hosts refuse.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub omits_stream_options: bool,
+    /// Whether the provider is asked for a readable summary of the reasoning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shows_reasoning: bool,
+    /// Whether Responses asks for reasoning in encrypted form, to send it back later.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub encrypts_reasoning: bool,
 }
 
 impl ModelSpec {

@@ -1,6 +1,7 @@
 //! Why a call failed, in words that tell the user what to do.
 
 mod classify;
+pub(crate) mod figures;
 
 use ironhand_events::ModelSpec;
 
@@ -15,6 +16,8 @@ const DETAIL_CHARS: usize = 500;
 pub struct LlmError {
     kind: ErrorKind,
     message: String,
+    /// All that the provider said, masked and in lowercase.
+    complaint: String,
     pub(crate) hint: Hint,
 }
 
@@ -38,6 +41,8 @@ pub enum ErrorKind {
     ContextOverflow,
     /// The provider rejected earlier reasoning. The request may pass without it.
     ReasoningRejected,
+    /// The provider rejected an image. The request may pass without images.
+    ImageRejected,
     /// The server has no such model, or the address is not a model's endpoint.
     NotFound,
     /// The provider rejected the request for another reason.
@@ -50,12 +55,23 @@ impl LlmError {
         self.kind
     }
 
-    pub(crate) fn new(fault: Fault, spec: &ModelSpec, endpoint: &Endpoint) -> Self {
+    /// The model's real context window in tokens, if this is an overflow that names it.
+    pub fn context_limit(&self) -> Option<u64> {
+        figures::context_limit(&self.complaint).filter(|_| self.kind == ErrorKind::ContextOverflow)
+    }
+
+    pub(crate) fn complaint(&self) -> &str {
+        &self.complaint
+    }
+
+    /// A custom provider has no `endpoint`.
+    pub(crate) fn new(fault: Fault, spec: &ModelSpec, endpoint: Option<&Endpoint>) -> Self {
+        let mask = |text: &str| endpoint.map_or_else(|| text.to_owned(), |endpoint| endpoint.mask(text));
+        let lacks_key = endpoint.is_some_and(|endpoint| endpoint.key().is_none());
+        let endpoint = endpoint.map_or_else(|| "the custom provider".to_owned(), Endpoint::to_string);
         let model = &spec.name;
         let (cause, fix) = match fault.kind {
-            ErrorKind::BadKey if endpoint.key().is_none() => {
-                (format!("{endpoint} wants an API key"), "Set LLM_API_KEY")
-            }
+            ErrorKind::BadKey if lacks_key => (format!("{endpoint} wants an API key"), "Set LLM_API_KEY"),
             ErrorKind::BadKey => (
                 format!("{endpoint} refused the API key"),
                 "Set LLM_API_KEY to a valid key that may use this model",
@@ -87,6 +103,9 @@ impl LlmError {
                 format!("{model} rejected the reasoning in earlier replies"),
                 "If this persists, start a new conversation",
             ),
+            ErrorKind::ImageRejected => {
+                (format!("{model} rejected an image"), "If the model cannot see, set llm.vision = false")
+            }
             ErrorKind::NotFound => {
                 (format!("{endpoint} does not serve {model}"), "Check LLM_MODEL and LLM_BASE_URL")
             }
@@ -96,9 +115,10 @@ impl LlmError {
             ),
         };
         // Masking comes first, or the cut could leave half of a key.
-        let detail = one_line(&endpoint.mask(&fault.detail));
+        let detail = one_line(&mask(&fault.detail));
         let message = format!("{cause} ({detail}). {}.", fault.fix.unwrap_or(fix));
-        Self { kind: fault.kind, message, hint: fault.hint }
+        let complaint = mask(&format!("{} {}", fault.detail, fault.body)).to_lowercase();
+        Self { kind: fault.kind, message, complaint, hint: fault.hint }
     }
 }
 
@@ -107,6 +127,8 @@ impl LlmError {
 pub(crate) struct Fault {
     pub kind: ErrorKind,
     detail: String,
+    /// The provider's whole error, which may name a parameter or a limit beside its sentence.
+    body: String,
     /// Advice more exact than that of its kind.
     fix: Option<&'static str>,
     hint: Hint,
@@ -114,7 +136,7 @@ pub(crate) struct Fault {
 
 impl Fault {
     pub(crate) fn new(kind: ErrorKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into(), fix: None, hint: Hint::None }
+        Self { kind, detail: detail.into(), body: String::new(), fix: None, hint: Hint::None }
     }
 
     pub(crate) fn broken(detail: impl Into<String>) -> Self {
@@ -124,11 +146,12 @@ impl Fault {
     /// An error that the provider described. One inside a stream has no `status`.
     pub(crate) fn reported(status: Option<u16>, body: &str) -> Self {
         let (kind, message) = classify::read(status, body);
-        match status {
-            Some(status) if message.is_empty() => Self::new(kind, format!("HTTP {status}")),
-            Some(status) => Self::new(kind, format!("HTTP {status}: {message}")),
-            None => Self::new(kind, message),
-        }
+        let detail = match status {
+            Some(status) if message.is_empty() => format!("HTTP {status}"),
+            Some(status) => format!("HTTP {status}: {message}"),
+            None => message,
+        };
+        Self { body: body.to_owned(), ..Self::new(kind, detail) }
     }
 
     pub(crate) fn with_fix(self, fix: &'static str) -> Self {

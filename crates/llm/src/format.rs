@@ -1,7 +1,9 @@
 //! Wire formats: how a request is written and a reply is read.
 
 mod chat;
+pub(crate) mod claude;
 mod messages;
+pub(crate) mod neutral;
 
 use std::fmt;
 
@@ -25,8 +27,12 @@ const BLOCK_LIMIT: usize = 1024;
 ///
 /// An image that `images` lacks is replaced by a short note.
 pub fn encode(spec: &ModelSpec, request: &Request, images: &Images) -> Result<Vec<u8>, EncodeError> {
+    if spec.api == neutral::NAME {
+        let history = history::prepare(&|_, _| true, spec, request, images);
+        return Ok(serde_json::to_vec(&neutral::request(spec, request, &history))?);
+    }
     let format = named(&spec.api).ok_or_else(|| EncodeError::UnknownApi(spec.api.clone()))?;
-    let history = history::prepare(format, spec, request, images);
+    let history = history::prepare(&|id, is_own| format.accepts_id(id, is_own), spec, request, images);
     Ok(format.encode(spec, request, &history)?)
 }
 
@@ -107,6 +113,18 @@ pub(crate) enum Progress {
     /// The model has stopped, though token counts may still follow.
     Whole,
     Ended,
+}
+
+/// The tokens that an effort stands for, with models that take a budget.
+fn thinking_budget(effort: &str) -> u32 {
+    match effort {
+        "none" => 0,
+        "minimal" => 1_024,
+        "low" => 2_048,
+        "medium" => 8_192,
+        "high" => 16_384,
+        _ => u32::MAX,
+    }
 }
 
 /// A string field, where missing, null and empty all mean the same.

@@ -10,14 +10,13 @@ use ironhand_events::{BlobId, Block, Content, Exchange, ModelSpec, Request, Tool
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::format::Format;
-
 /// The bytes of the images that a request refers to.
 pub type Images = HashMap<BlobId, Arc<[u8]>>;
 
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MISSING_IMAGE: &str = "[An image was here, but it is no longer available.]";
 const UNSUPPORTED_IMAGE: &str = "[An image was here, in a format that cannot be shown.]";
+const UNSEEN_IMAGE: &str = "[An image was here, but this model cannot see images.]";
 const MISSING_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
 const EMPTY_RESULT: &str = "(no output)";
 /// Stands in for a name that providers would refuse. The call's result tells the model what it wrote.
@@ -41,7 +40,11 @@ pub(crate) struct Image<'a> {
 }
 
 pub(crate) enum Said<'a> {
-    Text(&'a str),
+    Text {
+        text: &'a str,
+        /// Present only for the model that wrote it.
+        raw: Option<&'a Value>,
+    },
     /// Present only for the model that wrote it.
     Reasoning {
         text: &'a str,
@@ -62,13 +65,18 @@ pub(crate) struct Call<'a> {
 }
 
 pub(crate) fn prepare<'a>(
-    format: &dyn Format,
+    accepts_id: &dyn Fn(&str, bool) -> bool,
     spec: &ModelSpec,
     request: &'a Request,
     images: &'a Images,
 ) -> Vec<Message<'a>> {
-    let mut pass =
-        Pass { format, images, author: spec.author(), ids: HashSet::with_capacity(request.turns.len()) };
+    let mut pass = Pass {
+        accepts_id,
+        spec,
+        images,
+        author: spec.author(),
+        ids: HashSet::with_capacity(request.turns.len()),
+    };
     let messages = request.turns.iter().filter_map(|turn| match &**turn {
         Turn::User(content) => Some(pass.parts(content)).filter(|parts| !parts.is_empty()).map(Message::User),
         Turn::Model(exchange) => {
@@ -82,12 +90,13 @@ pub(crate) fn prepare<'a>(
 pub(crate) fn calls<'a>(said: &'a [Said<'a>]) -> impl Iterator<Item = &'a Call<'a>> {
     said.iter().filter_map(|said| match said {
         Said::Call(call) => Some(call),
-        Said::Text(_) | Said::Reasoning { .. } => None,
+        Said::Text { .. } | Said::Reasoning { .. } => None,
     })
 }
 
 struct Pass<'a, 'f> {
-    format: &'f dyn Format,
+    accepts_id: &'f dyn Fn(&str, bool) -> bool,
+    spec: &'f ModelSpec,
     images: &'a Images,
     author: String,
     ids: HashSet<Cow<'a, str>>,
@@ -100,7 +109,9 @@ impl<'a> Pass<'a, '_> {
         let mut said = Vec::with_capacity(exchange.blocks.len());
         for block in &exchange.blocks {
             match block {
-                Block::Text { text, .. } if !is_blank(text) => said.push(Said::Text(text)),
+                Block::Text { text, raw } if !is_blank(text) => {
+                    said.push(Said::Text { text, raw: raw.as_ref().filter(|_| is_own) })
+                }
                 Block::Reasoning { text, raw: Some(raw) } if is_own => {
                     said.push(Said::Reasoning { text, raw })
                 }
@@ -142,7 +153,7 @@ impl<'a> Pass<'a, '_> {
     }
 
     fn unique_id(&mut self, id: &'a str, is_own: bool, step: u64, index: usize) -> Cow<'a, str> {
-        if !id.is_empty() && self.format.accepts_id(id, is_own) && self.ids.insert(id.into()) {
+        if !id.is_empty() && (self.accepts_id)(id, is_own) && self.ids.insert(id.into()) {
             return id.into();
         }
         let mut id = format!("call_{step}_{index}");
@@ -157,6 +168,7 @@ impl<'a> Pass<'a, '_> {
     fn parts(&self, content: &'a [Content]) -> Vec<Part<'a>> {
         let parts = content.iter().filter_map(|part| match part {
             Content::Text { text } if !is_blank(text) => Some(Part::Text(text)),
+            Content::Image { .. } if self.spec.lacks_vision => Some(Part::Text(UNSEEN_IMAGE)),
             Content::Image { media_type, blob } => Some(match self.images.get(blob) {
                 Some(bytes) if IMAGE_TYPES.contains(&media_type.as_str()) => {
                     Part::Image(Image { media_type, bytes })

@@ -8,12 +8,15 @@
 //!
 //! Internal to Ironhand; `ironhand-sdk` is the public API. Nothing here knows of tools or storage.
 
+mod adapt;
+mod catalogue;
 mod endpoint;
 mod error;
 mod format;
 mod history;
 mod hosts;
 mod model;
+pub mod provider;
 mod reader;
 mod resolve;
 mod retry;
@@ -22,9 +25,10 @@ mod sse;
 mod transport;
 
 pub use bytes::Bytes;
+pub use catalogue::{Facts, Prices};
 pub use error::{ErrorKind, LlmError};
 pub use format::{EncodeError, encode};
 pub use history::Images;
 pub use hosts::key_variables;
 pub use model::Model;
-pub use settings::{ConfigError, LlmSettings};
+pub use settings::{Actions, ConfigError, LlmSettings};

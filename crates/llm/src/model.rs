@@ -1,20 +1,31 @@
 //! A model that can be called.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use ironhand_events::{Delta, ModelSpec, Reply};
 use secrecy::SecretString;
 
+use crate::adapt::Adapter;
+use crate::error::Fault;
+use crate::provider::{Deltas, Provider};
 use crate::transport::Transport;
-use crate::{LlmError, retry};
+use crate::{ErrorKind, Facts, LlmError, retry};
 
-/// One model at one endpoint. [`Model::resolve`] makes it.
+/// One model at one endpoint. [`Model::resolve`] or [`Model::custom`] makes it.
 pub struct Model {
     pub(crate) spec: ModelSpec,
-    pub(crate) transport: Transport,
+    pub(crate) facts: Facts,
+    pub(crate) backend: Backend,
+    pub(crate) adapter: Adapter,
     pub(crate) max_retries: u32,
+}
+
+pub(crate) enum Backend {
+    Http(Box<Transport>),
+    Custom(Arc<dyn Provider>),
 }
 
 impl Model {
@@ -27,13 +38,24 @@ impl Model {
         body: impl Into<Bytes>,
         on_delta: &(dyn Fn(Delta) + Send + Sync),
     ) -> Result<Reply, LlmError> {
-        let outcome = self.transport.exchange(body.into(), on_delta).await;
-        outcome.map_err(|fault| LlmError::new(fault, &self.spec, self.transport.endpoint()))
+        let outcome = match &self.backend {
+            Backend::Http(transport) => transport.exchange(body.into(), on_delta).await,
+            Backend::Custom(provider) => ask(&**provider, body.into(), Deltas(on_delta)).await,
+        };
+        outcome.map_err(|fault| LlmError::new(fault, &self.spec, self.transport().map(Transport::endpoint)))
     }
 
     /// How long to wait before trying again, or `None` to give up. `attempt` counts the failures so far.
     pub fn retry_after(&self, error: &LlmError, attempt: u32) -> Option<Duration> {
-        retry::wait(error, attempt, self.max_retries, self.transport.has_answered())
+        retry::wait(error, attempt, self.max_retries, self.transport().is_none_or(Transport::has_answered))
+    }
+
+    /// Changes the [spec](Self::spec) so that a request that failed with `error` may pass, and says how.
+    ///
+    /// It helps where the provider rejected a parameter or the output allowance. Repeated calls come to
+    /// `None`, which means that nothing more can be done.
+    pub fn adapt(&mut self, error: &LlmError) -> Option<String> {
+        self.adapter.adapt(&mut self.spec, error)
     }
 
     /// What shapes its requests.
@@ -41,15 +63,34 @@ impl Model {
         &self.spec
     }
 
+    /// What the catalogue and the settings say about it.
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
     /// The key that requests carry.
     pub fn api_key(&self) -> Option<&SecretString> {
-        self.transport.endpoint().key()
+        self.transport()?.endpoint().key()
     }
 
     /// The URL that requests go to, without user, password or query.
     pub fn endpoint(&self) -> String {
-        self.transport.endpoint().to_string()
+        self.transport().map_or_else(|| "a custom provider".to_owned(), |http| http.endpoint().to_string())
     }
+
+    fn transport(&self) -> Option<&Transport> {
+        match &self.backend {
+            Backend::Http(transport) => Some(transport),
+            Backend::Custom(_) => None,
+        }
+    }
+}
+
+async fn ask(provider: &dyn Provider, body: Bytes, deltas: Deltas<'_>) -> Result<Reply, Fault> {
+    let request = serde_json::from_slice(&body).map_err(|error| {
+        Fault::new(ErrorKind::BadRequest, format!("it was encoded for another model: {error}"))
+    })?;
+    provider.reply(request, deltas).await.map_err(|failure| failure.into_fault())
 }
 
 impl fmt::Debug for Model {

@@ -1,17 +1,21 @@
 //! From settings to a model: which name, format, address and key.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_events::ModelSpec;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::adapt::Adapter;
 use crate::endpoint::{self, Endpoint};
 use crate::format::{self, Chat, FORMATS, Format};
 use crate::hosts::{HOSTS, Host};
+use crate::model::Backend;
+use crate::provider::Provider;
 use crate::settings::{Env, trimmed, variable};
 use crate::transport::Transport;
-use crate::{ConfigError, LlmSettings, Model};
+use crate::{Actions, ConfigError, Facts, LlmSettings, Model, catalogue};
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const DEFAULT_RETRIES: u32 = 10;
@@ -29,7 +33,9 @@ impl Model {
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
         let custom_url = trimmed(settings.base_url.as_deref()).map(endpoint::parse).transpose()?;
-        let given_key = trimmed(settings.api_key.as_ref().map(ExposeSecret::expose_secret));
+        let named_key = settings.key_variable().and_then(|name| variable(env, name));
+        let given_key =
+            trimmed(settings.api_key.as_ref().map(ExposeSecret::expose_secret)).or(named_key.as_deref());
         let (name, given_key) = match trimmed(settings.model.as_deref()) {
             Some(name) => (name.to_owned(), given_key),
             // The given key could be anyone's, so the vendor that is picked gets only its own.
@@ -48,7 +54,10 @@ impl Model {
         let format = choose_format(settings, &url, host.or(named_host))?;
         let key = choose_key(given_key, host, env)?;
 
-        let mut spec = options(settings)?;
+        let listed = catalogue::lookup(&name)
+            .or_else(|| catalogue::lookup(&format!("{}/{name}", Host::of_family(&name)?.prefix)));
+        let facts = listed.unwrap_or_default().overlaid(settings)?;
+        let mut spec = options(settings, &facts)?;
         spec.wire_name = wire_name.to_owned();
         spec.name = name;
         spec.api = format.name().to_owned();
@@ -58,7 +67,27 @@ impl Model {
         let endpoint = Endpoint::new(url, format, key);
         let idle = idle_timeout(settings, &endpoint)?;
         let transport = Transport::new(endpoint, format, idle, env)?;
-        Ok(Self { spec, transport, max_retries: settings.max_retries.unwrap_or(DEFAULT_RETRIES) })
+        Ok(Self::new(spec, facts, Backend::Http(Box::new(transport)), settings))
+    }
+
+    /// A model that `provider` answers for. Of `settings`, those about addresses and credentials do not apply.
+    pub fn custom(
+        name: impl Into<String>,
+        provider: Arc<dyn Provider>,
+        settings: &LlmSettings,
+    ) -> Result<Self, ConfigError> {
+        let name = name.into();
+        let facts = catalogue::lookup(&name).unwrap_or_default().overlaid(settings)?;
+        let mut spec = options(settings, &facts)?;
+        spec.wire_name.clone_from(&name);
+        spec.name = name;
+        spec.api = format::neutral::NAME.to_owned();
+        Ok(Self::new(spec, facts, Backend::Custom(provider), settings))
+    }
+
+    fn new(spec: ModelSpec, facts: Facts, backend: Backend, settings: &LlmSettings) -> Self {
+        let max_retries = settings.max_retries.unwrap_or(DEFAULT_RETRIES);
+        Self { spec, facts, backend, adapter: Adapter::default(), max_retries }
     }
 }
 
@@ -127,7 +156,7 @@ fn choose_key(
 }
 
 /// The options that every format has.
-fn options(settings: &LlmSettings) -> Result<ModelSpec, ConfigError> {
+fn options(settings: &LlmSettings, facts: &Facts) -> Result<ModelSpec, ConfigError> {
     if settings.max_output_tokens == Some(0) {
         return Err(ConfigError::new("llm.max_output_tokens", "is 0: raise it, or remove it"));
     }
@@ -146,6 +175,9 @@ fn options(settings: &LlmSettings) -> Result<ModelSpec, ConfigError> {
     spec.max_output_tokens = settings.max_output_tokens;
     spec.temperature = settings.temperature;
     spec.reasoning_effort = effort.map(str::to_owned);
+    spec.lacks_vision = facts.vision == Some(false);
+    spec.text_actions =
+        settings.actions.map_or(facts.tools == Some(false), |actions| actions == Actions::Text);
     Ok(spec)
 }
 

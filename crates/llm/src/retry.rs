@@ -32,6 +32,7 @@ pub(crate) fn wait(error: &LlmError, attempt: u32, max_retries: u32, has_answere
         | ErrorKind::QuotaExhausted
         | ErrorKind::ContextOverflow
         | ErrorKind::ReasoningRejected
+        | ErrorKind::ImageRejected
         | ErrorKind::NotFound
         | ErrorKind::BadRequest => return None,
     };

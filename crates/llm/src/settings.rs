@@ -1,6 +1,7 @@
 //! What the user says about the model.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -17,9 +18,11 @@ pub struct LlmSettings {
     pub model: Option<String>,
     /// The key for the endpoint.
     pub api_key: Option<SecretString>,
+    /// The environment variable that holds the key, if `api_key` is not set.
+    pub api_key_env: Option<String>,
     /// The address of a server other than the vendor's.
     pub base_url: Option<String>,
-    /// The wire format: `chat` or `messages`.
+    /// The wire format: `chat`, `responses`, `messages`, `gemini`, `ollama` or `converse`.
     pub api: Option<String>,
     /// The most tokens that one reply may have.
     pub max_output_tokens: Option<u32>,
@@ -33,6 +36,52 @@ pub struct LlmSettings {
     pub idle_timeout_secs: Option<u64>,
     /// How often a failed call is tried again.
     pub max_retries: Option<u32>,
+    /// The catalogue's name for the model, where `model` is a deployment or an alias.
+    pub base_model: Option<String>,
+    /// The most tokens in a request.
+    pub context_window: Option<u64>,
+    /// US dollars for a million input tokens.
+    pub input_price: Option<f64>,
+    /// US dollars for a million output tokens.
+    pub output_price: Option<f64>,
+    /// US dollars for a million tokens read from the provider's cache.
+    pub cache_read_price: Option<f64>,
+    /// US dollars for a million tokens written to the provider's cache.
+    pub cache_write_price: Option<f64>,
+    /// Whether the model can see images.
+    pub vision: Option<bool>,
+    /// How the model calls tools.
+    pub actions: Option<Actions>,
+    /// A PEM file of certificate authorities to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+    /// The region of Bedrock, or the location of Vertex AI.
+    pub region: Option<String>,
+    /// The Google Cloud project of Vertex AI.
+    pub project: Option<String>,
+    /// The dated version of Azure OpenAI's API, in place of `v1`.
+    pub api_version: Option<String>,
+    /// The profile in the shared AWS files.
+    pub aws_profile: Option<String>,
+    /// A Google service-account or application-default JSON file.
+    pub credentials_file: Option<PathBuf>,
+}
+
+/// How a model calls tools.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Actions {
+    /// Through the provider's own tool calls.
+    Tools,
+    /// By writing calls in its text.
+    Text,
+}
+
+impl LlmSettings {
+    /// The variable that `api_key_env` names.
+    pub fn key_variable(&self) -> Option<&str> {
+        trimmed(self.api_key_env.as_deref())
+    }
 }
 
 impl fmt::Debug for LlmSettings {

@@ -82,6 +82,7 @@ fn kind(status: u16, text: &str) -> ErrorKind {
         // Cerebras says no more than this.
         400 if text.trim().is_empty() => ErrorKind::ContextOverflow,
         400 if text.contains("thinking") && has_any(REASONING) => ErrorKind::ReasoningRejected,
+        400 | 415 | 422 if text.contains("image") => ErrorKind::ImageRejected,
         _ if text.contains("model_not_found") => ErrorKind::NotFound,
         404 | 405 | 501 => ErrorKind::NotFound,
         408 | 409 | 500.. => ErrorKind::Server,

@@ -16,7 +16,8 @@ const IMAGES_OF_RESULTS: &str = "[Images from the tool results above.]";
 pub(super) struct Body<'a> {
     model: &'a str,
     stream: bool,
-    stream_options: StreamOptions,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_options: Option<StreamOptions>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +53,7 @@ impl<'a> Body<'a> {
         Self {
             model: &spec.wire_name,
             stream: true,
-            stream_options: StreamOptions { include_usage: true },
+            stream_options: (!spec.omits_stream_options).then_some(StreamOptions { include_usage: true }),
             max_tokens: spec.max_output_tokens.filter(|_| !spec.uses_max_completion_tokens),
             max_completion_tokens: spec.max_output_tokens.filter(|_| spec.uses_max_completion_tokens),
             temperature: spec.temperature,
@@ -77,13 +78,13 @@ fn user<'a>(parts: &'a [Part<'a>]) -> Message<'a> {
 
 fn assistant<'a>(said: &'a [Said<'a>]) -> Message<'a> {
     let texts = said.iter().filter_map(|said| match said {
-        Said::Text(text) => Some(*text),
+        Said::Text { text, .. } => Some(*text),
         Said::Reasoning { .. } | Said::Call(_) => None,
     });
     let reasoning_in = |field: &str| {
         join(said.iter().filter_map(|said| match said {
             Said::Reasoning { text, raw } if raw["field"] == field => Some(*text),
-            Said::Reasoning { .. } | Said::Text(_) | Said::Call(_) => None,
+            Said::Reasoning { .. } | Said::Text { .. } | Said::Call(_) => None,
         }))
     };
     Message::Assistant {

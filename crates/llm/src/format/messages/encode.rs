@@ -6,7 +6,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{MOST_CACHE_MARKERS, OTHER_OUTPUT_TOKENS};
+use super::MOST_CACHE_MARKERS;
+use crate::format::claude::{self, OTHER_OUTPUT_TOKENS};
 use crate::format::{base64, string};
 use crate::history::{self, Call, Image, Part, Said, is_blank};
 
@@ -17,10 +18,8 @@ pub(super) struct Body<'a> {
     max_tokens: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    thinking: Option<Thinking>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output_config: Option<OutputConfig<'a>>,
+    #[serde(flatten)]
+    thinking: Option<claude::Options<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Marked<Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -34,7 +33,6 @@ impl<'a> Body<'a> {
         request: &'a Request,
         history: &'a [history::Message<'a>],
     ) -> Self {
-        let effort = spec.reasoning_effort.as_deref();
         let tools = request.tools.iter().map(|tool| Tool {
             name: &tool.name,
             description: &tool.description,
@@ -46,8 +44,7 @@ impl<'a> Body<'a> {
             stream: true,
             max_tokens: spec.max_output_tokens.unwrap_or(OTHER_OUTPUT_TOKENS),
             temperature: spec.temperature,
-            thinking: thinking(spec, history),
-            output_config: effort.filter(|effort| *effort != "none").map(|effort| OutputConfig { effort }),
+            thinking: claude::Options::new(spec, history),
             tools: tools.map(Marked::from).collect(),
             system: system.into_iter().map(Marked::from).collect(),
             messages: Vec::with_capacity(2 * history.len()),
@@ -87,40 +84,6 @@ impl<'a> Body<'a> {
             *marker = Some(CacheControl::Ephemeral);
         }
     }
-}
-
-fn thinking(spec: &ModelSpec, history: &[history::Message<'_>]) -> Option<Thinking> {
-    match (spec.thinking_budget, spec.reasoning_effort.as_deref()) {
-        (Some(budget_tokens), _) => {
-            (!loop_began_unthinking(history)).then_some(Thinking::Enabled { budget_tokens })
-        }
-        (None, Some("none")) => Some(Thinking::Disabled),
-        (None, Some(_)) => Some(Thinking::Adaptive { display: "summarized" }),
-        (None, None) => None,
-    }
-}
-
-/// With a budget, the running tool loop must open with thinking. One whose reasoning was dropped, or that
-/// another model began, has to go on without until the user speaks again.
-fn loop_began_unthinking(history: &[history::Message<'_>]) -> bool {
-    let running = history.iter().rev().map_while(|message| match message {
-        history::Message::Model(said) => Some(said),
-        history::Message::User(_) => None,
-    });
-    running.last().is_some_and(|opening| !matches!(opening.first(), Some(Said::Reasoning { .. })))
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Thinking {
-    Adaptive { display: &'static str },
-    Enabled { budget_tokens: u32 },
-    Disabled,
-}
-
-#[derive(Serialize)]
-struct OutputConfig<'a> {
-    effort: &'a str,
 }
 
 #[derive(Serialize)]
@@ -206,7 +169,7 @@ impl<'a> Block<'a> {
 
     fn said(said: &'a Said<'a>) -> Self {
         match said {
-            Said::Text(text) => Self::Text { text },
+            Said::Text { text, .. } => Self::Text { text },
             Said::Reasoning { text, raw } => match raw["data"].as_str() {
                 Some(data) => Self::RedactedThinking { data },
                 None => Self::Thinking { thinking: text, signature: string(&raw["signature"]) },
