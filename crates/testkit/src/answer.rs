@@ -20,7 +20,7 @@ type Decide = dyn FnMut(&Received) -> Answer + Send;
 #[derive(Clone)]
 pub(crate) enum Content {
     Reply(Script),
-    Verbatim { status: u16, content_type: &'static str, body: String },
+    Verbatim { status: u16, content_type: &'static str, body: Vec<u8> },
     Deferred(Arc<Mutex<Decide>>),
 }
 
@@ -29,6 +29,53 @@ pub(crate) struct Script {
     pub blocks: Vec<Block>,
     pub is_cut_short: bool,
     pub is_unstreamed: bool,
+    pub tokens: Option<Tokens>,
+}
+
+/// The token counts that a reply reports. A format leaves out those that it has no field for.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tokens {
+    /// All that were sent, the two below included.
+    pub input: usize,
+    pub cache_read: usize,
+    pub cache_write: usize,
+    /// All that were received, reasoning included.
+    pub output: usize,
+    pub reasoning: usize,
+}
+
+impl Tokens {
+    /// Counts without cache or reasoning parts.
+    pub fn new(input: usize, output: usize) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+
+    pub(crate) fn uncached(self) -> usize {
+        self.input - self.cache_read - self.cache_write
+    }
+}
+
+impl Script {
+    pub(crate) fn has_calls(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block, Block::Call { .. }))
+    }
+
+    /// Picks among a format's words for the output limit, for calls and for the end of a turn.
+    pub(crate) fn stop_reason(&self, [limit, calls, end]: [&'static str; 3]) -> &'static str {
+        match (self.is_cut_short, self.has_calls()) {
+            (true, _) => limit,
+            (false, true) => calls,
+            (false, false) => end,
+        }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.blocks.iter().map(|block| if let Block::Text(text) = block { text } else { "" }).collect()
+    }
+
+    pub(crate) fn thinking(&self) -> String {
+        self.blocks.iter().map(|block| if let Block::Thinking(text) = block { text } else { "" }).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -80,11 +127,15 @@ impl Answer {
 
     /// This status and body, as they are.
     pub fn error(status: u16, body: impl ToString) -> Self {
-        Self::new(Content::Verbatim { status, content_type: "application/json", body: body.to_string() })
+        Self::new(Content::Verbatim {
+            status,
+            content_type: "application/json",
+            body: body.to_string().into(),
+        })
     }
 
     /// This event stream, as it is.
-    pub fn events(body: impl Into<String>) -> Self {
+    pub fn events(body: impl Into<Vec<u8>>) -> Self {
         Self::new(Content::Verbatim { status: 200, content_type: "text/event-stream", body: body.into() })
     }
 
@@ -105,7 +156,7 @@ impl Answer {
         self
     }
 
-    /// Begins this reply with reasoning, which Messages signs.
+    /// Begins this reply with reasoning, signed where the format signs it.
     pub fn thinking(mut self, text: impl Into<String>) -> Self {
         self.script().blocks.insert(0, Block::Thinking(text.into()));
         self
@@ -129,6 +180,12 @@ impl Answer {
         {
             arguments.truncate(arguments.trim_end_matches(['"', '}']).len());
         }
+        self
+    }
+
+    /// Reports these counts, in place of the request's [size](Received::tokens) and ten tokens of output.
+    pub fn usage(mut self, tokens: Tokens) -> Self {
+        self.script().tokens = Some(tokens);
         self
     }
 

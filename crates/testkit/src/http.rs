@@ -4,6 +4,8 @@ use std::io::{self, BufRead, Read, Write};
 use std::net::TcpStream;
 use std::time::Instant;
 
+use serde_json::Value;
+
 use crate::Received;
 use crate::answer::Delivery;
 
@@ -11,9 +13,9 @@ pub(crate) struct Response {
     pub status: u16,
     pub content_type: &'static str,
     pub headers: Vec<(String, String)>,
-    pub chunks: Vec<String>,
+    pub chunks: Vec<Vec<u8>>,
     /// The chunks that end the reply, which a broken or stalled response never sends.
-    pub closing: Vec<String>,
+    pub closing: Vec<Vec<u8>>,
     pub delivery: Delivery,
 }
 
@@ -37,7 +39,7 @@ fn line(reader: &mut impl BufRead) -> io::Result<String> {
 }
 
 impl Response {
-    pub(crate) fn new(status: u16, content_type: &'static str, chunks: Vec<String>) -> Self {
+    pub(crate) fn new(status: u16, content_type: &'static str, chunks: Vec<Vec<u8>>) -> Self {
         Self {
             status,
             content_type,
@@ -46,6 +48,10 @@ impl Response {
             closing: Vec::new(),
             delivery: Delivery::Whole,
         }
+    }
+
+    pub(crate) fn json(status: u16, body: &Value) -> Self {
+        Self::new(status, "application/json", vec![body.to_string().into()])
     }
 
     /// Sends it, and says whether the connection can take another request.
@@ -61,7 +67,7 @@ impl Response {
         head.push_str("transfer-encoding: chunked\r\n\r\n");
         stream.write_all(head.as_bytes())?;
         for chunk in self.chunks.iter().chain(closing).filter(|chunk| !chunk.is_empty()) {
-            stream.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes())?;
+            stream.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())?;
         }
         match self.delivery {
             Delivery::Whole => stream.write_all(b"0\r\n\r\n")?,

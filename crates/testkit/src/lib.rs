@@ -1,27 +1,30 @@
 //! A scripted model provider for tests.
 //!
-//! A [`Provider`] is a real HTTP server that speaks Chat Completions and Messages from one script of
+//! A [`Provider`] is a real HTTP server that speaks all the [`FORMATS`] from one script of
 //! [`Answer`]s. It refuses what the real providers refuse, and fails the test if that goes unnoticed.
 //! It shares no code with the adapters that it tests.
 
 #![allow(clippy::expect_used, clippy::unwrap_used, reason = "a panic is how a test helper fails its test")]
 
 mod answer;
+mod formats;
 mod http;
 mod provider;
 mod received;
+mod refusal;
 mod render;
+mod route;
 mod rules;
 
-pub use answer::Answer;
+pub use answer::{Answer, Tokens};
+pub use formats::{FORMATS, Format};
 pub use provider::Provider;
 pub use received::Received;
+pub use render::frame as aws_frame;
+pub use rules::check;
 
-/// The one key that a [`Provider`] accepts.
+/// The one key that a [`Provider`] accepts. It also serves as an access token, and as AWS's secret key.
 pub const API_KEY: &str = "sk-test-dummy-0123456789abcdef";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Api {
-    Chat,
-    Messages,
-}
+/// The one AWS access key id that a [`Provider`] accepts.
+pub const AWS_KEY_ID: &str = "AKIDDUMMYFORTESTS";

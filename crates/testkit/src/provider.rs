@@ -10,8 +10,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crate::http::{self, Response};
-use crate::rules::{self, Refusal};
-use crate::{Answer, Api, Received, render};
+use crate::refusal::Refusal;
+use crate::rules::{self, Subject};
+use crate::{Answer, Received, render};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 
@@ -35,6 +36,7 @@ struct State {
     requests: Vec<Received>,
     refusals: Vec<String>,
     connections: HashMap<usize, Arc<TcpStream>>,
+    window: Option<usize>,
     is_keyless: bool,
     is_stopped: bool,
 }
@@ -66,9 +68,23 @@ impl Provider {
         self
     }
 
+    /// Answers a request of more than `tokens` with the format's overflow error. A token is four bytes.
+    ///
+    /// Such a request takes no answer from the script, and is not among the [refusals](Self::refusals).
+    #[must_use]
+    pub fn with_window(self, tokens: usize) -> Self {
+        self.shared.state().window = Some(tokens);
+        self
+    }
+
     /// The base URL, ending in `/v1`.
     pub fn url(&self) -> String {
-        format!("http://{}/v1", self.address)
+        self.origin() + "/v1"
+    }
+
+    /// Its scheme, address and port.
+    pub fn origin(&self) -> String {
+        format!("http://{}", self.address)
     }
 
     /// Every request so far in order of arrival, whether answered, refused or still waiting.
@@ -148,23 +164,26 @@ impl Shared {
     }
 
     fn exchange(&self, request: &Received) -> Response {
-        let (serial, needs_key) = {
+        let (serial, needs_key, window) = {
             let mut state = self.state();
             state.requests.push(request.clone());
-            (state.requests.len(), !state.is_keyless)
+            (state.requests.len(), !state.is_keyless, state.window)
         };
         self.changed.notify_all();
 
-        let response = rules::check(request, needs_key).and_then(|(api, body)| {
-            let context = render::Context { request, api, body: &body, serial };
+        let response = rules::admit(request, needs_key).and_then(|(route, body)| {
+            if let Some(window) = window.filter(|window| request.tokens() > *window) {
+                let overflow = Refusal::overflow(route.api, request.tokens(), window);
+                return Ok(Response::json(overflow.status, &overflow.body(route.api)));
+            }
+            let context = render::Context { request, subject: Subject::served(route, &body), serial };
             let respond = || render::response((self.respond)(request), &context);
             panic::catch_unwind(AssertUnwindSafe(respond))
                 .map_err(|_| Refusal::invalid("the test's script panicked"))
         });
         response.unwrap_or_else(|refusal| {
             self.state().refusals.push(format!("request {serial}: {}", refusal.message));
-            let body = refusal.body(request.api().unwrap_or(Api::Chat));
-            Response::new(refusal.status, "application/json", vec![body.to_string()])
+            Response::json(refusal.status, &refusal.body(request.api()))
         })
     }
 

@@ -1,21 +1,36 @@
 //! An answer in each provider's format.
 
+mod chat;
+mod converse;
+mod gemini;
+mod messages;
+mod ollama;
+mod responses;
+
 use serde_json::{Value, json};
 
-use crate::answer::{Block, Content, Delivery, Script};
+pub use self::converse::frame;
+use crate::answer::{Content, Delivery, Script};
 use crate::http::Response;
-use crate::rules::signature;
-use crate::{Answer, Api, Received};
+use crate::route::{Api, Host};
+use crate::rules::Subject;
+use crate::{Answer, Received, Tokens};
 
 const OUTPUT_TOKENS: usize = 10;
 
 /// The request that is being answered.
 pub(crate) struct Context<'a> {
     pub request: &'a Received,
-    pub api: Api,
-    pub body: &'a Value,
+    pub subject: Subject<'a>,
     /// Its place among all requests, counted from 1.
     pub serial: usize,
+}
+
+struct Stream {
+    content_type: &'static str,
+    chunks: Vec<Vec<u8>>,
+    /// The chunks that end the reply.
+    closing: Vec<Vec<u8>>,
 }
 
 pub(crate) fn response(answer: Answer, context: &Context<'_>) -> Response {
@@ -36,193 +51,65 @@ pub(crate) fn response(answer: Answer, context: &Context<'_>) -> Response {
 
 impl Context<'_> {
     fn reply(&self, script: &Script) -> Response {
-        if script.is_unstreamed || self.body["stream"] != true {
-            let body = match self.api {
-                Api::Chat => self.chat_document(script),
-                Api::Messages => self.messages_document(script),
-            };
-            return Response::new(200, "application/json", vec![body.to_string()]);
-        }
-        let (chunks, closing) = match self.api {
-            Api::Chat => self.chat_stream(script),
-            Api::Messages => self.messages_stream(script),
+        type Render<T> = fn(&Context<'_>, &Script) -> T;
+        let api = self.subject.route.api;
+        let (stream, document): (Render<Stream>, Render<Value>) = match api {
+            Api::Chat => (chat::stream, chat::document),
+            Api::Responses => (responses::stream, responses::document),
+            Api::Messages => (messages::stream, messages::document),
+            Api::Gemini => (gemini::stream, gemini::document),
+            Api::Ollama => (ollama::stream, ollama::document),
+            Api::Converse => (converse::stream, converse::document),
         };
-        Response { closing, ..Response::new(200, "text/event-stream", chunks) }
-    }
-
-    fn chat_stream(&self, script: &Script) -> (Vec<String>, Vec<String>) {
-        let event = |choices: Value, usage: Value| {
-            format!("data: {}\n\n", self.chat_envelope("chat.completion.chunk", choices, usage))
+        let asks_for_stream = match api {
+            Api::Chat | Api::Responses | Api::Messages => self.body()["stream"] == true,
+            Api::Gemini => self.request.path.contains("alt=sse"),
+            Api::Ollama => self.body()["stream"] != false,
+            Api::Converse => true,
         };
-        let chunk = |delta: Value, finish: Option<&str>| {
-            event(json!([{ "index": 0, "delta": delta, "finish_reason": finish }]), Value::Null)
-        };
-
-        let mut deltas = vec![json!({ "role": "assistant", "content": "" })];
-        let mut index = 0;
-        for (position, block) in script.blocks.iter().enumerate() {
-            match block {
-                Block::Text(text) => deltas.extend(pieces(text).map(|text| json!({ "content": text }))),
-                Block::Thinking(text) => {
-                    deltas.extend(pieces(text).map(|text| json!({ "reasoning_content": text })))
-                }
-                Block::Call { id, tool, arguments } => {
-                    let (id, function) =
-                        (self.call_id(id, position), json!({ "name": tool, "arguments": "" }));
-                    let first = json!({ "index": index, "id": id, "type": "function", "function": function });
-                    let rest = pieces(arguments)
-                        .map(|text| json!({ "index": index, "function": { "arguments": text } }));
-                    deltas
-                        .extend([first].into_iter().chain(rest).map(|call| json!({ "tool_calls": [call] })));
-                    index += 1;
-                }
-            }
+        if script.is_unstreamed || !asks_for_stream {
+            return Response::json(200, &document(self, script));
         }
-        let mut closing = vec![chunk(json!({}), Some(self.stop_reason(script)))];
-        if self.body["stream_options"]["include_usage"] == true {
-            closing.push(event(json!([]), self.chat_usage()));
-        }
-        closing.push("data: [DONE]\n\n".to_owned());
-        (deltas.into_iter().map(|delta| chunk(delta, None)).collect(), closing)
+        let Stream { content_type, chunks, closing } = stream(self, script);
+        Response { closing, ..Response::new(200, content_type, chunks) }
     }
 
-    fn chat_document(&self, script: &Script) -> Value {
-        let (mut content, mut reasoning, mut calls) = (None::<String>, String::new(), Vec::new());
-        for (position, block) in script.blocks.iter().enumerate() {
-            match block {
-                Block::Text(text) => content.get_or_insert_default().push_str(text),
-                Block::Thinking(text) => reasoning.push_str(text),
-                Block::Call { id, tool, arguments } => calls.push(json!({
-                    "id": self.call_id(id, position),
-                    "type": "function",
-                    "function": { "name": tool, "arguments": arguments },
-                })),
-            }
-        }
-        let mut message = json!({ "role": "assistant", "content": content });
-        if !reasoning.is_empty() {
-            message["reasoning_content"] = reasoning.into();
-        }
-        if !calls.is_empty() {
-            message["tool_calls"] = calls.into();
-        }
-        let choices = json!([{ "index": 0, "message": message, "finish_reason": self.stop_reason(script) }]);
-        self.chat_envelope("chat.completion", choices, self.chat_usage())
-    }
-
-    fn chat_envelope(&self, object: &str, choices: Value, usage: Value) -> Value {
-        let (id, model) = (format!("chatcmpl-{}", self.serial), &self.body["model"]);
-        json!({
-            "id": id,
-            "object": object,
-            "created": 1,
-            "model": model,
-            "choices": choices,
-            "usage": usage,
-        })
-    }
-
-    fn chat_usage(&self) -> Value {
-        let input = self.input_tokens();
-        json!({
-            "prompt_tokens": input,
-            "completion_tokens": OUTPUT_TOKENS,
-            "total_tokens": input + OUTPUT_TOKENS,
-        })
-    }
-
-    fn messages_stream(&self, script: &Script) -> (Vec<String>, Vec<String>) {
-        let event = |kind: &str, mut data: Value| {
-            data["type"] = kind.into();
-            format!("event: {kind}\ndata: {data}\n\n")
-        };
-        let message = self.messages_envelope(Vec::new(), None, 1);
-        let mut chunks =
-            vec![event("message_start", json!({ "message": message })), event("ping", json!({}))];
-        for (index, block) in script.blocks.iter().enumerate() {
-            let (start, kind, field, text) = match block {
-                Block::Text(text) => (json!({ "type": "text", "text": "" }), "text_delta", "text", text),
-                Block::Thinking(text) => {
-                    let start = json!({ "type": "thinking", "thinking": "", "signature": "" });
-                    (start, "thinking_delta", "thinking", text)
-                }
-                Block::Call { id, tool, arguments } => {
-                    let start = json!({
-                        "type": "tool_use",
-                        "id": self.call_id(id, index),
-                        "name": tool,
-                        "input": {},
-                    });
-                    (start, "input_json_delta", "partial_json", arguments)
-                }
-            };
-            let mut deltas: Vec<_> =
-                pieces(text).map(|piece| json!({ "type": kind, field: piece })).collect();
-            if let Block::Thinking(text) = block {
-                deltas.push(json!({ "type": "signature_delta", "signature": signature(self.body, text) }));
-            }
-            chunks.push(event("content_block_start", json!({ "index": index, "content_block": start })));
-            for delta in deltas {
-                chunks.push(event("content_block_delta", json!({ "index": index, "delta": delta })));
-            }
-            chunks.push(event("content_block_stop", json!({ "index": index })));
-        }
-        let delta = json!({ "stop_reason": self.stop_reason(script), "stop_sequence": null });
-        let end = json!({ "delta": delta, "usage": { "output_tokens": OUTPUT_TOKENS } });
-        (chunks, vec![event("message_delta", end), event("message_stop", json!({}))])
-    }
-
-    fn messages_document(&self, script: &Script) -> Value {
-        let content = script.blocks.iter().enumerate().map(|(position, block)| match block {
-            Block::Text(text) => json!({ "type": "text", "text": text }),
-            Block::Thinking(text) => {
-                json!({ "type": "thinking", "thinking": text, "signature": signature(self.body, text) })
-            }
-            Block::Call { id, tool, arguments } => {
-                let input = serde_json::from_str(arguments).unwrap_or_else(|_| json!({}));
-                json!({ "type": "tool_use", "id": self.call_id(id, position), "name": tool, "input": input })
-            }
-        });
-        self.messages_envelope(content.collect(), Some(self.stop_reason(script)), OUTPUT_TOKENS)
-    }
-
-    fn messages_envelope(
-        &self,
-        content: Vec<Value>,
-        stop_reason: Option<&str>,
-        output_tokens: usize,
-    ) -> Value {
-        json!({
-            "id": format!("msg_{}", self.serial),
-            "type": "message",
-            "role": "assistant",
-            "model": self.body["model"],
-            "content": content,
-            "stop_reason": stop_reason,
-            "usage": { "input_tokens": self.input_tokens(), "output_tokens": output_tokens },
-        })
-    }
-
-    fn stop_reason(&self, script: &Script) -> &'static str {
-        let [limit, calls, end] = match self.api {
-            Api::Chat => ["length", "tool_calls", "stop"],
-            Api::Messages => ["max_tokens", "tool_use", "end_turn"],
-        };
-        let has_calls = script.blocks.iter().any(|block| matches!(block, Block::Call { .. }));
-        match (script.is_cut_short, has_calls) {
-            (true, _) => limit,
-            (false, true) => calls,
-            (false, false) => end,
-        }
+    fn body(&self) -> &Value {
+        self.subject.body
     }
 
     fn call_id(&self, given: &Option<String>, position: usize) -> String {
-        given.clone().unwrap_or_else(|| format!("scripted_{}_{position}", self.serial))
+        given.clone().unwrap_or_else(|| match self.subject.route.host {
+            Host::Mistral => format!("s{:05}n{position:02}", self.serial),
+            _ => format!("scripted_{}_{position}", self.serial),
+        })
     }
 
-    fn input_tokens(&self) -> usize {
-        self.request.body.len() / 4
+    fn tokens(&self, script: &Script) -> Tokens {
+        script.tokens.unwrap_or(Tokens::new(self.request.tokens(), OUTPUT_TOKENS))
     }
+}
+
+impl Stream {
+    fn events(chunks: Vec<String>, closing: Vec<String>) -> Self {
+        let [chunks, closing] =
+            [chunks, closing].map(|all| all.into_iter().map(String::into_bytes).collect());
+        Self { content_type: "text/event-stream", chunks, closing }
+    }
+}
+
+fn data_event(data: &Value) -> String {
+    format!("data: {data}\n\n")
+}
+
+fn typed_event(kind: &str, mut data: Value) -> String {
+    data["type"] = kind.into();
+    format!("event: {kind}\n{}", data_event(&data))
+}
+
+/// For servers that parse arguments themselves: they lose a call that was cut short, and empty a malformed one.
+fn whole_arguments(arguments: &str, script: &Script) -> Option<Value> {
+    serde_json::from_str(arguments).ok().or_else(|| (!script.is_cut_short).then(|| json!({})))
 }
 
 /// `text` in up to three pieces, so that clients have something to put together.

@@ -1,80 +1,128 @@
 //! What the real providers refuse.
 
 mod chat;
+mod converse;
+mod credentials;
+mod gemini;
 mod messages;
+mod ollama;
+mod responses;
 
-use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub(crate) use self::messages::signature;
-use crate::received::list;
-use crate::{API_KEY, Api, Received};
+use serde_json::Value;
+
+use crate::received::history;
+use crate::refusal::Refusal;
+use crate::route::{Api, Host, Route};
+use crate::{Format, Received};
 
 const IMAGE_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/gif", "image/webp"];
 
-pub(crate) struct Refusal {
-    pub status: u16,
-    pub message: String,
-}
-
 type Verdict = Result<(), Refusal>;
 
-/// The format and body of a request that a real provider would accept.
-pub(crate) fn check(request: &Received, needs_key: bool) -> Result<(Api, Value), Refusal> {
-    let api = request
-        .api()
+/// Says why the host or format `name`, from [`FORMATS`](crate::FORMATS), would refuse a body.
+///
+/// No provider has signed the reasoning in such a body, so any signature that is not empty passes.
+pub fn check(name: &str, body: &[u8]) -> Result<(), String> {
+    let path = Format::named(name).typical_path();
+    let route = Route::of(&path).expect("a format's path should have a route");
+    let verdict = parse(body).and_then(|body| Subject { route, body: &body, verifies: false }.check());
+    verdict.map_err(|refusal| refusal.message)
+}
+
+/// The route and body of a request that a real provider would accept.
+pub(crate) fn admit(request: &Received, needs_key: bool) -> Result<(Route<'_>, Value), Refusal> {
+    let route = Route::of(&request.path)
         .ok_or_else(|| Refusal { status: 404, message: format!("Invalid URL ({})", request.path) })?;
     if needs_key {
-        check_key(request, api)?;
+        credentials::check(request, route)?;
     }
     let is_json = request.header("content-type").is_some_and(|kind| kind.starts_with("application/json"));
     require(is_json, "content-type: must be application/json")?;
-    let body: Value = serde_json::from_slice(&request.body)
-        .map_err(|error| Refusal::invalid(format!("The request body is not valid JSON: {error}")))?;
-    require(!string(&body["model"]).is_empty(), "model: Field required")?;
-    require(!list(&body["messages"]).is_empty(), "messages: at least one message is required")?;
-    for (name, value) in body.as_object().into_iter().flatten() {
-        require(!value.is_null(), format_args!("{name}: must not be null"))?;
+    if (route.api, route.host) == (Api::Messages, Host::Vendor) {
+        require(request.header("anthropic-version").is_some(), "anthropic-version: header is required")?;
     }
-    match api {
-        Api::Chat => chat::check(&body)?,
-        Api::Messages => messages::check(request, &body)?,
-    }
-    Ok((api, body))
+    let body = parse(&request.body)?;
+    Subject::served(route, &body).check()?;
+    Ok((route, body))
 }
 
-fn check_key(request: &Received, api: Api) -> Verdict {
-    let key = match api {
-        Api::Chat => request.header("authorization").and_then(|value| value.strip_prefix("Bearer ")),
-        Api::Messages => request.header("x-api-key"),
-    };
-    let message = match (key, api) {
-        (Some(API_KEY), _) => return Ok(()),
-        // Repeating the key, as some servers do, shows whether clients mask it.
-        (Some(key), Api::Chat) => format!("Incorrect API key provided: {key}"),
-        (Some(_), Api::Messages) => "invalid x-api-key".to_owned(),
-        (None, _) => "No API key was provided".to_owned(),
-    };
-    Err(Refusal { status: 401, message })
+fn parse(body: &[u8]) -> Result<Value, Refusal> {
+    serde_json::from_slice(body)
+        .map_err(|error| Refusal::invalid(format!("The request body is not valid JSON: {error}")))
 }
 
-impl Refusal {
-    pub(crate) fn invalid(message: impl ToString) -> Self {
-        Self { status: 400, message: message.to_string() }
+/// A body, and where it was sent.
+pub(crate) struct Subject<'a> {
+    pub route: Route<'a>,
+    pub body: &'a Value,
+    /// Whether signatures must be this provider's own.
+    verifies: bool,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn served(route: Route<'a>, body: &'a Value) -> Self {
+        Self { route, body, verifies: true }
     }
 
-    pub(crate) fn body(&self, api: Api) -> Value {
-        let (message, is_key) = (&self.message, self.status == 401);
-        match api {
-            Api::Chat => {
-                let code = is_key.then_some("invalid_api_key");
-                let kind = "invalid_request_error";
-                json!({ "error": { "message": message, "type": kind, "param": null, "code": code } })
-            }
-            Api::Messages => {
-                let kind = if is_key { "authentication_error" } else { "invalid_request_error" };
-                json!({ "type": "error", "error": { "type": kind, "message": message } })
-            }
+    pub(crate) fn model(&self) -> &str {
+        self.route.model.unwrap_or(string(&self.body["model"]))
+    }
+
+    /// Signs `text` for this model. It needs no state, so it holds across providers.
+    pub(crate) fn signature(&self, text: &str) -> String {
+        let mut hasher = DefaultHasher::new();
+        (self.model(), text).hash(&mut hasher);
+        format!("sig{:016x}", hasher.finish())
+    }
+
+    fn has_signed(&self, text: &str, signature: &Value) -> bool {
+        if self.verifies { *signature == self.signature(text) } else { !string(signature).is_empty() }
+    }
+
+    fn check(&self) -> Verdict {
+        require(!self.model().is_empty(), "model: Field required")?;
+        require(
+            !history(self.route.api, self.body).is_empty(),
+            "messages: at least one message is required",
+        )?;
+        for (name, value) in self.body.as_object().into_iter().flatten() {
+            require(!value.is_null(), format_args!("{name}: must not be null"))?;
         }
+        match self.route.api {
+            Api::Chat => chat::check(self),
+            Api::Responses => responses::check(self),
+            Api::Messages => messages::check(self),
+            Api::Gemini => gemini::check(self),
+            Api::Ollama => ollama::check(self.body),
+            Api::Converse => converse::check(self),
+        }
+    }
+}
+
+/// Pairs calls with results. Each method takes the format's own words for what is wrong.
+#[derive(Default)]
+struct Calls<'a> {
+    seen: HashSet<&'a str>,
+    unanswered: Vec<&'a str>,
+}
+
+impl<'a> Calls<'a> {
+    fn open(&mut self, id: &'a str, if_repeated: &str) -> Verdict {
+        self.unanswered.push(id);
+        require(self.seen.insert(id), format_args!("{if_repeated}: {id}"))
+    }
+
+    fn answer(&mut self, id: &str, if_stray: &str) -> Verdict {
+        require(self.unanswered.contains(&id), format_args!("{if_stray}: {id}"))?;
+        self.unanswered.retain(|open| *open != id);
+        Ok(())
+    }
+
+    fn check_answered(&self, if_not: &str) -> Verdict {
+        require(self.unanswered.is_empty(), format_args!("{if_not}: {:?}", self.unanswered))
     }
 }
 
@@ -105,6 +153,28 @@ fn check_tools<'a>(tools: impl Iterator<Item = (&'a Value, &'a Value)>) -> Verdi
 fn check_tool_name(name: &Value) -> Verdict {
     let is_legal = is_identifier(string(name)) && string(name).len() <= 64;
     require(is_legal, format_args!("tool name {name} should match pattern '^[a-zA-Z0-9_-]{{1,64}}$'"))
+}
+
+/// `known` names the fields that `object` may have, with spaces between them.
+fn check_fields(object: &Value, known: &str) -> Verdict {
+    object.as_object().into_iter().flatten().try_for_each(|(name, _)| {
+        require(known.split_whitespace().any(|field| field == name), format_args!("Unknown name '{name}'"))
+    })
+}
+
+fn check_arguments(text: &Value) -> Verdict {
+    let arguments = serde_json::from_str::<Value>(string(text));
+    require(arguments.is_ok_and(|json| json.is_object()), "a tool call's arguments must be a JSON object")
+}
+
+fn check_data_url(url: &Value) -> Verdict {
+    let parts = string(url).strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
+    let (media_type, data) = parts.unwrap_or_default();
+    check_image(media_type, data)
+}
+
+fn check_image(media_type: &str, data: &str) -> Verdict {
+    require(IMAGE_TYPES.contains(&media_type) && is_base64(data), "unsupported or invalid image")
 }
 
 fn is_identifier(text: &str) -> bool {
