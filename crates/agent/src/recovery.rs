@@ -21,9 +21,9 @@ pub fn recover(state: &State, log_is_damaged: bool) -> Vec<ActionResult> {
     state.open_actions.iter().map(close).collect()
 }
 
-/// Results for the actions that had not started when the user interrupted.
+/// Results for the actions that had not started when the run was interrupted.
 pub fn skip_open_actions(state: &State) -> Vec<ActionResult> {
-    let content = vec![Content::text("Not run, because the user interrupted.")];
+    let content = vec![Content::text("Not run, because the run was interrupted.")];
     state
         .open_actions
         .keys()

@@ -45,7 +45,7 @@ pub(crate) async fn open(
         executor: executor(config)?,
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),
-        private: vec![folders.config.clone(), folders.data.clone(), folders.cache.clone()],
+        private: folders.private(),
         homes: folders.homes(),
         temp: folders.temp(conversation),
     };

@@ -1,6 +1,7 @@
 //! The `terminal` tool: one persistent bash.
 
 mod capture;
+mod denial;
 mod keys;
 mod screen;
 #[cfg(test)]
@@ -270,7 +271,7 @@ impl Call<'_> {
     async fn conclude(mut self, ending: Result<Activity, Failure>) -> Result<ToolOutput, ToolError> {
         let ((status, exit_code), outcome) = match ending {
             Ok(activity) if self.host.interrupt().is_cancelled() => {
-                self.after.push("The user interrupted this command.".into());
+                self.after.push("The run was interrupted during this command.".into());
                 (self.describe(activity), Outcome::Interrupted)
             }
             Ok(activity) => (self.describe(activity), Outcome::Done),
@@ -287,7 +288,7 @@ impl Call<'_> {
 
         let output = self.capture.finish().await;
         let sandbox = self.host.workspace().description();
-        if sandbox.denial_signs.iter().any(|sign| output.lines().any(|line| reports_denial(line, sign))) {
+        if denial::is_reported(&output, sandbox) {
             let advice = format!("The sandbox may have caused that error. {}", sandbox.denial_advice);
             self.host.warn(advice.clone());
             self.after.push(advice);
@@ -300,13 +301,4 @@ impl Call<'_> {
         let text = ToolOutput::from(lines.join("\n"));
         Ok(ToolOutput { outcome, ..text.with_details(Details::Command { exit_code, status }) })
     }
-}
-
-/// Tells an error message from source code that quotes one.
-fn reports_denial(line: &str, sign: &str) -> bool {
-    line.split_once(sign).is_some_and(|(before, after)| {
-        [": ", "] "].iter().any(|lead| before.ends_with(lead))
-            && !after.starts_with(['"', '\''])
-            && !after.contains("publickey")
-    })
 }

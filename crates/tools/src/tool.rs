@@ -39,7 +39,7 @@ impl ToolOutput {
     pub fn interrupted() -> Self {
         Self {
             outcome: Outcome::Interrupted,
-            .."The user interrupted this call. It may have done part of its work.".into()
+            .."The run was interrupted during this call. It may have done part of its work.".into()
         }
     }
 

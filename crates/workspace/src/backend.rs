@@ -42,6 +42,10 @@ pub struct Description {
     pub root: PathBuf,
     /// The private temp folder, as commands see it.
     pub temp: PathBuf,
+    /// The private home folder, as commands see it.
+    pub home: PathBuf,
+    /// Whether the user's other folders seem not to exist, as opposed to being closed.
+    pub hides_folders: bool,
     /// How programs word the error that this sandbox gives them for a forbidden write.
     pub denial_signs: &'static [&'static str],
     /// What may be written, and how the user can allow more.

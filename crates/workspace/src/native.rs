@@ -78,6 +78,8 @@ async fn with_bubblewrap(
     let description = Description {
         confinement: Some("bubblewrap".into()),
         temp: bubblewrap::TEMP.into(),
+        home: policy.home.clone(),
+        hides_folders: true,
         denial_signs: &["Read-only file system", "read-only file system", "could not write config file"],
         denial_advice: advice(options, " Git's hooks and config are read-only."),
         ..describe(options)
@@ -94,6 +96,7 @@ async fn with_landlock(options: &Options, policy: &Arc<Policy>) -> Result<(Works
     let description = Description {
         confinement: Some("landlock".into()),
         temp: policy.temp.clone(),
+        home: policy.home.clone(),
         denial_signs: &["Permission denied", "permission denied"],
         denial_advice: advice(options, ""),
         ..describe(options)

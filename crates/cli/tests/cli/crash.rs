@@ -110,7 +110,7 @@ fn a_signal_stops_the_command_and_its_batch_and_leaves_no_process() {
         wait_until("every process to end", || trial.processes().is_empty());
 
         trial.resume(&[]).expect(0);
-        ["so far", "The user interrupted", "Not run"]
+        ["so far", "The run was interrupted", "Not run"]
             .iter()
             .for_each(|part| assert_holds(&trial.provider.results()[0], part));
         assert!(!trial.has("next"));

@@ -1,7 +1,7 @@
 //! Drives the real binary, and the SDK with that binary as its executor, against a scripted provider.
 //!
 //! Tests that need more than git, bash and python3 are ignored here, and run by `scripts/test-rigs`.
-#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
 mod crash;
 mod inspect;

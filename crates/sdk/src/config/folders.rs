@@ -49,6 +49,14 @@ impl Folders {
         self.config.join("prompts")
     }
 
+    /// What no command may reach. Settings are often links into a repository of dotfiles.
+    pub(crate) fn private(&self) -> Vec<PathBuf> {
+        let linked = [self.config_file(), self.prompts()]
+            .into_iter()
+            .filter(|path| path.is_symlink() && path.exists());
+        [&self.config, &self.data, &self.cache].into_iter().cloned().chain(linked).collect()
+    }
+
     pub(crate) fn homes(&self) -> PathBuf {
         self.cache.join("homes")
     }

@@ -270,12 +270,3 @@ async fn a_secret_is_masked_before_it_is_streamed_saved_or_remembered() {
     assert!(saved == "<secret:KEY>\n".repeat(10_000) && saved == *bench.streamed.lock().unwrap());
     assert_eq!(bench.state(NAME).unwrap()["exports"], json!({"A": format!("declare -x A=\"{start}\"")}));
 }
-
-#[test]
-fn only_real_errors_count_as_denials() {
-    let is_denial = |line| reports_denial(line, "Permission denied");
-    assert!(is_denial("touch: cannot touch '/x': Permission denied"));
-    assert!(is_denial("PermissionError: [Errno 13] Permission denied: '/x'"));
-    assert!(!is_denial("    raise OSError(\"Permission denied\")"));
-    assert!(!is_denial("git@host: Permission denied (publickey)."));
-}

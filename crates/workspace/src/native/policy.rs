@@ -220,7 +220,7 @@ fn check_root(root: &Path, user_home: Option<&Path>, private: &[PathBuf]) -> Res
     match private.iter().find(|path| path.starts_with(root)) {
         Some(path) => refuse(
             format!("Ironhand's own files ({})", path.display()),
-            "Set IRONHAND_HOME to a folder outside it.",
+            "Move them out of it, or set IRONHAND_HOME to a folder outside it.",
         ),
         None => Ok(()),
     }

@@ -16,6 +16,7 @@ in_every_setup!(
     a_planted_link_widens_nothing,
     the_host_runs_nothing_that_commands_can_write,
     a_missing_settings_folder_cannot_be_planted,
+    settings_linked_into_the_workspace_are_not_left_open,
     kernel_settings_are_read_only,
 );
 
@@ -165,4 +166,13 @@ fn kernel_settings_are_read_only(setup: Setup) {
     if setup == Setup::Bubblewrap {
         assert_succeeded(&machine.shell(LOCAL, open));
     }
+}
+
+fn settings_linked_into_the_workspace_are_not_left_open(setup: Setup) {
+    let mut machine = Machine::new(setup);
+    machine.trial.write("ironhand.toml", "");
+    machine.trial.write(machine.home(".config/ironhand/.keep"), "");
+    symlink(machine.trial.workspace.join("ironhand.toml"), machine.home(".config/ironhand/config.toml"))
+        .unwrap();
+    machine.start(&[]).expect(2).says("Ironhand's own files").says("ironhand.toml");
 }
