@@ -4,61 +4,44 @@
 
 mod actions;
 mod arguments;
+pub mod condense;
+mod next;
 mod prompts;
 mod recovery;
+mod stuck;
 #[cfg(test)]
 mod tests;
+pub mod text_actions;
 
-use ironhand_events::{Request, State, Stop, Turn};
+use std::sync::Arc;
+
+use ironhand_events::{Content, Request, State, Turn};
 
 pub use self::actions::actions;
+pub use self::next::{Next, next};
+use self::prompts::Prompt;
 pub use self::prompts::{PromptError, Prompts, Surroundings};
 pub use self::recovery::{recover, skip_open_actions};
-
-/// Useless replies in a row that are answered with a nudge, before the agent gives up.
-const MAX_NUDGES: u32 = 3;
-
-/// What to do once every action has its result and every message has been delivered.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Next {
-    /// Nobody has asked for anything.
-    Wait,
-    Ask,
-    /// Tell the model this, then ask.
-    Nudge(String),
-    Finish(String),
-    GiveUp(String),
-}
-
-pub fn next(state: &State, prompts: &Prompts) -> Next {
-    if let Some(answer) = &state.answer {
-        return Next::Finish(answer.clone());
-    }
-    let exchange = match state.view.last().map(|turn| &**turn) {
-        None => return Next::Wait,
-        Some(Turn::User(_)) => return Next::Ask,
-        Some(Turn::Model(exchange)) => exchange,
-    };
-    let (nudge, trouble) = match state.last_stop {
-        Some(Stop::Refusal) => {
-            return Next::GiveUp(
-                "The model declined to go on. Reword the task, or use another model.".into(),
-            );
-        }
-        _ if !exchange.results.is_empty() => return Next::Ask,
-        Some(Stop::OutputLimit) => {
-            (prompts.cut_reply(), "were cut off at its output limit; raise llm.max_output_tokens")
-        }
-        _ => (prompts.empty_reply(), "were empty"),
-    };
-    if state.nudges < MAX_NUDGES {
-        Next::Nudge(nudge.into())
-    } else {
-        Next::GiveUp(format!("The model's last {} replies {trouble}.", MAX_NUDGES + 1))
-    }
-}
+pub use self::stuck::StuckSettings;
 
 /// What to ask the model next.
 pub fn request(state: &State) -> Request {
-    Request::new(state.setup.system_prompt.clone(), state.setup.tools.clone(), state.view.clone())
+    if uses_text_actions(state) {
+        return text_actions::request(state);
+    }
+    Request::new(state.setup.system_prompt.clone(), state.setup.tools.clone(), state.view.turns())
+}
+
+/// What to ask a model that can see, on behalf of one that cannot.
+pub fn describe_image(prompts: &Prompts, image: Content) -> Result<Request, PromptError> {
+    let question = Turn::User(vec![image, Content::text("Describe it.")]);
+    Ok(side_request(&prompts.render(Prompt::DescribeImage {})?, question))
+}
+
+fn side_request(system: &str, question: Turn) -> Request {
+    Request::new(system.into(), [].into(), vec![Arc::new(question)])
+}
+
+fn uses_text_actions(state: &State) -> bool {
+    state.model.as_ref().is_some_and(|model| model.text_actions)
 }

@@ -6,10 +6,7 @@ use ironhand_events::{Setup, ToolSpec};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
-
-const SYSTEM: (&str, &str) = ("system.md", include_str!("../prompts/system.md"));
-const EMPTY_REPLY: (&str, &str) = ("empty_reply.md", include_str!("../prompts/empty_reply.md"));
-const CUT_REPLY: (&str, &str) = ("cut_reply.md", include_str!("../prompts/cut_reply.md"));
+use serde_json::{Value, json};
 
 /// What templates can refer to, besides `tools` and `default`. There is no clock, so that caches keep hitting.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -20,86 +17,143 @@ pub struct Surroundings {
     pub network: bool,
 }
 
-/// Every prompt of one conversation, rendered.
-#[derive(Debug, Clone)]
+/// Something to say to a model, with the variables that are its own.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Prompt<'a> {
+    System {},
+    TextActions {},
+    EmptyReply {},
+    CutReply {},
+    StrayCall { text_actions: bool },
+    Stuck { pattern: &'a str },
+    Cleared {},
+    Summarise { words: usize },
+    Summary { summary: &'a str, through_step: u64, edited_files: &'a [&'a str] },
+    GoOn {},
+    DescribeImage {},
+}
+
+impl Prompt<'_> {
+    /// One of each, to try users' templates on.
+    const SAMPLES: [Prompt<'static>; 11] = [
+        Prompt::System {},
+        Prompt::TextActions {},
+        Prompt::EmptyReply {},
+        Prompt::CutReply {},
+        Prompt::StrayCall { text_actions: false },
+        Prompt::Stuck { pattern: "a pattern" },
+        Prompt::Cleared {},
+        Prompt::Summarise { words: 100 },
+        Prompt::Summary { summary: "notes", through_step: 1, edited_files: &["a file"] },
+        Prompt::GoOn {},
+        Prompt::DescribeImage {},
+    ];
+
+    /// Its file's name, and the built-in text.
+    fn template(self) -> (&'static str, &'static str) {
+        macro_rules! file {
+            ($name:literal) => {
+                ($name, include_str!(concat!("../prompts/", $name)))
+            };
+        }
+        match self {
+            Self::System {} => file!("system.md"),
+            Self::TextActions {} => file!("text_actions.md"),
+            Self::EmptyReply {} => file!("empty_reply.md"),
+            Self::CutReply {} => file!("cut_reply.md"),
+            Self::StrayCall { .. } => file!("stray_call.md"),
+            Self::Stuck { .. } => file!("stuck.md"),
+            Self::Cleared {} => file!("cleared.md"),
+            Self::Summarise { .. } => file!("summarise.md"),
+            Self::Summary { .. } => file!("summary.md"),
+            Self::GoOn {} => file!("go_on.md"),
+            Self::DescribeImage {} => file!("describe_image.md"),
+        }
+    }
+}
+
+/// Every prompt of one conversation.
+#[derive(Debug)]
 pub struct Prompts {
+    jinja: Environment<'static>,
+    replacements: BTreeMap<String, String>,
+    /// The variables that every template has.
+    common: Value,
     setup: Setup,
-    empty_reply: String,
-    cut_reply: String,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the prompt {file} cannot be rendered: {cause}. It can use workspace, platform, sandboxed, network, tools and default"
-)]
+#[error("the prompt {file} cannot be rendered: {cause}. It can use {variables}")]
 pub struct PromptError {
     file: String,
     cause: String,
-}
-
-#[derive(Serialize)]
-struct Variables<'a> {
-    #[serde(flatten)]
-    surroundings: &'a Surroundings,
-    tools: &'a [String],
-    /// The text that a user's template replaces.
-    default: &'a str,
+    variables: String,
 }
 
 impl Prompts {
     /// The files that a user can supply, given these tools.
     pub fn file_names(tools: &[ToolSpec]) -> impl Iterator<Item = String> {
-        [SYSTEM, EMPTY_REPLY, CUT_REPLY]
+        Prompt::SAMPLES
             .into_iter()
-            .map(|(file, _)| file.into())
+            .map(|prompt| prompt.template().0.into())
             .chain(tools.iter().map(tool_file))
     }
 
-    /// `replacements` holds the user's templates, by file name.
-    pub fn render(
-        replacements: &BTreeMap<String, String>,
+    /// `replacements` holds the user's templates, by file name. Each is tried now, and not hours into a run.
+    pub fn new(
+        replacements: BTreeMap<String, String>,
         surroundings: &Surroundings,
         mut tools: Vec<ToolSpec>,
     ) -> Result<Self, PromptError> {
         let mut jinja = Environment::new();
         jinja.set_undefined_behavior(UndefinedBehavior::Strict);
-        let names: Vec<_> = tools.iter().map(|tool| tool.name.clone()).collect();
-        let render = |file: &str, template: &str, default: &str| {
-            let rendered = jinja.render_named_str(
-                file,
-                template,
-                Serde(Variables { surroundings, tools: &names, default }),
-            );
-            rendered
-                .map(|text| text.trim().to_owned())
-                .map_err(|error| PromptError { file: file.into(), cause: error.to_string() })
-        };
-        let replaced = |file: &str, default: String| match replacements.get(file) {
-            Some(template) => render(file, template, &default),
-            None => Ok(default),
-        };
-        let built_in = |(file, template)| replaced(file, render(file, template, "")?);
+        let mut common = json!(surroundings);
+        common["tools"] = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let mut prompts = Self { jinja, replacements, common, setup: Setup::default() };
 
         for tool in &mut tools {
-            tool.description = replaced(&tool_file(tool), tool.description.clone())?;
+            tool.description = prompts.replaced(&tool_file(tool), tool.description.clone(), &json!({}))?;
         }
-        Ok(Self {
-            setup: Setup::new(built_in(SYSTEM)?, tools),
-            empty_reply: built_in(EMPTY_REPLY)?,
-            cut_reply: built_in(CUT_REPLY)?,
-        })
+        for sample in
+            Prompt::SAMPLES.into_iter().filter(|it| prompts.replacements.contains_key(it.template().0))
+        {
+            prompts.render(sample)?;
+        }
+        prompts.setup = Setup::new(prompts.render(Prompt::System {})?, tools);
+        prompts.setup.text_actions_prompt = prompts.render(Prompt::TextActions {})?.into();
+        Ok(prompts)
     }
 
     pub fn setup(&self) -> &Setup {
         &self.setup
     }
 
-    pub(crate) fn empty_reply(&self) -> &str {
-        &self.empty_reply
+    pub(crate) fn render(&self, prompt: Prompt<'_>) -> Result<String, PromptError> {
+        let ((file, built_in), own) = (prompt.template(), json!(prompt));
+        self.replaced(file, self.fill(file, built_in, &own, "")?, &own)
     }
 
-    pub(crate) fn cut_reply(&self) -> &str {
-        &self.cut_reply
+    fn replaced(&self, file: &str, default: String, own: &Value) -> Result<String, PromptError> {
+        match self.replacements.get(file) {
+            Some(template) => self.fill(file, template, own, &default),
+            None => Ok(default),
+        }
+    }
+
+    fn fill(&self, file: &str, template: &str, own: &Value, default: &str) -> Result<String, PromptError> {
+        let given = [&self.common, own].into_iter().filter_map(Value::as_object).flatten();
+        let default = Value::from(default);
+        let variables: BTreeMap<_, _> =
+            given.map(|(name, value)| (name.as_str(), value)).chain([("default", &default)]).collect();
+        match self.jinja.render_named_str(file, template, Serde(&variables)) {
+            Ok(text) => Ok(text.trim().to_owned()),
+            Err(error) => Err(PromptError {
+                file: file.into(),
+                cause: error.to_string(),
+                variables: variables.into_keys().collect::<Vec<_>>().join(", "),
+            }),
+        }
     }
 }
 

@@ -1,6 +1,12 @@
+mod condense;
+mod stuck;
+mod text_actions;
+
 use std::collections::BTreeMap;
 
-use ironhand_events::{Action, Block, Content, Event, EventKind, Outcome, Reply, ToolCall, ToolSpec};
+use ironhand_events::{
+    Action, ActionResult, Block, Details, Event, EventKind, Outcome, Reply, Stop, ToolCall, ToolSpec,
+};
 use serde_json::{Value, json};
 
 use super::*;
@@ -17,8 +23,8 @@ fn terminal() -> ToolSpec {
 fn prompts(replacements: &[(&str, &str)]) -> Result<Prompts, PromptError> {
     let replacements: BTreeMap<_, _> =
         replacements.iter().map(|(file, text)| (file.to_string(), text.to_string())).collect();
-    Prompts::render(
-        &replacements,
+    Prompts::new(
+        replacements,
         &Surroundings { workspace: "/w/<{{x}}>".into(), ..Default::default() },
         vec![terminal()],
     )
@@ -37,6 +43,35 @@ fn reply(calls: &[(&str, &str)], stop: Stop) -> Reply {
 
 fn apply(state: &mut State, kind: EventKind) {
     state.apply(&Event::new(state.head.unwrap_or(0) + 1, state.head, jiff::Timestamp::UNIX_EPOCH, kind));
+}
+
+fn decide(state: &State) -> Next {
+    next(state, &prompts(&[]).unwrap(), &StuckSettings::default()).unwrap()
+}
+
+fn say(state: &mut State, text: &str) {
+    apply(state, EventKind::UserMessage { content: vec![Content::text(text)] });
+    apply(state, EventKind::MessageDelivered { message: state.head.unwrap() });
+}
+
+fn begun() -> State {
+    let mut state = State::default();
+    apply(&mut state, EventKind::Setup(prompts(&[]).unwrap().setup().clone()));
+    say(&mut state, "the task");
+    state
+}
+
+/// One step with one call, under words that differ every time.
+fn act(state: &mut State, tool: &str, arguments: Value, output: &str, exit_code: Option<i32>) {
+    let mut reply = reply(&[(tool, &arguments.to_string())], Stop::Complete);
+    reply.step = state.totals.last_step + 1;
+    reply.blocks.insert(0, Block::text(format!("Try number {}.", reply.step)));
+    let action = Action::new(reply.step, 0, tool, arguments);
+    apply(state, EventKind::Reply(reply));
+    apply(state, EventKind::ActionProposed(action));
+    let mut result = ActionResult::new(state.head.unwrap(), Outcome::Done, vec![Content::text(output)]);
+    result.details = Some(Details::Command { exit_code, status: String::new() });
+    apply(state, EventKind::ActionResult(result));
 }
 
 #[track_caller]
@@ -88,24 +123,24 @@ fn the_call_that_met_the_output_limit_never_runs() {
 
 #[test]
 fn useless_replies_are_nudged_three_times() {
-    let (mut state, prompts) = (State::default(), prompts(&[]).unwrap());
-    assert_eq!(next(&state, &prompts), Next::Wait);
+    let mut state = State::default();
+    assert_eq!(decide(&state), Next::Wait);
     apply(&mut state, EventKind::UserMessage { content: vec![Content::text("task")] });
     apply(&mut state, EventKind::MessageDelivered { message: 1 });
     for (stop, part) in
         [(Stop::Complete, "no text"), (Stop::OutputLimit, "cut off"), (Stop::Complete, "no text")]
     {
-        assert_eq!(next(&state, &prompts), Next::Ask);
+        assert_eq!(decide(&state), Next::Ask);
         apply(
             &mut state,
             EventKind::Reply(Reply::new(vec![Block::Reasoning { text: "hm".into(), raw: None }], stop, None)),
         );
-        let Next::Nudge(text) = next(&state, &prompts) else { panic!("no nudge") };
+        let Next::Nudge(text) = decide(&state) else { panic!("no nudge") };
         assert!(text.contains(part));
         apply(&mut state, EventKind::Nudge { text });
     }
     apply(&mut state, EventKind::Reply(reply(&[], Stop::Complete)));
-    assert_eq!(next(&state, &prompts), Next::GiveUp("The model's last 4 replies were empty.".into()));
+    assert_eq!(decide(&state), Next::GiveUp("The model's last 4 replies were empty.".into()));
 }
 
 #[test]
@@ -136,4 +171,6 @@ fn users_can_replace_or_extend_any_prompt() {
     assert_eq!(setup.tools[0].description, "Runs {{ things }}. Careful.");
     let error = prompts(&[("system.md", "\n{{ wrokspace }}")]).unwrap_err().to_string();
     assert!(error.contains("system.md:2") && error.contains("undefined"), "{error}");
+    let error = prompts(&[("summary.md", "{{ notes }}")]).unwrap_err().to_string();
+    assert!(error.contains("summary.md:1") && error.contains("summary, through_step"), "{error}");
 }

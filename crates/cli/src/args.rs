@@ -60,21 +60,33 @@ pub(crate) struct Run {
     /// Go on with a conversation: an id, a unique prefix, or `last`. A task becomes its next message
     #[arg(long, value_name = "ID")]
     pub resume: Option<String>,
-    /// The model, as provider/name
+    /// The model, as provider/name, or the name of a profile
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
+    /// How the model calls tools. `text` is for models without tool calls [default: tools]
+    #[arg(long, value_parser = ["tools", "text"])]
+    actions: Option<String>,
     /// Where commands run: in a sandbox, or with none [default: native]
     #[arg(long, value_parser = ["native", "local"])]
     workspace: Option<String>,
     /// Whether commands can reach the network [default: on]
     #[arg(long, value_parser = ["on", "off"])]
     network: Option<String>,
-    /// Offer only these tools [default: terminal,file_editor,think,finish]
+    /// Offer only these tools [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
     /// Stop, resumably, after this many steps [default: 500]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_steps: Option<u64>,
+    /// Stop, resumably, before the whole conversation costs more than this. `none` lifts the limit
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<String>,
+    /// Stop, resumably, after this long, such as 45m or 1h30m
+    #[arg(long, value_name = "TIME")]
+    max_time: Option<String>,
+    /// Summarise the older steps before going on
+    #[arg(long, requires = "resume")]
+    pub condense: bool,
     /// Print events to stdout as JSON Lines, in place of the progress and the answer
     #[arg(long)]
     pub json: bool,
@@ -94,6 +106,12 @@ pub(crate) struct Show {
     /// Print the exact body of the request that step N answered
     #[arg(long, value_name = "N", conflicts_with = "full")]
     pub request: Option<u64>,
+    /// Print the exact body of the Nth request that was not a step, such as for a summary
+    #[arg(long, value_name = "N", conflicts_with_all = ["full", "request"])]
+    pub side_request: Option<usize>,
+    /// List the tokens and cost of every call
+    #[arg(long, conflicts_with_all = ["full", "request", "side_request"])]
+    pub cost: bool,
     /// Show every result whole, as the model saw it
     #[arg(long)]
     pub full: bool,
@@ -123,6 +141,9 @@ impl Run {
         };
         let settings = [
             ("llm.model", self.model.clone()),
+            ("llm.actions", self.actions.clone()),
+            ("max_cost", self.max_cost.clone()),
+            ("max_time", self.max_time.clone()),
             ("workspace", self.workspace.clone()),
             ("sandbox.network", self.network.clone()),
             ("tools", self.tools.as_ref().map(names).map(|list: serde_json::Value| list.to_string())),

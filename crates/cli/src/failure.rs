@@ -25,6 +25,10 @@ impl Failure {
         Self { exit: Exit::Usage, message: Some(message.into()) }
     }
 
+    pub(crate) fn interrupted() -> Self {
+        Self { exit: Exit::Interrupted, message: None }
+    }
+
     pub(crate) fn report(self) -> Exit {
         if let Some(message) = self.message {
             let mut screen = Screen::stderr();

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use crate::args::{Common, List, Show, Target};
 use crate::failure::{Exit, Failure};
 use crate::progress::{Detail, Progress};
-use crate::screen::{BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG, Screen};
-use crate::units;
+use crate::screen::{BAD, CAUTION, FAINT, GOOD, PLAIN, Screen};
+use crate::{bill, table, units};
 
 const TITLE_WIDTH: usize = 50;
 
@@ -45,16 +45,12 @@ fn print_table(conversations: &[Summary]) -> io::Result<()> {
             units::clipped(&conversation.title, TITLE_WIDTH),
         ]
     };
-    let header = ["ID", "STATUS", "STEPS", "UPDATED", "DIRECTORY", "TASK"].map(String::from);
-    let rows: Vec<_> = [header].into_iter().chain(conversations.iter().map(cells)).collect();
-    let widths: [usize; 6] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-
     let mut screen = Screen::stdout();
-    for (index, row) in rows.iter().enumerate() {
-        let padded: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        screen.line(if index == 0 { STRONG } else { PLAIN }, padded.join("  ").trim_end());
-    }
+    table::print(
+        &mut screen,
+        ["ID", "STATUS", "STEPS", "UPDATED", "DIRECTORY", "TASK"],
+        conversations.iter().map(cells),
+    );
     screen.finish()
 }
 
@@ -62,33 +58,46 @@ pub(crate) async fn show(common: &Common, args: &Show) -> Result<Exit, Failure> 
     let (history, conversation) = find(common, &args.target).await?;
     if let Some(step) = args.request {
         let request = history.request(&conversation, step).await?;
-        let mut stdout = io::stdout();
-        stdout.write_all(&request.body)?;
-        // Only for the sake of the prompt: a pipe gets exactly the bytes that were sent.
-        if io::IsTerminal::is_terminal(&stdout) {
-            writeln!(stdout)?;
-        }
-        stdout.flush()?;
+        print_body(&request.body)?;
         return Ok(finish_with(request.warning));
     }
+    if let Some(number) = args.side_request {
+        print_body(&history.side_request(&conversation, number).await?)?;
+        return Ok(Exit::Finished);
+    }
 
-    let transcript = history.transcript(&conversation).await?;
-    let mut progress = Progress::new(
-        Screen::stdout(),
-        if args.full { Detail::Full } else { Detail::Brief },
-        &conversation.id,
-    );
-    transcript.events.iter().for_each(|event| progress.past_event(event));
-    let mut screen = progress.into_screen();
-    screen.end_paragraph();
+    let (transcript, mut screen) = (history.transcript(&conversation).await?, Screen::stdout());
+    if args.cost {
+        bill::print_calls(&mut screen, &transcript);
+    } else {
+        let mut progress =
+            Progress::new(screen, if args.full { Detail::Full } else { Detail::Brief }, &conversation.id);
+        transcript.events.iter().for_each(|event| progress.past_event(event));
+        screen = progress.into_screen();
+        screen.end_paragraph();
+    }
+    if args.cost || transcript.spent_by_model.len() > 1 {
+        bill::print_models(&mut screen, &transcript);
+    }
     let figures = [
         conversation.status.to_string(),
         units::counted(conversation.steps, "step"),
-        units::tokens(transcript.usage),
+        units::tokens(transcript.spent.usage),
+        units::cost(&transcript.spent),
     ];
     screen.line(FAINT, &figures.join(" · "));
     screen.finish()?;
     Ok(finish_with(transcript.warning))
+}
+
+fn print_body(body: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(body)?;
+    // Only for the sake of the prompt: a pipe gets exactly the bytes that were sent.
+    if io::IsTerminal::is_terminal(&stdout) {
+        writeln!(stdout)?;
+    }
+    stdout.flush()
 }
 
 pub(crate) async fn export(common: &Common, target: &Target) -> Result<Exit, Failure> {

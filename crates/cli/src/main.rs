@@ -1,11 +1,13 @@
 //! The `ironhand` command.
 
 mod args;
+mod bill;
 mod failure;
 mod inspect;
 mod progress;
 mod run;
 mod screen;
+mod table;
 mod units;
 
 use std::process::ExitCode;

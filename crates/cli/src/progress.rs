@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use ironhand_sdk::events::{
-    Action, ActionResult, Block, Delta, Details, Event, EventId, EventKind, Level, Reply, Status, StopReason,
-    WorkspaceInfo, text_of,
+    Action, ActionResult, Block, Condensation, Delta, Details, Event, EventId, EventKind, Level, Reply,
+    Status, StopReason, WorkspaceInfo, text_of,
 };
 
 use self::output::LiveOutput;
@@ -27,6 +27,7 @@ pub(crate) struct Progress {
     detail: Detail,
     id: String,
     directory: String,
+    model: String,
     /// Actions that have not been shown yet.
     proposed: HashMap<EventId, Action>,
     output: LiveOutput,
@@ -38,12 +39,13 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new(screen: Screen, detail: Detail, id: &str) -> Self {
-        let (directory, proposed, output, words, reasoning) = Default::default();
+        let (directory, model, proposed, output, words, reasoning) = Default::default();
         Self {
             screen,
             detail,
             id: units::short_id(id).into(),
             directory,
+            model,
             proposed,
             output,
             words,
@@ -69,7 +71,11 @@ impl Progress {
     pub(crate) fn event(&mut self, event: &Event) {
         match &event.kind {
             EventKind::WorkspaceOpened(workspace) => self.workspace(workspace),
-            EventKind::ModelSelected { model } => self.screen.line(FAINT, &format!("Model: {}", model.name)),
+            EventKind::ModelSelected { model } if model.name != self.model => {
+                (self.model, self.words, self.reasoning) = (model.name.clone(), String::new(), String::new());
+                self.screen.line(FAINT, &format!("Model: {}", model.name));
+            }
+            EventKind::Condensed(condensation) => self.condensed(condensation),
             EventKind::Reply(reply) => self.reply(reply),
             EventKind::ActionProposed(action) => _ = self.proposed.insert(event.id, action.clone()),
             EventKind::ActionStarted { action } => self.introduce(*action),
@@ -137,6 +143,25 @@ impl Progress {
             &format!("Conversation {} in {} ({sandbox}, network {network})", self.id, workspace.directory),
         );
         self.directory.clone_from(&workspace.directory);
+    }
+
+    fn condensed(&mut self, condensation: &Condensation) {
+        self.screen.end_paragraph();
+        match condensation {
+            Condensation::Cleared { through_step, .. } => {
+                self.screen.line(
+                    FAINT,
+                    &format!("Cut long output up to step {through_step} from the model's view."),
+                );
+            }
+            Condensation::Summarised { after_step, through_step, text, .. } => {
+                self.screen.line(FAINT, &format!("Summarised steps {} to {through_step}.", after_step + 1));
+                if self.detail == Detail::Full {
+                    self.screen.line(FAINT, text);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Shows whatever part of the reply has not been streamed.

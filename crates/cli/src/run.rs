@@ -1,6 +1,7 @@
 //! `ironhand run`.
 
 use std::io::{self, IsTerminal, Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use ironhand_sdk::events::{Status, StopReason};
@@ -31,7 +32,7 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let updates = conversation.subscribe();
     let mut progress = Progress::new(Screen::stderr(), Detail::Brief, conversation.id());
     progress.expect(conversation.open_actions());
-    let work = tokio::spawn(run_until_signalled(conversation.clone()));
+    let work = tokio::spawn(run_until_signalled(conversation.clone(), args.condense));
     let printed =
         if args.json { print_json(updates).await } else { print_progress(updates, &mut progress).await };
     let outcome = work.await.map_err(io::Error::from)?;
@@ -78,7 +79,7 @@ fn read_task(args: &Run) -> Result<Option<String>, Failure> {
 }
 
 /// The first signal interrupts the run. A second ends the process, which the log and the sandbox can take.
-async fn run_until_signalled(conversation: Conversation) -> Result<Report, Failure> {
+async fn run_until_signalled(conversation: Conversation, condense: bool) -> Result<Report, Failure> {
     let work = async {
         let [interrupt, terminate, hangup] =
             [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
@@ -90,15 +91,26 @@ async fn run_until_signalled(conversation: Conversation) -> Result<Report, Failu
                 _ = hangup.recv() => {}
             }
         };
+        let was_signalled = AtomicBool::new(false);
+        let run = async {
+            if condense {
+                conversation.condense().await?;
+            }
+            if was_signalled.load(Ordering::Relaxed) {
+                return Err(Failure::interrupted());
+            }
+            Ok(conversation.run().await?)
+        };
         let obey_signals = async {
             next_signal().await;
+            was_signalled.store(true, Ordering::Relaxed);
             conversation.interrupt();
             next_signal().await;
             std::process::exit(Exit::Interrupted as i32)
         };
         tokio::select! {
             biased;
-            report = conversation.run() => Ok(report?),
+            report = run => report,
             never = obey_signals => never,
         }
     };
@@ -151,7 +163,8 @@ fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume:
     screen.write(style, word);
     let figures = [
         units::counted(report.steps, "step"),
-        units::tokens(report.usage),
+        units::tokens(report.spent.usage),
+        units::cost(&report.spent),
         units::duration(started.elapsed()),
     ];
     screen.write(FAINT, &format!(" · {}\n", figures.join(" · ")));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ironhand_sdk::events::Usage;
+use ironhand_sdk::events::{Spending, Usage};
 
 /// Enough of an id to be unique in practice.
 pub(crate) fn short_id(id: &str) -> &str {
@@ -20,6 +20,18 @@ pub(crate) fn tokens(usage: Usage) -> String {
     let cached =
         if usage.cache_read > 0 { format!(" ({} cached)", rounded(usage.cache_read)) } else { String::new() };
     format!("{} tokens in{cached}, {} out", rounded(usage.input), rounded(usage.output))
+}
+
+pub(crate) fn cost(spent: &Spending) -> String {
+    match spent.cost() {
+        Some(cost) => dollars(cost),
+        None if spent.known_cost > 0.0 => format!("{} and an unknown cost", dollars(spent.known_cost)),
+        None => "cost unknown".into(),
+    }
+}
+
+pub(crate) fn dollars(dollars: f64) -> String {
+    if dollars > 0.0 && dollars < 0.1 { format!("${dollars:.4}") } else { format!("${dollars:.2}") }
 }
 
 fn rounded(count: u64) -> String {

@@ -1,12 +1,13 @@
 //! What users and tools say to the model.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// One part of a user's message or of a tool's result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Content {
@@ -21,6 +22,14 @@ impl Content {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
     }
+
+    /// Where its bytes are, if it is an image.
+    pub fn blob(&self) -> Option<&BlobId> {
+        match self {
+            Self::Image { blob, .. } => Some(blob),
+            Self::Text { .. } => None,
+        }
+    }
 }
 
 /// The text parts of `content`, one to a line.
@@ -30,6 +39,20 @@ pub fn text_of(content: &[Content]) -> String {
         Content::Image { .. } => None,
     });
     texts.collect::<Vec<_>>().join("\n")
+}
+
+/// At most `most` bytes of `text`, half from each end. `gap` words the line between, given the bytes left out.
+pub fn keep_both_ends(text: &str, most: usize, gap: impl FnOnce(usize) -> String) -> Cow<'_, str> {
+    if text.len() <= most {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}\n{}\n{}", &text[..head], gap(tail - head), &text[tail..]).into()
+}
+
+/// The usual words for a gap in a text.
+pub fn left_out(bytes: usize) -> String {
+    format!("[... {bytes} bytes left out ...]")
 }
 
 /// Names some bytes by their SHA-256 digest, in lowercase hexadecimal.

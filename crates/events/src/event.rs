@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, ActionResult, Content, ModelSpec, Reply, ToolSpec};
+use crate::{Action, ActionResult, BlobId, Condensation, Content, ModelSpec, Reply, SideCall, ToolSpec};
 
 /// The version of the event format that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -57,6 +57,19 @@ pub enum EventKind {
     Retry { attempt: u32, wait_ms: u64, error: String },
     /// The provider rejected earlier reasoning, so requests leave that out from here on.
     ReasoningDropped,
+    /// Requests carry this text in place of the image, wherever it has appeared so far.
+    ImageReplaced { image: BlobId, text: String },
+    /// The user wants the view made smaller before the next step.
+    CondensationRequested,
+    /// The view was made smaller.
+    Condensed(Condensation),
+    /// The whole conversation may cost this many US dollars, or has no limit.
+    Budget {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        max_cost: Option<f64>,
+    },
+    /// A model answered a question that is not a step.
+    SideCall(SideCall),
     /// The model answered.
     Reply(Reply),
     /// The agent means to use a tool.
@@ -102,12 +115,15 @@ pub struct Setup {
     pub system_prompt: Arc<str>,
     /// The tools on offer.
     pub tools: Arc<[ToolSpec]>,
+    /// How to call tools in plain text. Only a model without tool calls is told.
+    #[serde(default)]
+    pub text_actions_prompt: Arc<str>,
 }
 
 impl Setup {
     /// A setup from its parts.
     pub fn new(system_prompt: impl Into<Arc<str>>, tools: impl Into<Arc<[ToolSpec]>>) -> Self {
-        Self { system_prompt: system_prompt.into(), tools: tools.into() }
+        Self { system_prompt: system_prompt.into(), tools: tools.into(), ..Self::default() }
     }
 }
 
@@ -177,6 +193,10 @@ pub enum StopReason {
     Interrupted,
     /// The run used all the steps that it was allowed.
     StepLimit,
+    /// The run used all the time that it was allowed.
+    TimeLimit,
+    /// One more call would cost more than the conversation may.
+    CostLimit,
     /// The process that ran it died.
     Crashed,
 }

@@ -11,10 +11,12 @@ mod event;
 mod model;
 mod reply;
 mod request;
+mod spending;
 mod state;
+mod view;
 
 pub use action::{Action, ActionResult, Details, Outcome};
-pub use content::{BlobId, Content, text_of};
+pub use content::{BlobId, Content, keep_both_ends, left_out, text_of};
 pub use event::{
     Delta, Event, EventId, EventKind, FORMAT_VERSION, Level, Setup, Status, StopReason, UnreadableEvent,
     WorkspaceInfo,
@@ -22,7 +24,9 @@ pub use event::{
 pub use model::ModelSpec;
 pub use reply::{Block, Reply, Stop, ToolCall, Usage};
 pub use request::{Exchange, Request, ToolResult, ToolSpec, Turn};
-pub use state::{OpenAction, State};
+pub use spending::{SideCall, Spending, Totals};
+pub use state::{Attempt, Measure, OpenAction, State};
+pub use view::{Condensation, Entry, Origin, View};
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

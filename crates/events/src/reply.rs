@@ -22,6 +22,9 @@ pub struct Reply {
     /// Token counts, unless the provider gave none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// US dollars, if the price is known. Without `usage` it is an estimate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     /// The digest of the request's body, against which a rebuilt request is checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_digest: Option<BlobId>,
@@ -31,6 +34,11 @@ impl Reply {
     /// A reply that is not yet part of a conversation.
     pub fn new(blocks: Vec<Block>, stop: Stop, usage: Option<Usage>) -> Self {
         Self { blocks, stop, usage, ..Self::default() }
+    }
+
+    /// The name of the model that wrote it.
+    pub fn model(&self) -> &str {
+        self.author.split_once(':').map_or(&self.author, |(_, name)| name)
     }
 
     /// The words meant for the user, without reasoning.
@@ -144,6 +152,16 @@ impl Usage {
     /// Counts without cache or reasoning parts.
     pub fn new(input: u64, output: u64) -> Self {
         Self { input, output, ..Self::default() }
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(earlier.input),
+            cache_read: self.cache_read.saturating_sub(earlier.cache_read),
+            cache_write: self.cache_write.saturating_sub(earlier.cache_write),
+            output: self.output.saturating_sub(earlier.output),
+            reasoning: self.reasoning.saturating_sub(earlier.reasoning),
+        }
     }
 }
 

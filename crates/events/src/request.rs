@@ -46,6 +46,38 @@ pub enum Turn {
     Model(Exchange),
 }
 
+impl Turn {
+    /// Text in the user's role.
+    pub fn said(text: impl Into<String>) -> Self {
+        Self::User(vec![Content::text(text)])
+    }
+
+    /// The exchange, if it is the model's turn.
+    pub fn exchange(&self) -> Option<&Exchange> {
+        match self {
+            Self::Model(exchange) => Some(exchange),
+            Self::User(_) => None,
+        }
+    }
+
+    /// What the model is told in this turn: a message, or results.
+    pub fn content(&self) -> impl DoubleEndedIterator<Item = &Content> {
+        let (said, results) = match self {
+            Self::User(content) => (&content[..], &[][..]),
+            Self::Model(exchange) => (&[][..], &exchange.results[..]),
+        };
+        said.iter().chain(results.iter().flatten().flat_map(|result| &result.content))
+    }
+
+    pub(crate) fn content_mut(&mut self) -> impl Iterator<Item = &mut Content> {
+        let (said, results) = match self {
+            Self::User(content) => (&mut content[..], &mut [][..]),
+            Self::Model(exchange) => (&mut [][..], &mut exchange.results[..]),
+        };
+        said.iter_mut().chain(results.iter_mut().flatten().flat_map(|result| &mut result.content))
+    }
+}
+
 /// A reply with the results of its calls.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Exchange {

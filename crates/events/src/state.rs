@@ -3,45 +3,53 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
 use crate::{
-    Action, ActionResult, Block, Content, Details, Event, EventId, EventKind, Exchange, ModelSpec, Outcome,
-    Reply, Setup, Status, Stop, StopReason, ToolResult, Turn, Usage, WorkspaceInfo,
+    Action, ActionResult, Content, Details, Event, EventId, EventKind, Exchange, ModelSpec, Origin, Outcome,
+    Reply, Setup, Status, Stop, StopReason, ToolResult, Totals, Turn, View, WorkspaceInfo,
 };
+
+/// How many finished actions are remembered, to notice repetition.
+const RECENT_ATTEMPTS: usize = 512;
 
 /// All that is known about a conversation.
 ///
-/// History is a tree. `last_step` and `usage` fold over every event, because numbers are never reused and
-/// tokens are never refunded. The rest folds over the active branch: the ancestors of the newest event.
+/// History is a tree. `totals` folds over every event, and the rest over the active branch: the ancestors of
+/// the newest event.
 ///
 /// The fold accepts any sequence of events, so that a log which lost some still opens.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct State {
     /// The newest event.
     pub head: Option<EventId>,
-    pub last_step: u64,
-    pub usage: Usage,
+    pub totals: Totals,
     pub status: Status,
     pub stop_reason: Option<StopReason>,
     pub workspace: Option<WorkspaceInfo>,
     pub setup: Setup,
+    setup_bytes: usize,
     pub model: Option<ModelSpec>,
-    /// What the model sees.
-    pub view: Vec<Arc<Turn>>,
+    pub view: View,
+    /// The latest request that the present model counted.
+    pub last_request: Option<Measure>,
+    pub wants_condensing: bool,
     /// Messages that wait for the results of the current step.
     pub queued: BTreeMap<EventId, Vec<Content>>,
     /// Actions without a result, oldest first.
     pub open_actions: BTreeMap<EventId, OpenAction>,
+    /// The latest finished actions since the user spoke or the agent was stuck, oldest first.
+    pub recent: VecDeque<Attempt>,
     /// The agent's answer, once it has ended its turn and nothing has been said to it since.
     pub answer: Option<String>,
     /// Why the latest reply stopped, if nothing has been said to the model since.
     pub last_stop: Option<Stop>,
     /// Nudges since the model last called a tool or heard from the user.
     pub nudges: u32,
+    pub edited_files: BTreeSet<String>,
     pub tool_state: BTreeMap<String, Value>,
 }
 
@@ -52,44 +60,89 @@ pub struct OpenAction {
     pub started: bool,
 }
 
+/// An action, with what is needed to compare its result with another.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attempt {
+    pub action: Action,
+    pub result_hash: u64,
+    /// The call failed, or its command did.
+    pub failed: bool,
+    /// It left a command running.
+    pub is_unfinished: bool,
+}
+
+/// One request's size by [`State::request_bytes`], and by its provider's count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Measure {
+    pub bytes: usize,
+    pub tokens: u64,
+}
+
 impl State {
     /// Folds a whole log, given in order of id.
     pub fn of(events: &[Event]) -> Self {
+        Self::fold(events, |_| true)
+    }
+
+    /// The view as it would be had nothing been condensed or replaced.
+    pub fn whole_view(events: &[Event]) -> View {
+        Self::fold(events, |kind| !matches!(kind, EventKind::Condensed(_) | EventKind::ImageReplaced { .. }))
+            .view
+    }
+
+    fn fold(events: &[Event], counts: impl Fn(&EventKind) -> bool) -> Self {
         let active = active_branch(events);
         let mut state = Self::default();
         for event in events {
-            if active.contains(&event.id) {
+            if active.contains(&event.id) && counts(&event.kind) {
                 state.apply(event);
             } else {
-                state.count(event);
+                state.totals.count(event);
             }
         }
         state
     }
 
+    /// A measure of the next request's size, in which tokens are roughly linear.
+    pub fn request_bytes(&self) -> usize {
+        self.setup_bytes + self.view.bytes()
+    }
+
     /// Takes in an event that extends the active branch.
     pub fn apply(&mut self, event: &Event) {
-        self.count(event);
+        self.totals.count(event);
         self.head = Some(event.id);
         match &event.kind {
             EventKind::WorkspaceOpened(workspace) => self.workspace = Some(workspace.clone()),
-            EventKind::Setup(setup) => self.setup = setup.clone(),
-            EventKind::ModelSelected { model } => self.model = Some(model.clone()),
+            EventKind::Setup(setup) => {
+                let tools = serde_json::to_vec(&setup.tools).map_or(0, |json| json.len());
+                (self.setup, self.setup_bytes) = (setup.clone(), setup.system_prompt.len() + tools);
+            }
+            EventKind::ModelSelected { model } => {
+                self.last_request.take_if(|_| self.model.as_ref().is_none_or(|old| old.name != model.name));
+                self.model = Some(model.clone());
+            }
             EventKind::UserMessage { content } => {
                 self.queued.insert(event.id, content.clone());
                 self.status = self.status.after_message();
             }
             EventKind::MessageDelivered { message } => {
                 if let Some(content) = self.queued.remove(message) {
-                    self.nudges = 0;
-                    self.tell_model(content);
+                    self.start_afresh();
+                    self.tell_model(Turn::User(content), Origin::User);
                 }
             }
             EventKind::Nudge { text } => {
                 self.nudges += 1;
-                self.tell_model(vec![Content::text(text)]);
+                self.tell_model(Turn::said(text), Origin::Nudge);
             }
-            EventKind::ReasoningDropped => self.drop_reasoning(),
+            EventKind::ReasoningDropped => self.view.drop_reasoning(),
+            EventKind::ImageReplaced { image, text } => self.view.replace_image(image, text),
+            EventKind::CondensationRequested => self.wants_condensing = true,
+            EventKind::Condensed(condensation) => {
+                self.wants_condensing = false;
+                self.view.condense(condensation);
+            }
             EventKind::Reply(reply) => self.take_reply(reply),
             EventKind::ActionProposed(action) => {
                 self.open_actions.insert(event.id, OpenAction { action: action.clone(), started: false });
@@ -109,27 +162,24 @@ impl State {
             EventKind::Status { status, reason, .. } => {
                 (self.status, self.stop_reason) = (*status, *reason);
                 if *status == Status::Stuck {
-                    self.nudges = 0;
+                    self.start_afresh();
                 }
             }
-            EventKind::Created { .. } | EventKind::Retry { .. } | EventKind::Notice { .. } => {}
+            EventKind::Created { .. }
+            | EventKind::Retry { .. }
+            | EventKind::Notice { .. }
+            | EventKind::Budget { .. }
+            | EventKind::SideCall(_) => {}
         }
     }
 
-    fn count(&mut self, event: &Event) {
-        match &event.kind {
-            EventKind::Reply(reply) => {
-                self.last_step = self.last_step.max(reply.step);
-                self.usage += reply.usage.unwrap_or_default();
-            }
-            // Keeps the number taken even if the reply itself was lost.
-            EventKind::ActionProposed(action) => self.last_step = self.last_step.max(action.step),
-            _ => {}
-        }
+    fn start_afresh(&mut self) {
+        self.nudges = 0;
+        self.recent.clear();
     }
 
-    fn tell_model(&mut self, content: Vec<Content>) {
-        self.view.push(Arc::new(Turn::User(content)));
+    fn tell_model(&mut self, turn: Turn, origin: Origin) {
+        self.view.push(turn, origin, self.totals.last_step + 1);
         (self.answer, self.last_stop) = (None, None);
     }
 
@@ -138,45 +188,47 @@ impl State {
         let text = reply.text();
         let is_answer = calls == 0 && reply.stop == Stop::Complete && !text.trim().is_empty();
         self.answer = is_answer.then_some(text);
-        self.last_stop = Some(reply.stop);
+        (self.last_stop, self.wants_condensing) = (Some(reply.stop), false);
         if calls > 0 {
             self.nudges = 0;
         }
-        self.view.push(Arc::new(Turn::Model(Exchange {
-            step: reply.step,
-            author: reply.author.clone(),
-            blocks: reply.blocks.clone(),
-            results: vec![None; calls],
-        })));
+        if let Some(usage) = reply.usage.filter(|usage| usage.input > 0) {
+            self.last_request = Some(Measure { bytes: self.request_bytes(), tokens: usage.input });
+        }
+        let (step, author, blocks) = (reply.step, reply.author.clone(), reply.blocks.clone());
+        let exchange = Exchange { step, author, blocks, results: vec![None; calls] };
+        self.view.push(Turn::Model(exchange), Origin::Model, step);
     }
 
     fn take_result(&mut self, result: &ActionResult) {
         let Some(OpenAction { action, .. }) = self.open_actions.remove(&result.action) else { return };
-        let is_its_step = |turn: &Turn| matches!(turn, Turn::Model(exchange) if exchange.step == action.step);
-        let Some(position) = self.view.iter().rposition(|turn| is_its_step(turn)) else { return };
-        if let Turn::Model(exchange) = Arc::make_mut(&mut self.view[position])
-            && let Some(slot) = exchange.results.get_mut(action.index)
-        {
-            let is_error = result.outcome != Outcome::Done;
-            *slot = Some(ToolResult { content: result.content.clone(), is_error });
+        let told = ToolResult { content: result.content.clone(), is_error: result.outcome != Outcome::Done };
+        let is_latest = self.view.fill(action.step, action.index, told);
+        match &result.details {
+            Some(Details::Answer { text }) if is_latest => self.answer = Some(text.clone()),
+            Some(Details::Edit { path, .. }) => _ = self.edited_files.insert(path.clone()),
+            _ => {}
         }
-        if let Some(Details::Answer { text }) = &result.details
-            && position + 1 == self.view.len()
-        {
-            self.answer = Some(text.clone());
+        if self.recent.len() == RECENT_ATTEMPTS {
+            self.recent.pop_front();
         }
+        self.recent.push_back(Attempt::of(action, result));
     }
+}
 
-    fn drop_reasoning(&mut self) {
-        for turn in &mut self.view {
-            let Turn::Model(exchange) = Arc::make_mut(turn) else { continue };
-            exchange.blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
-            for block in &mut exchange.blocks {
-                match block {
-                    Block::Text { raw, .. } | Block::Reasoning { raw, .. } => *raw = None,
-                    Block::ToolCall(call) => call.raw = None,
-                }
-            }
+impl Attempt {
+    fn of(action: Action, result: &ActionResult) -> Self {
+        let mut hasher = DefaultHasher::new();
+        result.content.hash(&mut hasher);
+        let exit_code = match result.details {
+            Some(Details::Command { exit_code, .. }) => exit_code,
+            _ => Some(0),
+        };
+        Self {
+            action,
+            result_hash: hasher.finish(),
+            failed: result.outcome == Outcome::Failed || exit_code.is_some_and(|code| code != 0),
+            is_unfinished: exit_code.is_none(),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Settings: defaults, then the user's file, then the environment, then what the caller sets.
 
 mod folders;
+mod limits;
+mod models;
 #[cfg(test)]
 mod tests;
 mod text_file;
@@ -10,7 +12,9 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use ironhand_llm::{LlmSettings, Model};
+use ironhand_agent::StuckSettings;
+use ironhand_agent::condense::CondenserSettings;
+use ironhand_llm::LlmSettings;
 use ironhand_store::{Durability, Store};
 use ironhand_tools::Masker;
 use ironhand_workspace::{BackendKind, SandboxSettings};
@@ -19,6 +23,9 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub(crate) use self::folders::Folders;
+use self::limits::{Dollars, TimeLimit};
+pub(crate) use self::models::Providers;
+use self::models::Roles;
 pub use self::text_file::decode_text;
 pub(crate) use self::text_file::read_text;
 use crate::{Error, Result};
@@ -31,19 +38,29 @@ const VARIABLES: [(&str, &str); 3] =
 pub struct Config {
     /// What was set, as opposed to left at its default.
     given: Table,
+    /// `[llm]` as the file and the environment have it, and what has been set over that since.
+    loaded_llm: Table,
+    llm_overrides: Table,
     pub(crate) settings: Settings,
     pub(crate) environment: BTreeMap<String, String>,
     pub(crate) folders: Folders,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
     pub workspace: BackendKind,
-    pub max_steps: NonZeroU64,
+    max_steps: Option<NonZeroU64>,
+    pub max_cost: Option<Dollars>,
+    pub max_time: Option<TimeLimit>,
     pub tools: Option<Vec<String>>,
     pub executor: Option<PathBuf>,
     pub llm: LlmSettings,
+    pub profiles: BTreeMap<String, LlmSettings>,
+    pub fallback: Vec<String>,
+    pub roles: Roles,
+    pub condenser: CondenserSettings,
+    pub stuck: StuckSettings,
     pub sandbox: SandboxSettings,
     pub store: StoreSettings,
 }
@@ -54,11 +71,9 @@ pub(crate) struct StoreSettings {
     pub fsync: bool,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        let (workspace, tools, executor, llm, sandbox, store) = Default::default();
-        let max_steps = const { NonZeroU64::new(500).unwrap() };
-        Self { workspace, max_steps, tools, executor, llm, sandbox, store }
+impl Settings {
+    pub(crate) fn max_steps(&self) -> u64 {
+        self.max_steps.map_or(500, NonZeroU64::get)
     }
 }
 
@@ -86,7 +101,8 @@ impl Config {
             }
         }
         let settings = validate(&given).map_err(Error::config)?;
-        Ok(Self { given, settings, environment, folders })
+        let loaded_llm = given.get("llm").and_then(Value::as_table).cloned().unwrap_or_default();
+        Ok(Self { given, loaded_llm, llm_overrides: Table::new(), settings, environment, folders })
     }
 
     /// Sets one key, as `--set KEY=VALUE` does. The value is TOML, or else plain text. For a list, a single
@@ -103,6 +119,9 @@ impl Config {
 
         let mut first_problem = None;
         for reading in readings.into_iter().flatten() {
+            if let Some(key) = key.strip_prefix("llm.") {
+                put(&mut self.llm_overrides, key, reading.clone());
+            }
             put(&mut self.given, key, reading);
             match validate(&self.given) {
                 Ok(settings) => return Ok(Self { settings, ..self }),
@@ -126,17 +145,25 @@ impl Config {
         names.next().and_then(|first| names.try_fold(self.given.get(first)?, |value, name| value.get(name)))
     }
 
-    pub(crate) fn model(&self) -> Result<Model> {
-        Model::resolve(&self.settings.llm, &|name| self.environment.get(name).cloned()).map_err(Error::config)
-    }
-
-    /// Masks every model key in sight, whether or not it is the one in use.
+    /// Masks every model key in sight, whether or not it is in use.
     pub(crate) fn masker(&self) -> Masker {
-        let in_use = self.settings.llm.api_key.as_ref().map(|key| ("LLM_API_KEY", key.expose_secret()));
-        let others = ironhand_llm::key_variables()
-            .filter_map(|name| Some((name, self.environment.get(name)?.as_str())));
+        let profiles =
+            self.settings.profiles.iter().map(|(name, llm)| (format!("profiles.{name}.api_key"), llm));
+        let tables: Vec<_> =
+            [("LLM_API_KEY".into(), &self.settings.llm)].into_iter().chain(profiles).collect();
+        let written = tables
+            .iter()
+            .filter_map(|(name, llm)| Some((name.as_str(), llm.api_key.as_ref()?.expose_secret())));
+        let loaded = self.loaded_llm.get("api_key").and_then(Value::as_str).map(|key| ("LLM_API_KEY", key));
+        let mut variables: Vec<&str> = ironhand_llm::key_variables().collect();
+        variables.extend(tables.iter().filter_map(|(_, llm)| llm.key_variable()));
+        let in_variables =
+            variables.into_iter().filter_map(|name| Some((name, self.environment.get(name)?.as_str())));
         Masker::new(
-            in_use.into_iter().chain(others).map(|(name, key)| (name.to_owned(), key.trim().to_owned())),
+            written
+                .chain(loaded)
+                .chain(in_variables)
+                .map(|(name, key)| (name.to_owned(), key.trim().to_owned())),
         )
     }
 
@@ -189,10 +216,11 @@ fn in_plain_words(wanted: &str) -> &str {
     match wanted {
         "a boolean" => "true or false",
         "a sequence" => "a list, such as [\"a\", \"b\"]",
-        "a nonzero u64" => "a whole number from 1",
-        "u8" | "u32" | "u64" => "a whole number that is not negative",
+        "a nonzero u64" | "a nonzero usize" => "a whole number from 1",
+        "u8" => "a whole number from 0 to 255",
+        "u32" | "u64" | "usize" => "a whole number that is not negative",
         "f64" => "a number",
-        _ if wanted.starts_with("struct ") => "a table",
+        _ if wanted.starts_with("struct ") || wanted == "a map" => "a table",
         _ => wanted,
     }
 }

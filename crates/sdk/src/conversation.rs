@@ -4,22 +4,28 @@ mod ask;
 mod builder;
 mod gate;
 mod journal;
+mod prompt_files;
 mod report;
+mod roster;
 mod runner;
+mod stop;
 mod subscription;
 mod toolbox;
 
 use std::sync::{Arc, Mutex};
 
-use ironhand_events::{Action, Content, EventId, EventKind, Status};
+use ironhand_events::{Action, Content, EventId, EventKind, Spending, Status};
+use ironhand_llm::Model;
 use ironhand_tools::Masker;
+use tokio::sync::OwnedMutexGuard;
 
 pub use self::builder::Builder;
 use self::journal::Journal;
 pub use self::report::Report;
 use self::runner::{Controls, Runner};
 pub use self::subscription::{Subscription, Update};
-use crate::{Error, ErrorKind, Result, lock};
+use crate::config::Providers;
+use crate::{Config, Error, ErrorKind, Result, lock};
 
 /// An agent at work in one workspace.
 ///
@@ -28,12 +34,19 @@ use crate::{Error, ErrorKind, Result, lock};
 #[derive(Clone)]
 pub struct Conversation {
     journal: Arc<Journal>,
-    masker: Arc<Masker>,
     /// Locked for as long as a run lasts. `None` once closed.
     runner: Arc<tokio::sync::Mutex<Option<Runner>>>,
+    shared: Arc<Shared>,
+}
+
+/// What a handle needs while a run holds the runner.
+struct Shared {
+    config: Config,
+    providers: Providers,
+    masker: Arc<Masker>,
+    next_model: Arc<Mutex<Option<Model>>>,
     /// Those of the current run.
-    controls: Arc<Mutex<Controls>>,
-    max_steps: u64,
+    controls: Mutex<Controls>,
     opened_at: EventId,
 }
 
@@ -53,6 +66,11 @@ impl Conversation {
         self.journal.state().status
     }
 
+    /// The tokens and money that it has used, in all its runs.
+    pub fn spent(&self) -> Spending {
+        self.journal.state().totals.spent
+    }
+
     /// The actions that have no result yet, with their ids.
     pub fn open_actions(&self) -> Vec<(EventId, Action)> {
         self.journal.state().open_actions.iter().map(|(&id, open)| (id, open.action.clone())).collect()
@@ -66,11 +84,30 @@ impl Conversation {
         if text.trim().is_empty() {
             return Err(Error::config("the message is empty"));
         }
-        self.masker.mask_in_place(&mut text);
-        let journal = self.journal.clone();
-        let event = EventKind::UserMessage { content: vec![Content::text(text)] };
-        // In a task of its own, so that dropping this future cannot leave the write half done.
-        tokio::spawn(async move { journal.append([event]).await }).await.map_err(Error::internal)?
+        self.shared.masker.mask_in_place(&mut text);
+        self.record(EventKind::UserMessage { content: vec![Content::text(text)] }).await
+    }
+
+    /// Changes the agent's model, from the next request on. `name` is a profile, or `provider/name`.
+    pub fn switch_model(&self, name: &str) -> Result<()> {
+        let model = self.shared.config.named_model("the switch", name.trim(), &self.shared.providers)?;
+        if self.journal.state().totals.max_cost.is_some() {
+            roster::require_prices(&model)?;
+        }
+        *lock(&self.shared.next_model) = Some(model);
+        Ok(())
+    }
+
+    /// Makes the model's view smaller: now, or during a run before the next step.
+    pub async fn condense(&self) -> Result<()> {
+        self.record(EventKind::CondensationRequested).await?;
+        let Some((mut runner, controls)) = self.occupy(false).await else { return Ok(()) };
+        let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();
+        let work =
+            tokio::spawn(
+                async move { runner.as_mut().ok_or_else(journal::closed)?.condense(controls).await },
+            );
+        work.await.map_err(Error::internal)?
     }
 
     /// Runs until the agent answers, or is stopped. Dropping the future interrupts it.
@@ -87,17 +124,17 @@ impl Conversation {
 
     /// Ends the current run once its current step is complete.
     pub fn pause(&self) {
-        lock(&self.controls).pause.cancel();
+        lock(&self.shared.controls).pause.cancel();
     }
 
     /// Ends the current run at once, cutting off the model or the running command.
     pub fn interrupt(&self) {
-        lock(&self.controls).interrupt.cancel();
+        lock(&self.shared.controls).interrupt.cancel();
     }
 
     /// Follows the conversation from when this process opened it.
     pub fn subscribe(&self) -> Subscription {
-        self.subscribe_after(self.opened_at)
+        self.subscribe_after(self.shared.opened_at)
     }
 
     /// Follows the conversation from just after an event. 0 gives its whole past.
@@ -118,20 +155,38 @@ impl Conversation {
         let _ = closing.await;
     }
 
+    /// In a task of its own, so that dropping this future cannot leave the write half done.
+    async fn record(&self, event: EventKind) -> Result<EventId> {
+        let journal = self.journal.clone();
+        tokio::spawn(async move { journal.append([event]).await }).await.map_err(Error::internal)?
+    }
+
     async fn drive(&self, single_step: bool) -> Result<Report> {
-        let mut runner = match self.runner.clone().try_lock_owned() {
-            Ok(runner) => runner,
-            // That run is on its way out, perhaps because its future was dropped.
-            Err(_) if lock(&self.controls).interrupt.is_cancelled() => self.runner.clone().lock_owned().await,
-            Err(_) => return Err(Error::new(ErrorKind::Unavailable, "the conversation is already running")),
-        };
-        let controls = Controls { single_step, max_steps: self.max_steps, ..Controls::default() };
-        *lock(&self.controls) = controls.clone();
+        let (mut runner, controls) = self.occupy(single_step).await.ok_or_else(already_running)?;
         let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();
         let run =
             tokio::spawn(async move { runner.as_mut().ok_or_else(journal::closed)?.run(controls).await });
         run.await.map_err(Error::internal)?
     }
+
+    /// Takes the runner, unless a run has it.
+    async fn occupy(&self, single_step: bool) -> Option<(OwnedMutexGuard<Option<Runner>>, Controls)> {
+        let runner = match self.runner.clone().try_lock_owned() {
+            Ok(runner) => runner,
+            // That run is on its way out, perhaps because its future was dropped.
+            Err(_) if lock(&self.shared.controls).interrupt.is_cancelled() => {
+                self.runner.clone().lock_owned().await
+            }
+            Err(_) => return None,
+        };
+        let controls = Controls { single_step, ..Controls::default() };
+        *lock(&self.shared.controls) = controls.clone();
+        Some((runner, controls))
+    }
+}
+
+fn already_running() -> Error {
+    Error::new(ErrorKind::Unavailable, "the conversation is already running")
 }
 
 impl std::fmt::Debug for Conversation {

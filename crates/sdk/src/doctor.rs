@@ -97,7 +97,7 @@ async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<Strin
 }
 
 async fn try_model(config: &Config) -> Result<String> {
-    let model = config.model()?;
+    let model = config.agent_model(&Default::default())?;
     let question = Arc::new(Turn::User(vec![Content::text("Reply with the one word: ready")]));
     let request = Request::new("Be brief.".into(), [].into(), vec![question]);
     let body = ironhand_llm::encode(model.spec(), &request, &Images::new()).map_err(Error::internal)?;

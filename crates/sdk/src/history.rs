@@ -1,11 +1,12 @@
 //! Past conversations. Reading one needs no model and no sandbox, and does not disturb its writer.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use ironhand_events::{BlobId, Event, EventKind, FORMAT_VERSION, State, Status, Usage};
+use ironhand_events::{BlobId, Event, EventKind, FORMAT_VERSION, Spending, State, Status};
 use ironhand_llm::Images;
 use ironhand_store::{Filter, Store};
 use jiff::Timestamp;
@@ -50,8 +51,10 @@ pub struct Summary {
 pub struct Transcript {
     /// Every event that can be read, oldest first.
     pub events: Vec<Event>,
-    /// The tokens of all its steps.
-    pub usage: Usage,
+    /// The tokens and money that it has used.
+    pub spent: Spending,
+    /// The same for each model, by name.
+    pub spent_by_model: BTreeMap<String, Spending>,
     /// Which events cannot be read, if any.
     pub warning: Option<String>,
 }
@@ -90,23 +93,32 @@ impl History {
 
     /// Reads a conversation's events.
     pub async fn transcript(&self, conversation: &Summary) -> Result<Transcript> {
-        let log = log::load(&self.store, &conversation.stored).await?;
-        Ok(Transcript { usage: State::of(&log.events).usage, events: log.events, warning: log.loss })
+        let log = log::load(&self.store, &conversation.id, conversation.stored.last_event).await?;
+        let totals = State::of(&log.events).totals;
+        Ok(Transcript {
+            spent: totals.spent,
+            spent_by_model: totals.spent_by_model,
+            events: log.events,
+            warning: log.loss,
+        })
     }
 
     /// Rebuilds the request that a step answered. The step after the last gives the one that went
     /// unanswered, or would come next.
     pub async fn request(&self, conversation: &Summary, step: u64) -> Result<PastRequest> {
-        let events = log::load(&self.store, &conversation.stored).await?.events;
+        let events = log::load(&self.store, &conversation.id, conversation.stored.last_event).await?.events;
         let reply = events.iter().enumerate().find_map(|(index, event)| match &event.kind {
             EventKind::Reply(reply) if reply.step == step => Some((index, reply)),
             _ => None,
         });
         let state = State::of(&events[..reply.map_or(events.len(), |(index, _)| index)]);
-        let Some(model) = state.model.as_ref().filter(|_| reply.is_some() || step == state.last_step + 1)
+        let Some(model) =
+            state.model.as_ref().filter(|_| reply.is_some() || step == state.totals.last_step + 1)
         else {
-            let message =
-                format!("there is no request {step}; this conversation's are 1 to {}", state.last_step + 1);
+            let message = format!(
+                "there is no request {step}; this conversation's are 1 to {}",
+                state.totals.last_step + 1
+            );
             return Err(Error::new(ErrorKind::NotFound, message));
         };
 
@@ -119,6 +131,24 @@ impl History {
                 .into()
         });
         Ok(PastRequest { body, warning })
+    }
+
+    /// The body of a request that was not a step, such as for a summary. They are counted from 1.
+    pub async fn side_request(&self, conversation: &Summary, number: usize) -> Result<Vec<u8>> {
+        let events = self.transcript(conversation).await?.events;
+        let calls = events.iter().filter_map(|event| match &event.kind {
+            EventKind::SideCall(call) => Some(call),
+            _ => None,
+        });
+        let calls: Vec<_> = calls.collect();
+        let missing = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("there is no side request {number}; this conversation has {}", calls.len()),
+            )
+        };
+        let call = number.checked_sub(1).and_then(|index| calls.get(index)).ok_or_else(missing)?;
+        self.store.blob(&conversation.id, call.request.as_str()).await?.ok_or_else(missing)
     }
 
     /// Writes JSON Lines: every event as it is stored, then every blob. Returns a warning if some are damaged.

@@ -35,12 +35,28 @@ pub use self::error::{Error, ErrorKind, Result};
 pub use self::history::{History, PastRequest, Summary, Transcript};
 pub use self::sandbox::{init, run_executor};
 
+/// Deciding for yourself how the model's view is kept small: see [`Builder::condenser`].
+pub mod condense {
+    pub use ironhand_agent::condense::{Cause, Condenser, Outline, Plan, Step};
+}
+
+/// Bringing a model of your own: see [`Builder::provider`].
+///
+/// ```no_run
+#[doc = include_str!("../examples/custom_provider.rs")]
+/// ```
+pub mod provider {
+    pub use ironhand_llm::provider::{
+        Deltas, ErrorKind, Failure, Message, Part, Provider, Request, ToolResult,
+    };
+}
+
 /// The types that the log is made of.
 pub mod events {
     pub use ironhand_events::{
-        Action, ActionResult, BlobId, Block, Content, Delta, Details, Event, EventId, EventKind, Level,
-        ModelSpec, Outcome, Reply, Setup, Status, Stop, StopReason, ToolCall, ToolSpec, Usage, WorkspaceInfo,
-        text_of,
+        Action, ActionResult, BlobId, Block, Condensation, Content, Delta, Details, Event, EventId,
+        EventKind, Level, ModelSpec, Outcome, Reply, Setup, SideCall, Spending, Status, Stop, StopReason,
+        ToolCall, ToolSpec, Usage, WorkspaceInfo, text_of,
     };
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use ironhand_events::{BlobId, Content, Event, EventId, Request, Turn};
+use ironhand_events::{BlobId, Content, Event, EventId, Request};
 use ironhand_llm::Images;
 use ironhand_store::{Filter, Store, Summary};
 
@@ -21,7 +21,8 @@ pub(crate) struct Log {
     pub last_lost: Option<EventId>,
 }
 
-pub(crate) async fn load(store: &Store, summary: &Summary) -> Result<Log> {
+/// `last_event` is the number that the log should end on.
+pub(crate) async fn load(store: &Store, conversation: &str, last_event: EventId) -> Result<Log> {
     let (mut events, mut problems, mut last_lost, mut seen) = (Vec::new(), Vec::new(), None, 0);
     let mut lose = |first: EventId, last: EventId, why: &str| {
         last_lost = Some(last);
@@ -32,7 +33,7 @@ pub(crate) async fn load(store: &Store, summary: &Summary) -> Result<Log> {
         });
     };
     loop {
-        let page = store.read(&summary.id, seen, PAGE).await?;
+        let page = store.read(conversation, seen, PAGE).await?;
         for record in &page {
             if record.id > seen + 1 {
                 lose(seen + 1, record.id - 1, "missing");
@@ -48,8 +49,8 @@ pub(crate) async fn load(store: &Store, summary: &Summary) -> Result<Log> {
             break;
         }
     }
-    if seen < summary.last_event {
-        lose(seen + 1, summary.last_event, "missing");
+    if seen < last_event {
+        lose(seen + 1, last_event, "missing");
     }
     let more = if problems.len() > MAX_PROBLEMS_NAMED { "; and more" } else { "" };
     problems.truncate(MAX_PROBLEMS_NAMED);
@@ -93,18 +94,8 @@ pub(crate) async fn load_images(
     request: &Request,
     images: &mut Images,
 ) -> Result<()> {
-    let mut wanted = HashSet::<&BlobId>::new();
-    for turn in &request.turns {
-        let (said, results) = match &**turn {
-            Turn::User(content) => (&content[..], &[][..]),
-            Turn::Model(exchange) => (&[][..], &exchange.results[..]),
-        };
-        for part in said.iter().chain(results.iter().flatten().flat_map(|result| &result.content)) {
-            if let Content::Image { blob, .. } = part {
-                wanted.insert(blob);
-            }
-        }
-    }
+    let wanted: HashSet<&BlobId> =
+        request.turns.iter().flat_map(|turn| turn.content()).filter_map(Content::blob).collect();
     images.retain(|blob, _| wanted.contains(blob));
     for blob in wanted {
         if !images.contains_key(blob)

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use ironhand_events::{BlobId, Content, EventId};
+use ironhand_events::{BlobId, Content, EventId, View};
 use ironhand_workspace::protocol::{Exec, Expect, MAX_PAYLOAD};
 use ironhand_workspace::{CommandOutput, Workspace};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Masker, ToolError};
+use crate::{Masker, ToolError, picture};
 
 /// The conversation's side of one action. What a tool saves is logged together with its result.
 #[async_trait]
@@ -41,6 +41,9 @@ pub trait Host: Send + Sync {
     fn save_blob(&self, bytes: Vec<u8>) -> BlobId;
 
     async fn load_blob(&self, id: &BlobId) -> Option<Vec<u8>>;
+
+    /// The history, with nothing condensed.
+    async fn whole_view(&self) -> Result<View, ToolError>;
 }
 
 /// A tool's way into the sandbox, for one call. Relative paths start at the workspace root.
@@ -79,8 +82,14 @@ impl Context {
         self.0.stream(&format!("{}\n", self.0.masker().mask(line)));
     }
 
-    /// An image that can go into the tool's output.
-    pub fn image(&self, media_type: impl Into<String>, bytes: Vec<u8>) -> Content {
-        Content::Image { media_type: media_type.into(), blob: self.0.save_blob(bytes) }
+    /// A PNG, JPEG, GIF or WebP image for the tool's output, scaled down if providers would refuse it.
+    /// Anything else becomes a note that says so.
+    pub fn image(&self, bytes: Vec<u8>) -> Content {
+        match picture::fit(bytes) {
+            Ok(image) => {
+                Content::Image { media_type: image.media_type.into(), blob: self.0.save_blob(image.bytes) }
+            }
+            Err(why) => Content::text(format!("[An image cannot be shown: {why}]")),
+        }
     }
 }

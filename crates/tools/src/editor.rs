@@ -11,7 +11,6 @@ mod directory;
 mod document;
 mod edit;
 mod files;
-mod image;
 mod lines;
 mod nearest;
 mod record;

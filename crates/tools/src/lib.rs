@@ -9,6 +9,8 @@ mod basic;
 mod context;
 mod editor;
 mod mask;
+mod picture;
+mod recall;
 mod terminal;
 #[cfg(test)]
 mod testing;
@@ -18,5 +20,6 @@ pub use basic::{finish, think};
 pub use context::{Context, Host};
 pub use editor::FileEditor;
 pub use mask::Masker;
+pub use recall::recall;
 pub use terminal::Terminal;
 pub use tool::{Tool, ToolError, ToolOutput, tool};

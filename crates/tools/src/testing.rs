@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use ironhand_events::{BlobId, EventId};
+use ironhand_events::{BlobId, EventId, View};
 use ironhand_workspace::protocol::{Hello, VERSION};
 use ironhand_workspace::{Backend, Connection, Description, OpenError, Workspace};
 use proptest::test_runner::{Config, RngSeed};
@@ -106,6 +106,10 @@ impl Host for Bench {
 
     async fn load_blob(&self, id: &BlobId) -> Option<Vec<u8>> {
         self.blobs.lock().unwrap().get(id).cloned()
+    }
+
+    async fn whole_view(&self) -> Result<View, ToolError> {
+        Ok(View::default())
     }
 }
 

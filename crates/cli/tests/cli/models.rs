@@ -13,7 +13,7 @@ pub(crate) const PNG: &[u8] =
     b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\
     \0\0\0\nIDATx\x9cc\0\x01\0\0\x05\0\x01\r\n-\xb4\0\0\0\0IEND\xaeB`\x82";
 
-fn refusal(status: u16, kind: &str, message: &str) -> Answer {
+pub(crate) fn refusal(status: u16, kind: &str, message: &str) -> Answer {
     Answer::error(status, json!({"type": "error", "error": {"type": kind, "code": kind, "message": message}}))
 }
 

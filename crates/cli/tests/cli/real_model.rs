@@ -1,37 +1,73 @@
-//! A real model behind llama.cpp's server. It tests the plumbing, not the model's skill.
+//! A real model behind llama.cpp's server and behind Ollama. It tests the plumbing, not the model's skill.
 
-use crate::trial::Trial;
+use ironhand_testkit::Answer;
 
-fn creates_a_file(model: &str) {
-    let mut trial = Trial::new([]);
-    trial.set_env(
-        "LLM_BASE_URL",
-        std::env::var("LLAMA_URL").expect("LLAMA_URL is not set: use scripts/test-real-model"),
-    );
+use crate::trial::{Ended, Trial};
+
+const TASK: &str = "Run this command in the terminal: echo hi > hello.txt";
+
+/// Points the trial at the server whose address is in `variable`.
+fn use_server(trial: &mut Trial, variable: &str) {
+    let url = std::env::var(variable)
+        .unwrap_or_else(|_| panic!("{variable} is not set: use scripts/test-real-model"));
+    trial.set_env("LLM_BASE_URL", url);
     trial.env.remove("LLM_API_KEY");
+}
+
+fn run(trial: &Trial, args: &[&str]) -> Ended {
     // A CPU reads some twenty tokens a second, so every word counts.
     let prompts = trial.home.join(".config/ironhand/prompts");
     trial.write(prompts.join("system.md"), "You are a helpful assistant.");
     trial.write(prompts.join("tools/terminal.md"), "Run a bash command.");
-
-    let task = "Run this command in the terminal: echo hi > hello.txt";
     let settings = ["--set", "llm.temperature=0", "--set", "llm.max_output_tokens=100"];
-    let ended = trial.ironhand(
-        &[&["run", task, "--model", model, "--tools", "terminal", "--max-steps", "3"][..], &settings]
-            .concat(),
-    );
-    ended.expect(0).says("$ echo hi > hello.txt").says(" tokens in");
+    trial.ironhand(&[&["run", "--tools", "terminal", "--max-steps", "3"], args, &settings].concat())
+}
+
+fn creates_a_file(server: &str, flags: &[&str]) {
+    let mut trial = Trial::new([]);
+    use_server(&mut trial, server);
+    let ended =
+        run(&trial, &[&[TASK], flags].concat()).expect(0).says("$ echo hi > hello.txt").says(" tokens in");
+    assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
     assert_eq!(trial.read("hello.txt"), "hi\n");
+}
+
+/// A scripted model fills the history with more than the real one's window, which then has to go on from it.
+fn recovers_from_an_overflow(server: &str, flags: &[&str]) {
+    let mut trial = Trial::new([Answer::shell("seq 1000 5000"), Answer::say("Counted.")]);
+    run(&trial, &["Count."]).expect(0);
+    use_server(&mut trial, server);
+    let ended =
+        run(&trial, &[&["--resume", "last", TASK], flags].concat()).says("Cut long output up to step 1");
+    assert!(trial.events_of("reply").len() > 2 && ended.code != Some(1), "{}", ended.stderr);
 }
 
 #[test]
 #[ignore = "needs llama.cpp and a model: scripts/test-real-model"]
 fn through_chat_completions() {
-    creates_a_file("openai/local");
+    creates_a_file("LLAMA_URL", &["--model", "openai/local"]);
+}
+
+#[test]
+#[ignore = "needs llama.cpp and a model: scripts/test-real-model"]
+fn through_responses() {
+    creates_a_file("LLAMA_URL", &["--model", "openai/local", "--set", "llm.api=responses"]);
 }
 
 #[test]
 #[ignore = "needs llama.cpp and a model: scripts/test-real-model"]
 fn through_messages() {
-    creates_a_file("anthropic/local");
+    creates_a_file("LLAMA_URL", &["--model", "anthropic/local"]);
+}
+
+#[test]
+#[ignore = "needs llama.cpp and a model: scripts/test-real-model"]
+fn after_an_overflow_of_llama_cpp() {
+    recovers_from_an_overflow("LLAMA_URL", &["--model", "openai/local"]);
+}
+
+#[test]
+#[ignore = "needs Ollama and a model: scripts/test-real-model"]
+fn through_ollama() {
+    creates_a_file("OLLAMA_URL", &["--model", "ollama/smol", "--set", "llm.context_window=2048"]);
 }

@@ -18,12 +18,12 @@ struct Command {
     line: String,
 }
 
-fn builder(trial: &Trial) -> Builder {
+pub(crate) fn builder(trial: &Trial) -> Builder {
     let config = Config::with_environment(&trial.env).unwrap().set("executor", BINARY).unwrap();
     Conversation::builder().config(config).directory(&trial.workspace)
 }
 
-async fn start(builder: Builder) -> Conversation {
+pub(crate) async fn start(builder: Builder) -> Conversation {
     let conversation = builder.start().await.unwrap();
     conversation.send(TASK).await.unwrap();
     conversation

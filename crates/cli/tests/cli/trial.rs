@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use ironhand_testkit::{API_KEY, Answer, Provider};
+use ironhand_testkit::{API_KEY, Answer, Format, Provider};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -57,6 +57,26 @@ impl Trial {
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
             scratch,
         }
+    }
+
+    /// Talks to the provider in another format.
+    pub(crate) fn speaking(mut self, format: &Format) -> Self {
+        self.env
+            .extend(format.environment(&self.provider).into_iter().map(|(name, value)| (name.into(), value)));
+        self
+    }
+
+    pub(crate) fn configure(&self, settings: &str) {
+        self.write(self.home.join(".config/ironhand/config.toml"), settings);
+    }
+
+    /// The body of every request so far.
+    pub(crate) fn bodies(&self) -> Vec<String> {
+        self.provider.requests().into_iter().map(|request| String::from_utf8(request.body).unwrap()).collect()
+    }
+
+    pub(crate) fn events_of(&self, kind: &str) -> Vec<Value> {
+        self.events().into_iter().filter(|event| event["kind"] == kind).collect()
     }
 
     pub(crate) fn set_env(&mut self, name: &str, value: impl ToString) {

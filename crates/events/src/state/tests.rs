@@ -1,10 +1,12 @@
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
-use crate::{ToolCall, UnreadableEvent};
+use crate::{Block, Condensation, ToolCall, UnreadableEvent, Usage};
 
 #[derive(Default)]
 struct Log {
@@ -105,7 +107,7 @@ impl std::fmt::Debug for Log {
 }
 
 fn assert_results_sit_with_their_calls(state: &State, all_present: bool) {
-    for turn in &state.view {
+    for turn in &state.view.turns() {
         let Turn::Model(exchange) = &**turn else { continue };
         for (index, (_, result)) in exchange.calls().enumerate() {
             match result {
@@ -138,8 +140,8 @@ proptest! {
         let (mut state, mut asked) = (State::default(), Vec::new());
         for event in &log.events {
             if matches!(event.kind, EventKind::Reply(_)) {
-                prop_assert!(state.view.starts_with(&asked));
-                asked = state.view.clone();
+                prop_assert!(state.view.turns().starts_with(&asked));
+                asked = state.view.turns();
             }
             state.apply(event);
         }
@@ -150,7 +152,7 @@ proptest! {
         let whole = log.state();
         log.events.remove(lost.index(log.events.len()));
         let state = log.state();
-        prop_assert!(state.view.len() + 1 >= whole.view.len());
+        prop_assert!(state.view.entries().len() + 1 >= whole.view.entries().len());
         assert_results_sit_with_their_calls(&state, false);
     }
 
@@ -160,7 +162,7 @@ proptest! {
         let (before, whole) = (State::of(&log.events[..=fork]), log.state());
         let id = log.push(EventKind::Retry { attempt: 1, wait_ms: 0, error: String::new() });
         log.events.last_mut().unwrap().parent = before.head;
-        let expected = State { head: Some(id), last_step: whole.last_step, usage: whole.usage, ..before };
+        let expected = State { head: Some(id), totals: whole.totals, ..before };
         prop_assert_eq!(log.state(), expected);
     }
 }
@@ -187,7 +189,7 @@ fn dropped_reasoning_stays_out_while_later_reasoning_is_kept() {
         Turn::Model(exchange) => exchange.blocks.len(),
         Turn::User(_) => 0,
     };
-    assert_eq!(log.state().view.iter().map(blocks).collect::<Vec<_>>(), [1, 2]);
+    assert_eq!(log.state().view.turns().iter().map(blocks).collect::<Vec<_>>(), [1, 2]);
 }
 
 #[test]
@@ -203,4 +205,50 @@ fn unreadable_records_say_why() {
     ));
     assert!(matches!(decode(&format!(r#"{{"v":1,{head},"kind":"nudge"}}"#)), UnreadableEvent::Damaged(_)));
     assert!(matches!(decode("\0\0\0\0"), UnreadableEvent::Damaged(_)));
+}
+
+fn transcript(state: &State) -> String {
+    state.view.entries().iter().map(|entry| entry.transcript(usize::MAX)).collect()
+}
+
+#[test]
+fn a_later_clearing_leaves_what_an_earlier_one_cleared_as_it_is() {
+    let mut log = Log::default();
+    log.say("task");
+    for output in ["é".repeat(500), "short".into(), "b".repeat(1000), "c".repeat(1000)] {
+        let action = log.reply("", 1)[0];
+        log.close(action, &output);
+    }
+    let clear = |step| EventKind::Condensed(Condensation::cleared(step, 6, "[see {step}]".into()));
+    log.push(clear(2));
+    let first = log.state().view.turns();
+    log.push(clear(3));
+    let state = log.state();
+    assert_eq!(state.view.turns()[..3], first[..3]);
+    let results: Vec<_> = state
+        .view
+        .entries()
+        .iter()
+        .flat_map(|entry| entry.results())
+        .map(|r| crate::text_of(&r.content))
+        .collect();
+    assert_eq!(results, ["é\n[see 1]\né", "short", "bbb\n[see 3]\nbbb", &"c".repeat(1000)]);
+    assert_eq!(
+        State::whole_view(&log.events).entries()[1].results().next().unwrap().content,
+        [Content::text("é".repeat(500))]
+    );
+}
+
+#[test]
+fn a_summary_keeps_the_task_and_the_latest_messages() {
+    let mut log = Log::default();
+    for message in ["task", "old", "recent", "newest"] {
+        log.say(message);
+        log.reply(&format!("about {message}"), 0);
+    }
+    log.push(EventKind::Condensed(Condensation::summarised((0, 3), 1, "gist".into(), None)));
+    assert_eq!(
+        transcript(&log.state()),
+        "[the user]\ntask\n[the user]\nrecent\n[earlier summary]\ngist\n[the user]\nnewest\n[step 4]\nabout newest\n"
+    );
 }

@@ -12,14 +12,14 @@ fn load(file: &[u8], variables: &[(&str, &str)]) -> Result<Config> {
 fn later_layers_win() {
     let file = b"max_steps = 7\n[llm]\nmodel = 'file'\nbase_url = 'http://file'\ntemperature = 1";
     let config = load(file, &[("LLM_MODEL", "env"), ("LLM_BASE_URL", " ")]).unwrap();
-    let Settings { max_steps, llm, .. } = &config.settings;
+    let llm = &config.settings.llm;
     assert_eq!(
-        (max_steps.get(), llm.model.as_deref(), llm.base_url.as_deref()),
+        (config.settings.max_steps(), llm.model.as_deref(), llm.base_url.as_deref()),
         (7, Some("env"), Some("http://file"))
     );
     let llm = config.set("llm.model", "4.10").unwrap().settings.llm;
     assert_eq!((llm.model.as_deref(), llm.temperature), (Some("4.10"), Some(1.0)));
-    assert_eq!(load(b"", &[]).unwrap().settings.max_steps.get(), 500);
+    assert_eq!(load(b"", &[]).unwrap().settings.max_steps(), 500);
 }
 
 #[test]
@@ -56,4 +56,61 @@ fn a_file_reads_the_same_however_it_was_saved() {
     for file in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
         assert_eq!(load(&file, &[]).unwrap().settings.llm.model.as_deref(), Some("é"));
     }
+}
+
+#[test]
+fn limits_are_read_as_people_write_them() {
+    let set = |key, value| load(b"", &[]).unwrap().set(key, value).map(|config| config.settings);
+    let dollars = |value| set("max_cost", value).map(|settings| settings.max_cost.unwrap().0).ok();
+    assert_eq!(["5", ".5", "$2.50", "none"].map(dollars), [5.0, 0.5, 2.5, f64::INFINITY].map(Some));
+    assert_eq!(["0", "-1", "nan", "lots"].map(dollars), [None; 4]);
+    let seconds = |value| set("max_time", value).map(|settings| settings.max_time.unwrap().0.as_secs()).ok();
+    assert_eq!(["90", "45m", "1h30m"].map(seconds), [90, 2700, 5400].map(Some));
+    assert_eq!(["0", "-5m", "1e30", "soon"].map(seconds), [None; 4]);
+    assert!(set("max_time", "soon").err().unwrap().to_string().contains("must be a time above 0"));
+}
+
+#[test]
+fn a_key_is_shared_only_with_models_at_the_same_place() {
+    let file = br#"
+        [profiles]
+        cheap = { model = "anthropic/claude-haiku-4-5" }
+        rival = { model = "openai/gpt-4o" }
+        proxied = { model = "anthropic/claude-haiku-4-5", base_url = "http://localhost:1/v1" }
+        own = { model = "anthropic/claude-haiku-4-5", api_key_env = "MY_KEY" }
+    "#;
+    let variables = [
+        ("LLM_MODEL", "anthropic/claude-sonnet-4-5"),
+        ("LLM_API_KEY", "main-key-01234"),
+        ("OPENAI_API_KEY", "rival-key-01234"),
+        ("MY_KEY", "own-key-01234"),
+    ];
+    let config = load(file, &variables).unwrap();
+    let key = |model: ironhand_llm::Model| model.api_key().map(|key| key.expose_secret().to_owned());
+    for (name, expected) in [
+        ("cheap", Some("main-key-01234")),
+        ("anthropic/claude-haiku-4-5", Some("main-key-01234")),
+        ("rival", Some("rival-key-01234")),
+        ("proxied", None),
+        ("own", Some("own-key-01234")),
+    ] {
+        let as_role = config.named_model("roles.summary", name, &Providers::new());
+        let as_agent = config.clone().set("llm.model", name).unwrap().agent_model(&Providers::new());
+        let as_delegate = config.clone().set("roles.delegate", name).unwrap().for_delegate().unwrap();
+        assert!(["main-key-01234", "own-key-01234"].iter().all(|key| as_delegate.masker().finds_secret(key)));
+        for model in [as_role, as_agent, as_delegate.agent_model(&Providers::new())] {
+            assert_eq!(key(model.unwrap()).as_deref(), expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn flags_refine_a_profile_and_its_mistakes_carry_its_name() {
+    let file = b"roles.agent = 'local'\n[profiles.local]\nmodel = 'qwen'\nbase_url = 'http://localhost:1/v1'";
+    let config = load(file, &[]).unwrap().set("llm.actions", "text").unwrap();
+    let model = config.agent_model(&Providers::new()).unwrap();
+    assert!(model.spec().name == "qwen" && model.spec().text_actions);
+    let error =
+        config.set("profiles.local.temperature", 9).unwrap().agent_model(&Providers::new()).unwrap_err();
+    assert!(error.to_string().starts_with("profiles.local.temperature is 9"), "{error}");
 }

@@ -1,33 +1,36 @@
-//! Opens a conversation. Nothing is recorded until the model, the tools and the sandbox are all in order.
+//! Opens a conversation. Nothing is recorded until the models, the tools and the sandbox are all in order.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use ironhand_agent::{Prompts, Surroundings};
-use ironhand_events::{
-    EventId, EventKind, Level, ModelSpec, State, Status, StopReason, ToolSpec, WorkspaceInfo,
-};
+use ironhand_agent::Prompts;
+use ironhand_agent::condense::Condenser;
+use ironhand_events::{EventId, EventKind, ModelSpec, State, Status, StopReason, WorkspaceInfo};
+use ironhand_llm::provider::Provider;
 use ironhand_store::{Lease, Store};
 use ironhand_tools::Tool;
 use ironhand_workspace::Workspace;
 
-use super::Conversation;
 use super::ask::Asker;
 use super::gate::Gate;
-use super::journal::Journal;
-use super::runner::{Runner, status};
+use super::journal::{Journal, status, warning};
+use super::roster::{Role, Roster, require_prices};
+use super::runner::Runner;
 use super::toolbox::Toolbox;
-use crate::config::read_text;
+use super::{Conversation, Shared, prompt_files};
+use crate::config::Providers;
 use crate::{Config, Error, Result, log, sandbox};
 
 /// Chooses what a [`Conversation`] works on, and with.
-#[derive(Default)]
+#[derive(Default, Clone)]
 #[must_use]
 pub struct Builder {
     config: Option<Config>,
     directory: Option<PathBuf>,
+    model: Option<String>,
     tools: Vec<Arc<dyn Tool>>,
+    providers: Providers,
+    condenser: Option<Arc<dyn Condenser>>,
 }
 
 /// What there is to go on from. For a new conversation, nothing.
@@ -38,6 +41,14 @@ struct Past {
     state: State,
     /// What to record before anything else.
     first_events: Vec<EventKind>,
+}
+
+/// What the settings amount to, once checked.
+struct Equipment {
+    config: Config,
+    roster: Roster,
+    tools: Toolbox,
+    max_cost: Option<f64>,
 }
 
 impl Builder {
@@ -51,18 +62,35 @@ impl Builder {
         Self { directory: Some(directory.into()), ..self }
     }
 
+    /// The agent's model: a profile, or `provider/name`. It overrides the setting `llm.model`.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        Self { model: Some(name.into()), ..self }
+    }
+
     /// Adds a tool. It replaces a built-in tool of the same name.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.tools.push(Arc::new(tool));
         self
     }
 
+    /// Has `provider` answer for the model of this name, wherever that is chosen: as the agent, in a profile,
+    /// for a role or as a fallback.
+    pub fn provider(mut self, model: impl Into<String>, provider: impl Provider + 'static) -> Self {
+        self.providers.insert(model.into(), Arc::new(provider));
+        self
+    }
+
+    /// Replaces the condenser that the `[condenser]` settings describe.
+    pub fn condenser(self, condenser: impl Condenser + 'static) -> Self {
+        Self { condenser: Some(Arc::new(condenser)), ..self }
+    }
+
     /// Starts the sandbox, and begins a new conversation.
     pub async fn start(self) -> Result<Conversation> {
-        let config = self.config.map_or_else(Config::load, Ok)?;
+        let config = self.settings()?;
         let root = sandbox::resolve_directory(self.directory.as_deref().unwrap_or(Path::new(".")))?;
-        let (model, tools) = (config.model()?, Toolbox::new(config.settings.tools.as_deref(), self.tools)?);
-        let id = uuid::Uuid::new_v4().to_string();
+        let equipment = self.equip(config, &State::default())?;
+        let (id, config) = (uuid::Uuid::new_v4().to_string(), &equipment.config);
 
         let begin = async {
             let store = config.open_store().await?;
@@ -71,21 +99,22 @@ impl Builder {
             Ok::<_, Error>(Past { store, lease, last_id: 0, state: State::default(), first_events })
         };
         // Each takes a few milliseconds of waiting, which may as well be the same ones.
-        let (past, workspace) = tokio::join!(begin, sandbox::open(&config, root, &id));
-        assemble(&config, past?, workspace?, model, tools).await
+        let (past, workspace) = tokio::join!(begin, sandbox::open(config, root, &id));
+        self.assemble(equipment, past?, workspace?).await
     }
 
     /// Goes on with a conversation, named by its id, a unique prefix, or `last`: the latest in the directory.
     ///
-    /// It keeps its choice of built-in tools, and a network that was off, unless the settings say otherwise.
+    /// It keeps its choice of built-in tools, its cost limit, and a network that was off, unless the settings
+    /// say otherwise.
     pub async fn resume(self, name: &str) -> Result<Conversation> {
-        let mut config = self.config.map_or_else(Config::load, Ok)?;
+        let mut config = self.settings()?;
         let store = config.open_store().await?;
         let found = log::find(&store, name, self.directory.as_deref().unwrap_or(Path::new("."))).await?;
         let lease = store.lease(&found.id).await?;
         // Looked up again, because the last writer may have gone on until just now.
         let found = log::find(&store, &found.id, Path::new(".")).await?;
-        let log = log::load(&store, &found).await?;
+        let log = log::load(&store, &found.id, found.last_event).await?;
         let state = State::of(&log.events);
 
         let root = match &self.directory {
@@ -95,9 +124,9 @@ impl Builder {
             })?,
         };
         keep_earlier_choices(&mut config, &state);
-        let (model, tools) = (config.model()?, Toolbox::new(config.settings.tools.as_deref(), self.tools)?);
+        let equipment = self.equip(config, &state)?;
         store.ensure_room().await?;
-        let workspace = sandbox::open(&config, root, &found.id).await?;
+        let workspace = sandbox::open(&equipment.config, root, &found.id).await?;
 
         let may_have_lost_a_start =
             state.open_actions.keys().next().is_some_and(|&first| log.last_lost > Some(first));
@@ -110,7 +139,74 @@ impl Builder {
                 .then(|| status(Status::Paused, Some(StopReason::Crashed), None)),
         );
         let past = Past { store, lease, last_id: found.last_event, state, first_events };
-        assemble(&config, past, workspace, model, tools).await
+        self.assemble(equipment, past, workspace).await
+    }
+
+    fn settings(&self) -> Result<Config> {
+        let config = self.config.clone().map_or_else(Config::load, Ok)?;
+        self.model.iter().try_fold(config, |config, model| config.set("llm.model", model))
+    }
+
+    fn equip(&self, config: Config, state: &State) -> Result<Equipment> {
+        let roster = Roster::new(&config, &self.providers)?;
+        let tools = Toolbox::new(config.settings.tools.as_deref(), self.tools.clone())?;
+        let given = config.settings.max_cost.map(|dollars| dollars.0);
+        let max_cost = given.or(state.totals.max_cost).filter(|dollars| dollars.is_finite());
+        if max_cost.is_some() {
+            roster.models().try_for_each(require_prices)?;
+        }
+        Ok(Equipment { config, roster, tools, max_cost })
+    }
+
+    async fn assemble(
+        self,
+        Equipment { config, mut roster, tools, max_cost }: Equipment,
+        Past { store, lease, last_id, state, mut first_events }: Past,
+        (workspace, mut warnings): (Workspace, Vec<String>),
+    ) -> Result<Conversation> {
+        let prompts = Arc::new(prompt_files::load(&config, &workspace, tools.specs(), &mut warnings)?);
+        first_events.extend(announce(&state, &workspace, roster.seat(Role::Agent).model.spec(), &prompts));
+        first_events.extend((max_cost != state.totals.max_cost).then_some(EventKind::Budget { max_cost }));
+        if max_cost.is_some() && state.totals.spent.cost().is_none() {
+            warnings.push(
+                "The cost of some earlier calls is unknown, and does not count towards max_cost.".into(),
+            );
+        }
+        first_events.extend(warnings.into_iter().map(warning));
+
+        let (journal, masker) = (Journal::new(store, lease, last_id, state), Arc::new(config.masker()));
+        journal.append(first_events).await?;
+        let (settings, next_model) = (&config.settings, Arc::<Mutex<_>>::default());
+        let (interrupt, images, warned) = Default::default();
+        let asker = Asker {
+            journal: journal.clone(),
+            prompts: prompts.clone(),
+            roster,
+            condenser: self.condenser.unwrap_or_else(|| Arc::new(settings.condenser)),
+            max_overflows: settings.stuck.overflows,
+            next_model: next_model.clone(),
+            interrupt,
+            images,
+            warned,
+        };
+        let runner = Runner {
+            journal: journal.clone(),
+            prompts,
+            asker,
+            gate: Gate::new(journal.clone(), workspace, masker.clone(), tools),
+            stuck: settings.stuck,
+            max_steps: settings.max_steps(),
+            max_time: settings.max_time.map(|limit| limit.0),
+        };
+        let shared = Shared {
+            config,
+            providers: self.providers,
+            masker,
+            next_model,
+            controls: Mutex::default(),
+            opened_at: last_id,
+        };
+        Ok(Conversation { journal, runner: Arc::new(Some(runner).into()), shared: Arc::new(shared) })
     }
 }
 
@@ -123,30 +219,6 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
         config.settings.tools =
             Some(built_in.filter(|name| state.setup.tools.iter().any(|had| had.name == *name)).collect());
     }
-}
-
-async fn assemble(
-    config: &Config,
-    past: Past,
-    (workspace, mut warnings): (Workspace, Vec<String>),
-    model: ironhand_llm::Model,
-    tools: Toolbox,
-) -> Result<Conversation> {
-    let Past { store, lease, last_id, state, mut first_events } = past;
-    let prompts = render_prompts(config, &workspace, tools.specs(), &mut warnings)?;
-    first_events.extend(announce(&state, &workspace, model.spec(), &prompts));
-    first_events.extend(warnings.into_iter().map(warning));
-
-    let (journal, masker) = (Journal::new(store, lease, last_id, state), Arc::new(config.masker()));
-    journal.append(first_events).await?;
-    let runner = Runner {
-        journal: journal.clone(),
-        prompts,
-        asker: Asker::new(journal.clone(), model),
-        gate: Gate::new(journal.clone(), workspace, masker.clone(), tools),
-    };
-    let (runner, max_steps) = (Arc::new(Some(runner).into()), config.settings.max_steps.get());
-    Ok(Conversation { journal, masker, runner, controls: Arc::default(), max_steps, opened_at: last_id })
 }
 
 /// The events that say where, with which model and with which prompt the conversation now works.
@@ -164,46 +236,4 @@ fn announce(state: &State, workspace: &Workspace, model: &ModelSpec, prompts: &P
     let gone = state.setup.tools.iter().filter(|had| setup.tools.iter().all(|has| has.name != had.name));
     events.extend(gone.map(|tool| warning(format!("The tool `{}` is no longer on offer.", tool.name))));
     events
-}
-
-fn render_prompts(
-    config: &Config,
-    workspace: &Workspace,
-    tools: Vec<ToolSpec>,
-    warnings: &mut Vec<String>,
-) -> Result<Prompts> {
-    let folder = config.folders.prompts();
-    let mut replacements = BTreeMap::new();
-    for file in Prompts::file_names(&tools) {
-        replacements.extend(read_text(&folder.join(&file))?.map(|template| (file, template)));
-    }
-    for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if name.to_lowercase().contains(".md")
-            && !name.ends_with('~')
-            && !name.starts_with('.')
-            && !replacements.contains_key(&name)
-        {
-            let known: Vec<_> = Prompts::file_names(&[]).collect();
-            warnings.push(format!(
-                "{} is not used. The prompts are {} and tools/NAME.md.",
-                entry.path().display(),
-                known.join(", ")
-            ));
-        }
-    }
-
-    let description = workspace.description();
-    let surroundings = Surroundings {
-        workspace: description.root.to_string_lossy().into(),
-        platform: workspace.platform().into(),
-        sandboxed: description.confinement.is_some(),
-        network: description.network,
-    };
-    Prompts::render(&replacements, &surroundings, tools)
-        .map_err(|error| Error::config(format!("in {}, {error}", folder.display())))
-}
-
-fn warning(text: String) -> EventKind {
-    EventKind::Notice { level: Level::Warning, text }
 }

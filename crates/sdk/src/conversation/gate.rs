@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use ironhand_events::{
-    Action, ActionResult, BlobId, Content, Delta, Details, EventId, EventKind, Level, Outcome,
+    Action, ActionResult, BlobId, Content, Delta, Details, EventId, EventKind, Outcome, State, View,
+    keep_both_ends, left_out,
 };
-use ironhand_tools::{Context, Host, Masker, Tool, ToolOutput};
+use ironhand_tools::{Context, Host, Masker, Tool, ToolError, ToolOutput};
 use ironhand_workspace::Workspace;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::journal::{Entry, Journal};
+use super::journal::{Entry, Journal, warning};
 use super::toolbox::Toolbox;
-use crate::{Result, lock};
+use crate::{Result, lock, log};
 
 /// How long a tool has to return after an interrupt, before it is dropped.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
@@ -90,7 +91,7 @@ impl Gate {
         for part in &mut result.content {
             if let Content::Text { text } = part {
                 self.masker.mask_in_place(text);
-                keep_both_ends(text);
+                *text = keep_both_ends(text, MAX_RESULT_BYTES, left_out).into();
             }
         }
         result.details = output.details.and_then(|details| {
@@ -103,7 +104,7 @@ impl Gate {
 
     fn warning(&self, mut text: String) -> EventKind {
         self.masker.mask_in_place(&mut text);
-        EventKind::Notice { level: Level::Warning, text }
+        warning(text)
     }
 
     /// Ends the sandbox. Background jobs could change things until then, so it is audited once more.
@@ -138,14 +139,6 @@ fn failure(text: String) -> ToolOutput {
     let mut output = ToolOutput::from(text);
     output.outcome = Outcome::Failed;
     output
-}
-
-fn keep_both_ends(text: &mut String) {
-    if text.len() > MAX_RESULT_BYTES {
-        let middle = text.floor_char_boundary(MAX_RESULT_BYTES / 2)
-            ..text.ceil_char_boundary(text.len() - MAX_RESULT_BYTES / 2);
-        text.replace_range(middle.clone(), &format!("\n[... {} bytes left out ...]\n", middle.len()));
-    }
 }
 
 /// The conversation's side of one action.
@@ -210,5 +203,9 @@ impl Host for Call {
     async fn load_blob(&self, id: &BlobId) -> Option<Vec<u8>> {
         let bytes = self.journal.store().blob(self.journal.id(), id.as_str()).await.ok()??;
         (BlobId::of(&bytes) == *id).then_some(bytes)
+    }
+
+    async fn whole_view(&self) -> Result<View, ToolError> {
+        Ok(State::whole_view(&log::load(self.journal.store(), self.journal.id(), 0).await?.events))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use ironhand_events::{BlobId, Delta, Event, EventId, EventKind, State, text_of};
+use ironhand_events::{BlobId, Delta, Event, EventId, EventKind, Level, State, Status, StopReason, text_of};
 use ironhand_store::{Batch, Lease, Record, Store, SummaryChange};
 use jiff::Timestamp;
 use tokio::sync::broadcast;
@@ -131,6 +131,14 @@ impl Journal {
             let _ = subscribers.send(signal);
         }
     }
+}
+
+pub(super) fn status(status: Status, reason: Option<StopReason>, detail: Option<String>) -> EventKind {
+    EventKind::Status { status, reason, detail }
+}
+
+pub(super) fn warning(text: String) -> EventKind {
+    EventKind::Notice { level: Level::Warning, text }
 }
 
 pub(super) fn closed() -> Error {

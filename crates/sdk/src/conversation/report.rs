@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ironhand_events::{Status, StopReason, Usage};
+use ironhand_events::{Spending, Status, StopReason};
 
 /// How a run ended. It displays as the answer, or else as why there is none.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,8 +18,8 @@ pub struct Report {
     pub detail: Option<String>,
     /// The steps that this run took.
     pub steps: u64,
-    /// The tokens that this run used.
-    pub usage: Usage,
+    /// The tokens and money that this run used.
+    pub spent: Spending,
 }
 
 impl fmt::Display for Report {

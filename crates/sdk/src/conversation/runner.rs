@@ -1,60 +1,92 @@
 //! The loop.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use ironhand_agent::{self as agent, Next, Prompts};
+use ironhand_agent::{self as agent, Next, Prompts, StuckSettings};
 use ironhand_events::{EventKind, Reply, Status, StopReason};
+use jiff::SignedDuration;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Report;
 use super::ask::Asker;
 use super::gate::Gate;
-use super::journal::{Entry, Journal};
+use super::journal::{Entry, Journal, status};
+use super::stop::{Halt, Stop};
 use crate::Result;
 
 pub(super) struct Runner {
     pub journal: Arc<Journal>,
-    pub prompts: Prompts,
+    pub prompts: Arc<Prompts>,
     pub asker: Asker,
     pub gate: Gate,
+    pub stuck: StuckSettings,
+    pub max_steps: u64,
+    pub max_time: Option<Duration>,
 }
 
-/// How one run is bounded, and how it can be stopped from outside.
+/// How one run can be stopped from outside.
 #[derive(Clone, Default)]
 pub(super) struct Controls {
     pub interrupt: CancellationToken,
     pub pause: CancellationToken,
     pub single_step: bool,
-    pub max_steps: u64,
+}
+
+/// One run, so far.
+struct Run {
+    controls: Controls,
+    deadline: Option<Instant>,
+    report: Report,
 }
 
 impl Runner {
     /// Takes steps until one says to stop.
     pub(super) async fn run(&mut self, controls: Controls) -> Result<Report> {
-        let mut report = Report::default();
-        let outcome = async {
-            self.begin().await?;
-            loop {
-                if let Some(stop) = self.step(&controls, &mut report).await?
-                    && self.end(stop, &mut report).await?
-                {
-                    return Ok(());
-                }
+        let (interrupt, spent_before) = (controls.interrupt.clone(), self.journal.state().totals.spent);
+        let deadline = self.max_time.and_then(|time| Instant::now().checked_add(time));
+        let mut run = Run { controls, deadline, report: Report::default() };
+        let keep_time = async {
+            if let Some(deadline) = deadline {
+                tokio::time::sleep_until(deadline).await;
+                interrupt.cancel();
             }
+            std::future::pending().await
         };
-        let outcome: Result<()> = outcome.await;
+        let outcome = tokio::select! {
+            outcome = self.take_steps(&mut run) => outcome,
+            never = keep_time => never,
+        };
         if let Err(error) = &outcome {
             // If this cannot be recorded either, the next run takes it for a crash.
             let _ = self.journal.append([status(Status::Error, None, Some(error.to_string()))]).await;
         }
-        outcome.map(|()| report)
+        outcome
+            .map(|()| Report { spent: self.journal.state().totals.spent.since(&spent_before), ..run.report })
     }
 
-    async fn step(&mut self, controls: &Controls, report: &mut Report) -> Result<Option<Stop>> {
+    async fn take_steps(&mut self, run: &mut Run) -> Result<()> {
+        self.begin(&run.controls).await?;
+        loop {
+            match self.step(run).await {
+                Ok(()) => {}
+                Err(Halt::Failed(error)) => return Err(error),
+                Err(Halt::Stop(stop)) => {
+                    if self.end(stop, run).await? {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+    }
+
+    async fn step(&mut self, run: &mut Run) -> Result<(), Halt> {
         // 1. Run the actions that are waiting: those of the last reply, or of one before a restart.
-        self.gate.run_open_actions(&controls.interrupt).await?;
-        if controls.interrupt.is_cancelled() && self.journal.state().answer.is_none() {
-            return Ok(Some(Stop::Paused(StopReason::Interrupted)));
+        let interrupt = &run.controls.interrupt;
+        self.gate.run_open_actions(interrupt).await?;
+        if interrupt.is_cancelled() && self.journal.state().answer.is_none() {
+            return Err(Stop::Paused(StopReason::Interrupted).into());
         }
 
         // 2. Take in the user's messages.
@@ -63,26 +95,43 @@ impl Runner {
             .append(queued.into_iter().map(|message| EventKind::MessageDelivered { message }))
             .await?;
 
-        // 3. Decide whether to ask, and what the model should see.
-        let next = agent::next(&self.journal.state(), &self.prompts);
-        match (next, controls.reason_to_pause(report.steps)) {
-            (Next::Wait, _) => return Ok(Some(Stop::Idle)),
-            (Next::Finish(answer), _) => return Ok(Some(Stop::Finished(answer))),
-            (Next::GiveUp(why), _) => return Ok(Some(Stop::Stuck(why))),
-            (_, Some(reason)) => return Ok(Some(Stop::Paused(reason))),
+        // 3. Decide whether to ask.
+        let next = agent::next(&self.journal.state(), &self.prompts, &self.stuck)?;
+        match (next, self.reason_to_pause(run)) {
+            (Next::Wait, _) => return Err(Stop::Idle.into()),
+            (Next::Finish(answer), _) => return Err(Stop::Finished(answer).into()),
+            (Next::GiveUp(why), _) => return Err(Stop::Stuck(why).into()),
+            (_, Some(reason)) => return Err(Stop::Paused(reason).into()),
             (Next::Nudge(text), None) => _ = self.journal.append([EventKind::Nudge { text }]).await?,
             (Next::Ask, None) => {}
         }
 
-        // 4. Call the model.
-        let Some(reply) = self.asker.ask(&controls.interrupt).await? else {
-            return Ok(Some(Stop::Paused(StopReason::Interrupted)));
-        };
-        report.steps += 1;
-        report.usage += reply.usage.unwrap_or_default();
+        // 4. Build the view, condensing if needed, and call the model.
+        let reply = self.asker.ask().await?;
+        run.report.steps += 1;
 
         // 5. Dispatch the reply.
-        self.dispatch(reply).await.map(|()| None)
+        Ok(self.dispatch(reply).await?)
+    }
+
+    /// Condenses between runs. What is cut short here is done before the next step.
+    pub(super) async fn condense(&mut self, controls: Controls) -> Result<()> {
+        // A call that has no result yet must not be summarised.
+        if !self.journal.state().open_actions.is_empty() {
+            return Ok(());
+        }
+        self.asker.begin(controls.interrupt);
+        match self.asker.condense_as_wanted().await {
+            Err(Halt::Failed(error)) => Err(error),
+            Ok(()) | Err(Halt::Stop(_)) => Ok(()),
+        }
+    }
+
+    fn reason_to_pause(&self, Run { controls, report, .. }: &Run) -> Option<StopReason> {
+        if controls.pause.is_cancelled() || controls.single_step && report.steps > 0 {
+            return Some(StopReason::Requested);
+        }
+        (report.steps >= self.max_steps).then_some(StopReason::StepLimit)
     }
 
     /// Records a reply together with its actions, so that no crash can part them.
@@ -92,7 +141,8 @@ impl Runner {
         self.journal.append([EventKind::Reply(reply)].into_iter().chain(actions)).await.map(drop)
     }
 
-    async fn begin(&self) -> Result<()> {
+    async fn begin(&mut self, controls: &Controls) -> Result<()> {
+        self.asker.begin(controls.interrupt.clone());
         // An action is still open here if the last run could not record its result.
         let unfinished =
             agent::recover(&self.journal.state(), false).into_iter().map(EventKind::ActionResult);
@@ -100,18 +150,19 @@ impl Runner {
     }
 
     /// Records the end of the run. Returns false if a message has arrived that means it should go on.
-    async fn end(&self, stop: Stop, report: &mut Report) -> Result<bool> {
+    async fn end(&self, stop: Stop, Run { report, deadline, .. }: &mut Run) -> Result<bool> {
         (report.status, report.reason, report.answer, report.detail) = match stop {
             Stop::Idle => {
                 (Status::Idle, None, None, Some("There is nothing to do: send a message first.".into()))
             }
             Stop::Finished(answer) => (Status::Finished, None, Some(answer), None),
             Stop::Stuck(why) => (Status::Stuck, None, None, Some(why)),
-            Stop::Paused(StopReason::StepLimit) => {
-                let detail = format!("The run reached its limit of {} steps (max_steps).", report.steps);
-                (Status::Paused, Some(StopReason::StepLimit), None, Some(detail))
+            Stop::Paused(reason) => {
+                let is_late =
+                    reason == StopReason::Interrupted && deadline.is_some_and(|it| it <= Instant::now());
+                let reason = if is_late { StopReason::TimeLimit } else { reason };
+                (Status::Paused, Some(reason), None, self.explain(reason))
             }
-            Stop::Paused(reason) => (Status::Paused, Some(reason), None, None),
         };
         let entry = Entry {
             events: vec![status(report.status, report.reason, report.detail.clone())],
@@ -121,27 +172,30 @@ impl Runner {
         Ok(self.journal.append_if(entry, |state| is_pause || state.queued.is_empty()).await?.is_some())
     }
 
+    fn explain(&self, reason: StopReason) -> Option<String> {
+        Some(match reason {
+            StopReason::StepLimit => {
+                format!("The run reached its limit of {} steps (max_steps).", self.max_steps)
+            }
+            StopReason::TimeLimit => {
+                format!(
+                    "The run reached its limit of {:#} (max_time).",
+                    SignedDuration::try_from(self.max_time?).ok()?
+                )
+            }
+            StopReason::CostLimit => {
+                let totals = &self.journal.state().totals;
+                format!(
+                    "The conversation has cost ${:.4}, and one more call would pass its limit of ${}. \
+                     To go on, raise max_cost (--max-cost).",
+                    totals.spent.known_cost, totals.max_cost?
+                )
+            }
+            _ => return None,
+        })
+    }
+
     pub(super) async fn close(self) {
         self.gate.close().await;
     }
-}
-
-enum Stop {
-    Idle,
-    Finished(String),
-    Stuck(String),
-    Paused(StopReason),
-}
-
-impl Controls {
-    fn reason_to_pause(&self, steps: u64) -> Option<StopReason> {
-        if self.pause.is_cancelled() || self.single_step && steps > 0 {
-            return Some(StopReason::Requested);
-        }
-        (steps >= self.max_steps).then_some(StopReason::StepLimit)
-    }
-}
-
-pub(super) fn status(status: Status, reason: Option<StopReason>, detail: Option<String>) -> EventKind {
-    EventKind::Status { status, reason, detail }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ironhand_events::ToolSpec;
-use ironhand_tools::{FileEditor, Terminal, Tool, finish, think};
+use ironhand_tools::{FileEditor, Terminal, Tool, finish, recall, think};
 
 use crate::{Error, Result};
 
@@ -50,8 +50,8 @@ impl Toolbox {
 }
 
 fn built_in() -> Vec<(ToolSpec, Arc<dyn Tool>)> {
-    let tools: [Arc<dyn Tool>; 4] =
-        [Arc::new(Terminal), Arc::new(FileEditor), Arc::new(think()), Arc::new(finish())];
+    let tools: [Arc<dyn Tool>; 5] =
+        [Arc::new(Terminal), Arc::new(FileEditor), Arc::new(recall()), Arc::new(think()), Arc::new(finish())];
     tools.map(|tool| (tool.spec(), tool)).into()
 }
 

@@ -4,11 +4,10 @@ use ironhand_events::Content;
 use ironhand_workspace::protocol::FailureKind;
 
 use super::files::{File, Target};
-use super::image::Image;
 use super::lines::{self, LineRange, quantity};
 use super::record::Record;
 use super::{directory, secrets};
-use crate::{ToolError, ToolOutput};
+use crate::{ToolError, ToolOutput, picture};
 
 pub(super) const MAX_CHARACTERS: usize = 16_000;
 const LINE_WIDTH: usize = 2_000;
@@ -22,7 +21,7 @@ pub(super) async fn view(target: &Target<'_>, range: Option<LineRange>) -> Resul
         Err(failure) => return Err(target.unreadable(&failure)),
     };
     if document.is_binary() {
-        return view_binary(target, document.bytes());
+        return view_binary(target, document.bytes()).await;
     }
     let host = &*target.context.0;
     let shown =
@@ -33,19 +32,24 @@ pub(super) async fn view(target: &Target<'_>, range: Option<LineRange>) -> Resul
     Ok(shown.into())
 }
 
-fn view_binary(target: &Target, bytes: &[u8]) -> Result<ToolOutput, ToolError> {
+async fn view_binary(target: &Target<'_>, bytes: &[u8]) -> Result<ToolOutput, ToolError> {
     let path = target.path;
-    let Some(image) = Image::recognize(bytes) else {
+    let Some(media_type) = picture::media_type(bytes) else {
         let size = quantity(bytes.len(), "byte");
         return Ok(format!("{path} is a binary file of {size}. Use the terminal to inspect it.").into());
     };
     let refusal = |reason| ToolError::new(format!("{path} is an image that cannot be shown: {reason}"));
-    let (width, height) = image.checked_size().map_err(refusal)?;
     if target.context.0.masker().finds_secret(bytes) {
         return Err(refusal("its bytes hold a secret. View a copy without metadata.".into()));
     }
-    let caption = Content::text(format!("{path}: {}, {width}x{height} pixels", image.media_type));
-    Ok(vec![caption, target.context.image(image.media_type, bytes.to_vec())].into())
+    let bytes = bytes.to_vec();
+    let picture = tokio::task::spawn_blocking(|| picture::fit(bytes)).await?.map_err(refusal)?;
+    let pixels = |(width, height)| format!("{width}x{height}");
+    let mut caption = format!("{path}: {media_type}, {} pixels", pixels(picture.original_size));
+    if picture.size != picture.original_size {
+        caption += &format!(", shown at {}. For more detail, crop a copy", pixels(picture.size));
+    }
+    Ok(vec![Content::text(caption), target.context.image(picture.bytes)].into())
 }
 
 /// As many whole lines of the masked `text` as fit, and how to see the rest.

@@ -86,7 +86,7 @@ async fn an_image_is_known_by_its_content() {
     let gif = b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;".to_vec();
     let jpeg = b"\xff\xd8\xff\xc0\0\x0b\x08\0\x01\0\x01\x01\x01\x11\0\xff\xd9".to_vec();
     let webp = b"RIFF\x1a\0\0\0WEBPVP8L\r\0\0\0/\0\0\0\x10\x07\x10\x11\x11\x88\x88\xfe\x07\0".to_vec();
-    for (file, kind) in [(png(8000, 1, 9), "png"), (gif, "gif"), (jpeg, "jpeg"), (webp, "webp")] {
+    for (file, kind) in [(png(2000, 1, 9), "png"), (gif, "gif"), (jpeg, "jpeg"), (webp, "webp")] {
         let output = bench_with(&file).await.call(&FileEditor, view()).await.unwrap();
         let image = Content::Image { media_type: format!("image/{kind}"), blob: BlobId::of(&file) };
         assert_eq!(output.content.last(), Some(&image));
@@ -97,8 +97,7 @@ async fn an_image_is_known_by_its_content() {
 #[tokio::test]
 async fn an_image_that_may_not_be_sent_is_refused() {
     for (file, says) in [
-        (png(1, 8001, 9), "limit is 8000 a side. Scale or crop"),
-        (png(1, 1, 4 << 20), "5 MB as base64"),
+        (png(1, 8001, 9), "could not be scaled down"),
         (png(1, 1, 99)[..60].to_vec(), "incomplete"),
         ([png(1, 1, 9), SECRET.into()].concat(), "hold a secret"),
     ] {
@@ -106,5 +105,25 @@ async fn an_image_that_may_not_be_sent_is_refused() {
         let error = run(&bench, view()).await.unwrap_err();
         assert!(error.contains(says), "{error}");
         assert!(bench.blobs.lock().unwrap().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_large_image_is_scaled_down() {
+    let encode = |image: image::RgbImage| {
+        let mut file = Vec::new();
+        image.write_to(&mut std::io::Cursor::new(&mut file), image::ImageFormat::Png).unwrap();
+        file
+    };
+    let wide = encode(image::RgbImage::new(4000, 20));
+    let heavy = [encode(image::RgbImage::new(10, 10)), vec![0; 4 << 20]].concat();
+    for (file, caption, size) in
+        [(wide, "4000x20 pixels, shown at 2000x10", (2000, 10)), (heavy, "10x10 pixels", (10, 10))]
+    {
+        let bench = bench_with(file).await;
+        assert!(run(&bench, view()).await.unwrap().contains(caption));
+        let shown = bench.blobs.lock().unwrap().values().next().unwrap().clone();
+        assert!(shown.len() < 100_000);
+        assert_eq!(image::load_from_memory(&shown).unwrap().to_rgb8().dimensions(), size);
     }
 }

@@ -1,5 +1,4 @@
 //! Runs the examples as their own executors, with no `ironhand` binary in reach.
-#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 use std::fs;
 use std::process::Command;
@@ -37,7 +36,7 @@ fn hello_runs_a_sandboxed_agent_in_ten_lines() {
     let (printed, scratch) = run_example("hello", &provider);
     let read = |path| fs::read_to_string(scratch.path().join(path)).unwrap();
     assert_eq!([printed, read("work/FACTS.md"), read("private.txt")], ["Written.\n", "facts\n", "mine"]);
-    assert!(include_str!("../examples/hello.rs").lines().count() <= 10);
+    assert!(include_str!("../../examples/hello.rs").lines().count() <= 10);
 }
 
 #[test]
@@ -53,4 +52,11 @@ fn custom_tool_is_described_from_its_struct_and_kept_in_the_sandbox() {
         provider.requests()[0].json()["tools"].as_array().unwrap().last().unwrap()["function"]["parameters"],
         json!({"type": "object", "properties": {"path": path}, "required": ["path"]})
     );
+}
+
+#[test]
+fn custom_provider_stands_in_for_a_model() {
+    let provider = Provider::start([]);
+    let (printed, _) = run_example("custom_provider", &provider);
+    assert!(printed.contains("42") && provider.requests().is_empty(), "{printed}");
 }

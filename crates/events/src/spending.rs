@@ -1,0 +1,104 @@
+//! Tokens and money.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, Event, EventKind, Usage};
+
+/// What some calls to models took.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spending {
+    /// How many calls were answered.
+    pub calls: u64,
+    /// Their tokens.
+    pub usage: Usage,
+    /// US dollars, for those calls whose price is known.
+    pub known_cost: f64,
+    /// The calls whose price is not known.
+    pub unpriced_calls: u64,
+}
+
+impl Spending {
+    /// The whole cost in US dollars, unless some of it is unknown.
+    pub fn cost(&self) -> Option<f64> {
+        (self.unpriced_calls == 0).then_some(self.known_cost)
+    }
+
+    /// What has been added to `earlier`.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            calls: self.calls.saturating_sub(earlier.calls),
+            usage: self.usage.since(earlier.usage),
+            known_cost: self.known_cost - earlier.known_cost,
+            unpriced_calls: self.unpriced_calls.saturating_sub(earlier.unpriced_calls),
+        }
+    }
+
+    fn add_call(&mut self, usage: Option<Usage>, cost: Option<f64>) {
+        self.calls += 1;
+        self.usage += usage.unwrap_or_default();
+        self.known_cost += cost.unwrap_or_default();
+        self.unpriced_calls += u64::from(cost.is_none());
+    }
+}
+
+/// A question to a model that is not a step, such as for a summary.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SideCall {
+    /// What it was for, such as `summary` or `vision`.
+    pub purpose: String,
+    /// The name of the model that answered.
+    pub model: String,
+    /// The blob that holds the request's body.
+    pub request: BlobId,
+    /// Token counts, unless the provider gave none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// US dollars, if the price is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+}
+
+impl SideCall {
+    #[doc(hidden)]
+    pub fn new(purpose: &str, model: &str, request: BlobId, usage: Option<Usage>, cost: Option<f64>) -> Self {
+        Self { purpose: purpose.into(), model: model.into(), request, usage, cost }
+    }
+}
+
+/// What folds over every event, whatever its branch: numbers are never reused, and money is never refunded.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Totals {
+    pub last_step: u64,
+    pub spent: Spending,
+    pub spent_by_model: BTreeMap<String, Spending>,
+    /// What the latest step cost.
+    pub last_cost: Option<f64>,
+    pub max_cost: Option<f64>,
+}
+
+impl Totals {
+    pub(crate) fn count(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::Reply(reply) => {
+                self.last_step = self.last_step.max(reply.step);
+                self.last_cost = reply.cost;
+                self.add_call(reply.model(), reply.usage, reply.cost);
+            }
+            EventKind::SideCall(call) => self.add_call(&call.model, call.usage, call.cost),
+            // Keeps the number taken even if the reply itself was lost.
+            EventKind::ActionProposed(action) => self.last_step = self.last_step.max(action.step),
+            EventKind::Budget { max_cost } => self.max_cost = *max_cost,
+            _ => {}
+        }
+    }
+
+    fn add_call(&mut self, model: &str, usage: Option<Usage>, cost: Option<f64>) {
+        self.spent.add_call(usage, cost);
+        self.spent_by_model.entry(model.into()).or_default().add_call(usage, cost);
+    }
+}

@@ -1,0 +1,165 @@
+//! From a name to a model. A name is a profile, or else a model as `provider/name`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ironhand_llm::provider::Provider;
+use ironhand_llm::{LlmSettings, Model};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use super::Config;
+use crate::{Error, Result};
+
+/// The settings that say where a provider is and how to get in, as opposed to describing one model.
+const ENDPOINT_KEYS: [&str; 12] = [
+    "api_key",
+    "api_key_env",
+    "base_url",
+    "api",
+    "ca_file",
+    "region",
+    "project",
+    "api_version",
+    "aws_profile",
+    "credentials_file",
+    "idle_timeout_secs",
+    "max_retries",
+];
+const KEY_KEYS: [&str; 2] = ["api_key", "api_key_env"];
+
+/// The `[roles]` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Roles {
+    pub agent: Option<String>,
+    pub summary: Option<String>,
+    pub delegate: Option<String>,
+    pub vision: Option<String>,
+}
+
+/// The providers that a program has brought, by the name of their model.
+pub(crate) type Providers = BTreeMap<String, Arc<dyn Provider>>;
+
+impl Config {
+    /// The settings for a conversation that does a part of this one's work: its agent is the `delegate` role.
+    pub fn for_delegate(&self) -> Result<Self> {
+        match &self.settings.roles.delegate {
+            Some(name) => self.with_agent(name),
+            None => Ok(self.clone()),
+        }
+    }
+
+    /// These settings with another agent. Of what was said about the present one, only what a role would
+    /// inherit carries over.
+    pub(crate) fn with_agent(&self, name: &str) -> Result<Self> {
+        let (mut config, table) = (self.clone(), self.table_for(name)?);
+        config.loaded_llm = self.home_table();
+        config.llm_overrides.clear();
+        config.given.insert("llm".into(), table.into());
+        config.settings = super::validate(&config.given).map_err(Error::config)?;
+        Ok(config)
+    }
+
+    pub(crate) fn agent_model(&self, providers: &Providers) -> Result<Model> {
+        let profile = self.agent_name().filter(|name| self.profile(name).is_some());
+        self.resolve(self.agent_table()?, providers).map_err(|problem| match profile {
+            Some(name) => Error::config(in_profile(name, &problem)),
+            None => Error::config(problem),
+        })
+    }
+
+    /// `setting` is where the name was given.
+    pub(crate) fn named_model(&self, setting: &str, name: &str, providers: &Providers) -> Result<Model> {
+        self.resolve(self.table_for(name)?, providers).map_err(|problem| match self.profile(name) {
+            Some(_) => Error::config(in_profile(name, &problem)),
+            None => Error::config(format!(
+                "{setting} names `{name}`, which is no profile, and as a model it fails: {problem}. \
+                 [profiles.NAME] can give a model an address and a key of its own"
+            )),
+        })
+    }
+
+    fn resolve(&self, table: Table, providers: &Providers) -> Result<Model, String> {
+        let settings: LlmSettings =
+            table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
+        let model = match settings.model.as_ref().and_then(|name| providers.get_key_value(name)) {
+            Some((name, provider)) => Model::custom(name, provider.clone(), &settings),
+            None => Model::resolve(&settings, &|name| self.environment.get(name).cloned()),
+        };
+        model.map_err(|error| error.to_string())
+    }
+
+    fn agent_name(&self) -> Option<&str> {
+        self.settings.llm.model.as_deref().or(self.settings.roles.agent.as_deref()).map(str::trim)
+    }
+
+    fn agent_table(&self) -> Result<Table> {
+        let Some(name) = self.agent_name().filter(|name| self.profile(name).is_some()) else {
+            return Ok(self.home_table());
+        };
+        let mut table = self.table_for(name)?;
+        table.extend(self.llm_overrides.clone().into_iter().filter(|(key, _)| key != "model"));
+        Ok(table)
+    }
+
+    /// `[llm]`, with the model that it describes. Choosing a profile instead does not change whose key it holds.
+    fn home_table(&self) -> Table {
+        let mut table = self.get("llm").and_then(Value::as_table).cloned().unwrap_or_default();
+        match self.agent_name() {
+            Some(name) if self.profile(name).is_some() => return self.loaded_llm.clone(),
+            Some(name) => _ = table.insert("model".into(), name.into()),
+            None => {}
+        }
+        table
+    }
+
+    fn table_for(&self, name: &str) -> Result<Table> {
+        let home = self.home_table();
+        if let Some(profile) = self.profile(name) {
+            let mut table = profile.clone();
+            if !table.contains_key("model") {
+                return Err(Error::config(format!(
+                    "profiles.{name}.model is not set: name the profile's model"
+                )));
+            }
+            // A key goes only where it was meant to go.
+            let is_same_place =
+                provider(&table) == provider(&home) && table.get("base_url") == home.get("base_url");
+            if is_same_place && KEY_KEYS.iter().all(|key| !table.contains_key(*key)) {
+                table.extend(pick(&home, &KEY_KEYS));
+            }
+            return Ok(table);
+        }
+        let mut table = Table::from_iter([("model".into(), name.into())]);
+        let known = [self.agent_table()?, home, self.loaded_llm.clone()];
+        if let Some(same) = known.iter().find(|known| known.get("model") == table.get("model")) {
+            return Ok(same.clone());
+        }
+        let sibling = known.iter().find(|known| provider(known) == provider(&table));
+        table.extend(sibling.into_iter().flat_map(|sibling| pick(sibling, &ENDPOINT_KEYS)));
+        Ok(table)
+    }
+
+    fn profile(&self, name: &str) -> Option<&Table> {
+        self.get("profiles")?.get(name)?.as_table()
+    }
+}
+
+/// What comes before the slash in the model's name, which may be nothing.
+fn provider(table: &Table) -> Option<&str> {
+    let name = table.get("model")?.as_str()?.trim();
+    Some(name.split_once('/').map_or("", |(provider, _)| provider))
+}
+
+fn pick<'a>(table: &'a Table, keys: &'a [&str]) -> impl Iterator<Item = (String, Value)> + 'a {
+    keys.iter().filter_map(|key| Some((key.to_string(), table.get(*key)?.clone())))
+}
+
+/// The adapters know only `[llm]` and its variables.
+fn in_profile(name: &str, problem: &str) -> String {
+    let variables = [" (LLM_MODEL)", " (LLM_API_KEY)", " (LLM_BASE_URL)"];
+    let problem =
+        variables.iter().fold(problem.to_owned(), |problem, variable| problem.replace(variable, ""));
+    problem.replace("LLM_BASE_URL", "llm.base_url").replace("llm.", &format!("profiles.{name}."))
+}

@@ -1,0 +1,133 @@
+//! One request to one model: checked against the budget, tried until it passes or cannot, and priced.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use ironhand_agent::condense::TokenRate;
+use ironhand_agent::text_actions::Prose;
+use ironhand_events::{Delta, EventKind, Reply, State, StopReason, Usage};
+use ironhand_llm::{Bytes, Facts, LlmError};
+
+use super::Asker;
+use crate::conversation::roster::Role;
+use crate::conversation::stop::{Halt, Stop};
+use crate::{Result, lock};
+
+/// With another model to turn to, a failing one gets only this much patience.
+const RETRIES_BEFORE_FALLBACK: u32 = 2;
+const LONGEST_WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(30);
+
+/// Who sees the reply as it is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Audience {
+    User,
+    Nobody,
+}
+
+impl Asker {
+    /// The inner error is one that waiting does not cure.
+    pub(super) async fn exchange(
+        &mut self,
+        role: Role,
+        body: Bytes,
+        audience: Audience,
+    ) -> Result<Result<Reply, LlmError>, Halt> {
+        let facts = *self.roster.seat(role).model.facts();
+        let input = {
+            let state = self.journal.state();
+            let input = match audience {
+                Audience::User => TokenRate::of(&state).tokens(state.request_bytes()),
+                Audience::Nobody => {
+                    TokenRate::default().tokens(body.len()).min(facts.context_window.unwrap_or(u64::MAX))
+                }
+            };
+            if would_overspend(&state, &facts, input, audience) {
+                return Err(Stop::Paused(StopReason::CostLimit).into());
+            }
+            input
+        };
+        let mut reply = match self.attempts(role, body, audience).await? {
+            Ok(reply) => reply,
+            Err(error) => return Ok(Err(error)),
+        };
+
+        let estimate = || {
+            Usage::new(
+                input,
+                TokenRate::default().tokens(serde_json::to_vec(&reply.blocks).map_or(0, |json| json.len())),
+            )
+        };
+        reply.cost = facts.cost(reply.usage.unwrap_or_else(estimate));
+        if reply.usage.is_none() && reply.cost.is_some() {
+            let name = &self.roster.seat(role).model.spec().name;
+            let text = format!(
+                "{name} reports no token counts, so its cost is estimated from the length of the text."
+            );
+            self.warn_once(text).await?;
+        }
+        Ok(Ok(reply))
+    }
+
+    async fn attempts(
+        &mut self,
+        role: Role,
+        body: Bytes,
+        audience: Audience,
+    ) -> Result<Result<Reply, LlmError>, Halt> {
+        let has_alternative = self.roster.can_fall_back(role);
+        let (model, journal, interrupt) = (&self.roster.seat(role).model, &self.journal, &self.interrupt);
+        let interrupted = || Stop::Paused(StopReason::Interrupted);
+        let mut attempt = 0;
+        loop {
+            let prose = Mutex::new(Prose::default());
+            let on_delta = |delta| match delta {
+                _ if audience == Audience::Nobody => {}
+                Delta::Text { text } if model.spec().text_actions => {
+                    let text = lock(&prose).take(&text);
+                    if !text.is_empty() {
+                        journal.broadcast(Delta::Text { text });
+                    }
+                }
+                delta => journal.broadcast(delta),
+            };
+            let error = match interrupt
+                .run_until_cancelled(model.call(body.clone(), &on_delta))
+                .await
+                .ok_or_else(interrupted)?
+            {
+                Ok(reply) => return Ok(Ok(reply)),
+                Err(error) => error,
+            };
+
+            attempt += 1;
+            let is_worth = |wait: &Duration| {
+                !has_alternative
+                    || attempt <= RETRIES_BEFORE_FALLBACK && *wait <= LONGEST_WAIT_BEFORE_FALLBACK
+            };
+            let Some(wait) = model.retry_after(&error, attempt).filter(is_worth) else {
+                return Ok(Err(error));
+            };
+            journal
+                .append([EventKind::Retry {
+                    attempt,
+                    wait_ms: wait.as_millis() as u64,
+                    error: error.to_string(),
+                }])
+                .await?;
+            interrupt.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(interrupted)?;
+        }
+    }
+}
+
+/// A step is expected to cost what the last one did, plus the full price of what is new since.
+fn would_overspend(state: &State, facts: &Facts, input: u64, audience: Audience) -> bool {
+    let Some(max_cost) = state.totals.max_cost else { return false };
+    let (base, new_tokens) = match state.totals.last_cost.zip(state.last_request) {
+        Some((cost, last)) if audience == Audience::User => {
+            (cost, TokenRate::of(state).tokens(state.request_bytes().saturating_sub(last.bytes)))
+        }
+        _ => (0.0, input),
+    };
+    state.totals.spent.known_cost + base + facts.cost(Usage::new(new_tokens, 0)).unwrap_or_default()
+        > max_cost
+}

@@ -1,0 +1,48 @@
+//! Finds the user's own prompts.
+
+use std::collections::BTreeMap;
+
+use ironhand_agent::{Prompts, Surroundings};
+use ironhand_events::ToolSpec;
+use ironhand_workspace::Workspace;
+
+use crate::config::read_text;
+use crate::{Config, Error, Result};
+
+pub(super) fn load(
+    config: &Config,
+    workspace: &Workspace,
+    tools: Vec<ToolSpec>,
+    warnings: &mut Vec<String>,
+) -> Result<Prompts> {
+    let folder = config.folders.prompts();
+    let mut replacements = BTreeMap::new();
+    for file in Prompts::file_names(&tools) {
+        replacements.extend(read_text(&folder.join(&file))?.map(|template| (file, template)));
+    }
+    for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.to_lowercase().contains(".md")
+            && !name.ends_with('~')
+            && !name.starts_with('.')
+            && !replacements.contains_key(&name)
+        {
+            let known: Vec<_> = Prompts::file_names(&[]).collect();
+            warnings.push(format!(
+                "{} is not used. The prompts are {} and tools/NAME.md.",
+                entry.path().display(),
+                known.join(", ")
+            ));
+        }
+    }
+
+    let description = workspace.description();
+    let surroundings = Surroundings {
+        workspace: description.root.to_string_lossy().into(),
+        platform: workspace.platform().into(),
+        sandboxed: description.confinement.is_some(),
+        network: description.network,
+    };
+    Prompts::new(replacements, &surroundings, tools)
+        .map_err(|error| Error::config(format!("in {}, {error}", folder.display())))
+}

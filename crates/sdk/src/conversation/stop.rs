@@ -1,0 +1,37 @@
+//! The ways in which a run ends.
+
+use ironhand_agent::PromptError;
+use ironhand_events::StopReason;
+
+use crate::Error;
+
+pub(super) enum Stop {
+    Idle,
+    Finished(String),
+    Stuck(String),
+    Paused(StopReason),
+}
+
+/// Why a step goes no further.
+pub(super) enum Halt {
+    Stop(Stop),
+    Failed(Error),
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<PromptError> for Halt {
+    fn from(error: PromptError) -> Self {
+        Error::config(error).into()
+    }
+}
