@@ -75,7 +75,8 @@ impl<'a> Subject<'a> {
     pub(crate) fn signature(&self, text: &str) -> String {
         let mut hasher = DefaultHasher::new();
         (self.model(), text).hash(&mut hasher);
-        format!("sig{:016x}", hasher.finish())
+        // Twenty characters make it valid base64, as Gemini's are.
+        format!("sig{:017x}", hasher.finish())
     }
 
     fn has_signed(&self, text: &str, signature: &Value) -> bool {

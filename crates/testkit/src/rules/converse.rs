@@ -25,7 +25,8 @@ pub(super) fn check(subject: &Subject<'_>) -> Verdict {
     let points =
         blocks.chain(list(&body["system"])).chain(tools).filter(|block| has(block, "cachePoint")).count();
     require(points <= 4, "A maximum of 4 blocks with cache_control may be provided")?;
-    require(points == 0 || is_claude(subject), "This model does not allow prompt caching")?;
+    let can_cache = is_claude(subject) || subject.model().contains("amazon.nova");
+    require(points == 0 || can_cache, "This model does not allow prompt caching")?;
 
     let is_in_loop = |message: &&Value| {
         let is_result = |block| has(block, "toolResult") || has(block, "cachePoint");
