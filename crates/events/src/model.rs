@@ -49,6 +49,12 @@ pub struct ModelSpec {
     /// Whether Responses asks for reasoning in encrypted form, to send it back later.
     #[serde(default, skip_serializing_if = "is_default")]
     pub encrypts_reasoning: bool,
+    /// The context window to ask for, from a server that lets the client choose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    /// The ways in which the host or the model departs from its wire format, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quirks: Vec<String>,
 }
 
 impl ModelSpec {

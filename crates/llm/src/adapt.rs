@@ -4,12 +4,13 @@ use ironhand_events::ModelSpec;
 
 use crate::error::figures;
 use crate::format::claude;
+use crate::quirk::Quirk;
 use crate::{ErrorKind, LlmError};
 
 /// An allowance below this would cut most replies short, so lowering it further helps nobody.
-const SMALLEST_ALLOWANCE: u32 = 256;
+pub(crate) const SMALLEST_ALLOWANCE: u32 = 256;
 /// The part of a window that is left for the reply, so that the history has room to grow.
-const OUTPUT_SHARE: u64 = 4;
+pub(crate) const OUTPUT_SHARE: u64 = 4;
 const ALLOWANCE_NAMES: &[&str] = &[
     "max_tokens",
     "max_completion_tokens",
@@ -45,6 +46,7 @@ impl Adapter {
             ErrorKind::BadRequest => cap_allowance(spec, complaint)
                 .or_else(|| fit_allowance(spec, complaint))
                 .or_else(|| self.rename_allowance(spec, complaint))
+                .or_else(|| learn_quirk(spec, complaint).map(str::to_owned))
                 .or_else(|| drop_parameter(spec, complaint).map(str::to_owned)),
             _ => None,
         };
@@ -83,8 +85,29 @@ fn lower_allowance(spec: &mut ModelSpec, limit: u64) -> Option<String> {
     let old = spec.max_output_tokens?;
     let new = u32::try_from(limit).ok().filter(|new| (SMALLEST_ALLOWANCE..old).contains(new))?;
     spec.max_output_tokens = Some(new);
-    spec.thinking_budget = spec.thinking_budget.and_then(|budget| claude::fit_budget(budget, new));
+    spec.thinking_budget = match spec.thinking_budget {
+        Some(budget) if budget > new / 2 => claude::fit_budget(budget, new),
+        small => small,
+    };
     Some(format!("has no room for replies of {old} tokens, so their limit is now {new}"))
+}
+
+/// A gateway or a server of the user's may lead to a host whose rules its name does not show.
+fn learn_quirk(spec: &mut ModelSpec, complaint: &str) -> Option<&'static str> {
+    let names_reasoning =
+        has_any(complaint, &["reasoning_content", "property 'reasoning'", "assistant.reasoning"]);
+    let (quirk, change) = if complaint.contains("with a length of 9") {
+        (Quirk::NineCharacterIds, "wants call ids of nine characters, so it now gets them")
+    } else if complaint.contains("unexpected role 'user' after role 'tool'") {
+        (Quirk::NoUserAfterResults, "lets only itself speak after a result, so it now gets a turn there")
+    } else if names_reasoning && complaint.contains("must be passed back") {
+        (Quirk::AlwaysReasoningContent, "wants reasoning with every reply, so an empty one stands in")
+    } else if names_reasoning && has_any(complaint, UNKNOWN_PARAMETER) {
+        (Quirk::NoReasoningReplay, "rejected its own reasoning, so that is no longer sent back")
+    } else {
+        return None;
+    };
+    (spec.api == "chat" && quirk.add_to(spec)).then_some(change)
 }
 
 fn drop_parameter(spec: &mut ModelSpec, complaint: &str) -> Option<&'static str> {

@@ -2,8 +2,11 @@
 //!
 //! The table is plain text inside the binary, and only the row that is asked for is ever parsed.
 
+mod known;
+
 use ironhand_events::Usage;
 
+pub(crate) use self::known::Known;
 use crate::{ConfigError, LlmSettings};
 
 const TABLE: &str = include_str!("../data/catalogue.tsv");
@@ -35,7 +38,7 @@ pub struct Prices {
 }
 
 /// Finds a model by its full name, such as `openai/gpt-4o`.
-pub(crate) fn lookup(name: &str) -> Option<Facts> {
+fn lookup(name: &str) -> Option<Facts> {
     let start = TABLE.find(&format!("\n{name}\t"))? + 1;
     TABLE[start..].lines().next().map(parse_row)
 }
@@ -64,7 +67,7 @@ fn parse_row(row: &str) -> Facts {
 
 impl Facts {
     /// These facts, with whatever the settings say in their place.
-    pub(crate) fn overlaid(mut self, settings: &LlmSettings) -> Result<Self, ConfigError> {
+    fn overlaid(mut self, settings: &LlmSettings) -> Result<Self, ConfigError> {
         if settings.context_window == Some(0) {
             return Err(ConfigError::new("llm.context_window", "is 0: raise it, or remove it"));
         }

@@ -9,22 +9,29 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::ConfigError;
-use crate::format::Format;
+use crate::auth::Auth;
+use crate::network::Network;
+use crate::settings::Env;
+use crate::{ConfigError, LlmSettings};
 
+/// The parameter in which Azure takes a version.
+pub(crate) const API_VERSION: &str = "api-version";
 /// Masking anything shorter would garble messages, and such a value protects nothing.
 const SHORTEST_SECRET: usize = 4;
 
-/// A full URL with its key. It displays without either's credentials.
+/// A full URL, with its credentials and the way there. It displays without any credential.
 pub(crate) struct Endpoint {
-    url: Url,
-    key: Option<SecretString>,
-    /// Each spelling of each credential, longest first.
-    secrets: Vec<SecretString>,
+    pub url: Url,
+    pub auth: Auth,
+    pub network: Network,
 }
 
-/// Reads a base URL. The error does not repeat it, since it may hold a password.
 pub(crate) fn parse(base: &str) -> Result<Url, ConfigError> {
+    parse_as(ConfigError::BASE_URL, base)
+}
+
+/// Reads the base URL in a setting. The error does not repeat it, since it may hold a password.
+pub(crate) fn parse_as(setting: &'static str, base: &str) -> Result<Url, ConfigError> {
     let reason = match Url::parse(base) {
         Ok(mut url) if matches!(url.scheme(), "http" | "https") => {
             let path = url.path().trim_end_matches('/').to_owned();
@@ -35,67 +42,64 @@ pub(crate) fn parse(base: &str) -> Result<Url, ConfigError> {
         Err(error) if base.contains("://") => format!("is not a URL ({error})"),
         Ok(_) | Err(_) => "does not begin with http:// or https://".to_owned(),
     };
-    Err(ConfigError::new(ConfigError::BASE_URL, format!("{reason}: write it like http://localhost:8080/v1")))
+    Err(ConfigError::new(setting, format!("{reason}: write it like http://localhost:8080/v1")))
 }
 
 impl Endpoint {
-    pub(crate) fn new(mut url: Url, format: &dyn Format, key: Option<SecretString>) -> Self {
-        let base = url.path().trim_end_matches('/');
-        if !base.ends_with(format.path()) {
-            let version = if format.lacks_version(base) { "/v1" } else { "" };
-            url.set_path(&format!("{base}{version}{}", format.path()));
-        }
-        let mut secrets = credentials_in(&url);
-        secrets.extend(key.iter().map(|key| key.expose_secret().to_owned()));
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self { url, key, secrets: secrets.into_iter().map(SecretString::from).collect() }
+    pub(crate) fn new(
+        url: Url,
+        auth: Auth,
+        settings: &LlmSettings,
+        env: Env<'_>,
+    ) -> Result<Self, ConfigError> {
+        let token_url = if let Auth::Google(account) = &auth { Some(account.token_url()) } else { None };
+        let network = Network::new(token_url.into_iter().chain([&url]), settings, env)?;
+        Ok(Self { url, auth, network })
     }
 
-    pub(crate) fn url(&self) -> &Url {
-        &self.url
-    }
-
-    pub(crate) fn key(&self) -> Option<&SecretString> {
-        self.key.as_ref()
+    /// Each spelling of each credential, longest first.
+    pub(crate) fn secrets(&self) -> Vec<SecretString> {
+        let urls = self.network.proxy(&self.url).into_iter().chain([&self.url]);
+        let mut secrets = self.auth.secrets();
+        secrets.extend(urls.flat_map(credentials_in).map(SecretString::from));
+        secrets.retain(|secret| secret.expose_secret().len() >= SHORTEST_SECRET);
+        secrets.sort_by_key(|secret| Reverse(secret.expose_secret().len()));
+        secrets.dedup_by(|a, b| a.expose_secret() == b.expose_secret());
+        secrets
     }
 
     /// Hides this endpoint's credentials in text that came from elsewhere.
     pub(crate) fn mask(&self, text: &str) -> String {
-        self.secrets
+        self.secrets()
             .iter()
             .fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), "[hidden]"))
     }
+}
 
-    /// Whether it is on this machine.
-    pub(crate) fn is_loopback(&self) -> bool {
-        match self.address() {
-            Some(address) => address.is_loopback() || address.is_unspecified(),
-            None => self.host() == "localhost" || self.host().ends_with(".localhost"),
-        }
+/// Whether it is on this machine.
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match address(host) {
+        Some(address) => address.is_loopback() || address.is_unspecified(),
+        None => host == "localhost" || host.ends_with(".localhost"),
     }
+}
 
-    /// Whether it is on this machine or on a private network.
-    pub(crate) fn is_local(&self) -> bool {
-        let host = self.host();
-        self.is_loopback()
-            || match self.address() {
-                Some(IpAddr::V4(address)) => address.is_private(),
-                Some(IpAddr::V6(address)) => address.is_unique_local(),
-                None => {
-                    !host.contains('.')
-                        || [".local", ".lan", ".internal"].iter().any(|end| host.ends_with(end))
-                }
+/// Whether it is on this machine or on a private network.
+pub(crate) fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    is_loopback(url)
+        || match address(host) {
+            Some(IpAddr::V4(address)) => address.is_private(),
+            Some(IpAddr::V6(address)) => address.is_unique_local(),
+            None => {
+                !host.contains('.') || [".local", ".lan", ".internal"].iter().any(|end| host.ends_with(end))
             }
-    }
+        }
+}
 
-    fn host(&self) -> &str {
-        self.url.host_str().unwrap_or_default()
-    }
-
-    fn address(&self) -> Option<IpAddr> {
-        self.host().trim_matches(['[', ']']).parse().ok().map(|address: IpAddr| address.to_canonical())
-    }
+fn address(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok().map(|address: IpAddr| address.to_canonical())
 }
 
 impl fmt::Display for Endpoint {
@@ -108,7 +112,7 @@ impl fmt::Display for Endpoint {
 fn credentials_in(url: &Url) -> Vec<String> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let (user, password) = (url.username(), url.password().unwrap_or_default());
-    let query = url.query().unwrap_or_default().split('&');
+    let query = url.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with(API_VERSION));
     let values = query.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
     // A user without a password is a token. One with a password is a name, and may be a common word.
     let login = if password.is_empty() { user } else { password };
@@ -122,7 +126,6 @@ fn credentials_in(url: &Url) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::format::Chat;
 
     #[test]
     fn tells_this_machine_from_its_network_and_from_the_internet() {
@@ -137,8 +140,8 @@ mod tests {
             ("https://localhost.example.com", false, false),
             ("https://203.0.113.7", false, false),
         ] {
-            let endpoint = Endpoint::new(parse(base).unwrap(), &Chat, None);
-            assert_eq!((endpoint.is_loopback(), endpoint.is_local()), (loopback, local), "{base}");
+            let url = parse(base).unwrap();
+            assert_eq!((is_loopback(&url), is_local(&url)), (loopback, local), "{base}");
         }
     }
 }

@@ -67,15 +67,12 @@ impl LlmError {
     /// A custom provider has no `endpoint`.
     pub(crate) fn new(fault: Fault, spec: &ModelSpec, endpoint: Option<&Endpoint>) -> Self {
         let mask = |text: &str| endpoint.map_or_else(|| text.to_owned(), |endpoint| endpoint.mask(text));
-        let lacks_key = endpoint.is_some_and(|endpoint| endpoint.key().is_none());
+        let (refusal, new_key) =
+            endpoint.map_or(("refused the credentials", "Check them"), |endpoint| endpoint.auth.refusal());
         let endpoint = endpoint.map_or_else(|| "the custom provider".to_owned(), Endpoint::to_string);
         let model = &spec.name;
         let (cause, fix) = match fault.kind {
-            ErrorKind::BadKey if lacks_key => (format!("{endpoint} wants an API key"), "Set LLM_API_KEY"),
-            ErrorKind::BadKey => (
-                format!("{endpoint} refused the API key"),
-                "Set LLM_API_KEY to a valid key that may use this model",
-            ),
+            ErrorKind::BadKey => (format!("{endpoint} {refusal}"), new_key),
             ErrorKind::QuotaExhausted => (
                 format!("the account's quota at {endpoint} is used up"),
                 "Add credit or raise its limit, or use another key",
@@ -151,7 +148,7 @@ impl Fault {
             Some(status) => format!("HTTP {status}: {message}"),
             None => message,
         };
-        Self { body: body.to_owned(), ..Self::new(kind, detail) }
+        Self { body: body.to_owned(), fix: classify::fix(body), ..Self::new(kind, detail) }
     }
 
     pub(crate) fn with_fix(self, fix: &'static str) -> Self {

@@ -9,14 +9,18 @@
 //! Internal to Ironhand; `ironhand-sdk` is the public API. Nothing here knows of tools or storage.
 
 mod adapt;
+mod auth;
 mod catalogue;
 mod endpoint;
 mod error;
 mod format;
+mod frames;
 mod history;
 mod hosts;
 mod model;
+mod network;
 pub mod provider;
+mod quirk;
 mod reader;
 mod resolve;
 mod retry;

@@ -6,13 +6,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use ironhand_events::{Delta, ModelSpec, Reply};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::adapt::Adapter;
+use crate::auth::Auth;
 use crate::error::Fault;
 use crate::provider::{Deltas, Provider};
 use crate::transport::Transport;
 use crate::{ErrorKind, Facts, LlmError, retry};
+
+/// A URL may hold ordinary words such as `true`, which must not be masked in all output.
+const SHORTEST_SECRET: usize = 8;
 
 /// One model at one endpoint. [`Model::resolve`] or [`Model::custom`] makes it.
 pub struct Model {
@@ -68,9 +72,21 @@ impl Model {
         &self.facts
     }
 
-    /// The key that requests carry.
+    /// The key that requests carry, unless they carry none or are signed.
     pub fn api_key(&self) -> Option<&SecretString> {
-        self.transport()?.endpoint().key()
+        match &self.transport()?.endpoint().auth {
+            Auth::Key { key, .. } => Some(key),
+            Auth::None | Auth::Aws(_) | Auth::Google(_) => None,
+        }
+    }
+
+    /// Every secret that it holds, for masking: its key, cloud credentials, and passwords in URLs.
+    ///
+    /// An access token joins them once a call has fetched one.
+    pub fn secrets(&self) -> Vec<SecretString> {
+        let mut secrets = self.transport().map(|http| http.endpoint().secrets()).unwrap_or_default();
+        secrets.retain(|secret| secret.expose_secret().len() >= SHORTEST_SECRET);
+        secrets
     }
 
     /// The URL that requests go to, without user, password or query.

@@ -1,21 +1,25 @@
 //! From settings to a model: which name, format, address and key.
 
+mod choice;
+mod locate;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_events::ModelSpec;
-use reqwest::Url;
-use secrecy::{ExposeSecret, SecretString};
 
+use self::choice::Choice;
+use self::locate::Locator;
 use crate::adapt::Adapter;
+use crate::catalogue::Known;
 use crate::endpoint::{self, Endpoint};
-use crate::format::{self, Chat, FORMATS, Format};
-use crate::hosts::{HOSTS, Host};
+use crate::hosts::{Address, Host};
 use crate::model::Backend;
 use crate::provider::Provider;
-use crate::settings::{Env, trimmed, variable};
+use crate::quirk::Quirk;
+use crate::settings::trimmed;
 use crate::transport::Transport;
-use crate::{Actions, ConfigError, Facts, LlmSettings, Model, catalogue};
+use crate::{Actions, ConfigError, Facts, LlmSettings, Model, format};
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const DEFAULT_RETRIES: u32 = 10;
@@ -27,47 +31,30 @@ const LOCAL_IDLE_SECS: u64 = 3600;
 impl Model {
     /// Checks the settings and fills in what they leave open. Nothing is sent yet.
     ///
-    /// `env` supplies vendors' keys and proxies. The `LLM_` variables are already in `settings`.
+    /// `env` supplies vendors' keys, addresses, proxies and `HOME`. The `LLM_` variables are already in `settings`.
     pub fn resolve(
         settings: &LlmSettings,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let custom_url = trimmed(settings.base_url.as_deref()).map(endpoint::parse).transpose()?;
-        let named_key = settings.key_variable().and_then(|name| variable(env, name));
-        let given_key =
-            trimmed(settings.api_key.as_ref().map(ExposeSecret::expose_secret)).or(named_key.as_deref());
-        let (name, given_key) = match trimmed(settings.model.as_deref()) {
-            Some(name) => (name.to_owned(), given_key),
-            // The given key could be anyone's, so the vendor that is picked gets only its own.
-            None => (default_model(custom_url.as_ref(), env)?, None),
-        };
-        let (named_host, wire_name) = Host::split(&name);
-        if wire_name.is_empty() {
-            return Err(ConfigError::new(ConfigError::MODEL, format!("is `{name}`: add the model's name")));
-        }
+        let choice = Choice::new(settings, env)?;
+        let known = Known::find(choice.host, &choice.wire_name, settings)?;
+        let format = choice.format(&known, settings)?;
 
-        let url = match custom_url {
-            Some(url) => url,
-            None => vendor_url(named_host, &name)?,
-        };
-        let host = Host::at(&url);
-        let format = choose_format(settings, &url, host.or(named_host))?;
-        let key = choose_key(given_key, host, env)?;
-
-        let listed = catalogue::lookup(&name)
-            .or_else(|| catalogue::lookup(&format!("{}/{name}", Host::of_family(&name)?.prefix)));
-        let facts = listed.unwrap_or_default().overlaid(settings)?;
-        let mut spec = options(settings, &facts)?;
-        spec.wire_name = wire_name.to_owned();
-        spec.name = name;
+        let mut spec = options(settings, &known.facts)?;
+        spec.name.clone_from(&choice.name);
+        spec.wire_name.clone_from(&choice.wire_name);
         spec.api = format.name().to_owned();
-        spec.uses_max_completion_tokens = host.is_some_and(|host| host.uses_max_completion_tokens);
-        format.complete(&mut spec, settings)?;
+        if let Some(host) = choice.host {
+            adopt_quirks(&mut spec, host, choice.is_genuine);
+        }
+        format.complete(&mut spec, &known, settings)?;
+        let facts =
+            Facts { context_window: spec.context_window.or(known.facts.context_window), ..known.facts };
 
-        let endpoint = Endpoint::new(url, format, key);
+        let (url, auth) = Locator { choice: &choice, format, settings, env }.locate()?;
+        let endpoint = Endpoint::new(url, auth, settings, env)?;
         let idle = idle_timeout(settings, &endpoint)?;
-        let transport = Transport::new(endpoint, format, idle, env)?;
-        Ok(Self::new(spec, facts, Backend::Http(Box::new(transport)), settings))
+        Ok(Self::new(spec, facts, Backend::Http(Box::new(Transport::new(endpoint, format, idle))), settings))
     }
 
     /// A model that `provider` answers for. Of `settings`, those about addresses and credentials do not apply.
@@ -77,7 +64,7 @@ impl Model {
         settings: &LlmSettings,
     ) -> Result<Self, ConfigError> {
         let name = name.into();
-        let facts = catalogue::lookup(&name).unwrap_or_default().overlaid(settings)?;
+        let facts = Known::find(None, &name, settings)?.facts;
         let mut spec = options(settings, &facts)?;
         spec.wire_name.clone_from(&name);
         spec.name = name;
@@ -91,67 +78,15 @@ impl Model {
     }
 }
 
-fn default_model(custom_url: Option<&Url>, env: Env<'_>) -> Result<String, ConfigError> {
-    if custom_url.is_some() {
-        let problem = "is not set: name the model that the server at llm.base_url (LLM_BASE_URL) should run";
-        return Err(ConfigError::new(ConfigError::MODEL, problem));
+fn adopt_quirks(spec: &mut ModelSpec, host: &Host, is_genuine: bool) {
+    if spec.api == "chat" {
+        // `openai/` also names any compatible server, and many of those know only `max_tokens`.
+        spec.uses_max_completion_tokens = host.uses_max_completion_tokens && is_genuine;
+        spec.omits_stream_options = host.omits_stream_options;
+        host.quirks.iter().for_each(|quirk| _ = quirk.add_to(spec));
     }
-    let host = HOSTS.iter().find(|host| variable(env, host.key_variable).is_some());
-    host.map(|host| format!("{}/{}", host.prefix, host.default_model)).ok_or(ConfigError::NoModel)
-}
-
-fn vendor_url(named_host: Option<&Host>, name: &str) -> Result<Url, ConfigError> {
-    let Some(host) = named_host.or_else(|| Host::of_family(name)) else {
-        let known: Vec<_> = HOSTS.iter().map(|host| format!("{}/NAME", host.prefix)).collect();
-        let problem = format!(
-            "is `{name}`, which names no known provider: use {}, \
-             or set LLM_BASE_URL to the server that runs it",
-            known.join(" or ")
-        );
-        return Err(ConfigError::new(ConfigError::MODEL, problem));
-    };
-    endpoint::parse(&format!("{}{}", host.origin, host.base_path))
-}
-
-fn choose_format(
-    settings: &LlmSettings,
-    url: &Url,
-    host: Option<&Host>,
-) -> Result<&'static dyn Format, ConfigError> {
-    let in_url = FORMATS.iter().copied().find(|format| url.path().ends_with(format.path()));
-    let Some(api) = trimmed(settings.api.as_deref()) else {
-        return Ok(in_url.or(host.map(|host| host.format)).unwrap_or(&Chat));
-    };
-    let Some(format) = format::named(api) else {
-        let known: Vec<_> = FORMATS.iter().map(|format| format.name()).collect();
-        return Err(ConfigError::new("llm.api", format!("is `{api}`: use {}", known.join(" or "))));
-    };
-    match in_url {
-        Some(other) if other.name() != api => {
-            let problem =
-                format!("is `{api}`, but the base URL ends in {}: change one of them", other.path());
-            Err(ConfigError::new("llm.api", problem))
-        }
-        _ => Ok(format),
-    }
-}
-
-/// `host` is who the URL belongs to, whatever the model's name says: a vendor's key goes only to that vendor.
-fn choose_key(
-    given: Option<&str>,
-    host: Option<&Host>,
-    env: Env<'_>,
-) -> Result<Option<SecretString>, ConfigError> {
-    match (given, host) {
-        (Some(key), _) => Ok(Some(key.into())),
-        (None, None) => Ok(None),
-        (None, Some(Host { key_variable, origin, .. })) => match variable(env, key_variable) {
-            Some(key) => Ok(Some(key.into())),
-            None => {
-                let problem = format!("is not set, and {origin} needs a key: set it, or {key_variable}");
-                Err(ConfigError::new(ConfigError::API_KEY, problem))
-            }
-        },
+    if spec.api == "messages" && host.address == Address::Vertex {
+        Quirk::VertexBody.add_to(spec);
     }
 }
 
@@ -182,7 +117,7 @@ fn options(settings: &LlmSettings, facts: &Facts) -> Result<ModelSpec, ConfigErr
 }
 
 fn idle_timeout(settings: &LlmSettings, endpoint: &Endpoint) -> Result<Duration, ConfigError> {
-    let default = if endpoint.is_local() { LOCAL_IDLE_SECS } else { HOSTED_IDLE_SECS };
+    let default = if endpoint::is_local(&endpoint.url) { LOCAL_IDLE_SECS } else { HOSTED_IDLE_SECS };
     match settings.idle_timeout_secs.unwrap_or(default) {
         0 => Err(ConfigError::new("llm.idle_timeout_secs", "is 0: raise it, or remove it")),
         seconds => Ok(Duration::from_secs(seconds)),

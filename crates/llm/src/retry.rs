@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
+use serde_json::Value;
 
 use crate::{ErrorKind, LlmError};
 
@@ -51,6 +52,17 @@ fn backoff(attempt: u32) -> Duration {
 }
 
 impl Hint {
+    /// Google names the wait in the error's details.
+    pub(crate) fn or_in_body(self, body: &[u8]) -> Self {
+        let in_body = || {
+            let json: Value = serde_json::from_slice(body).ok()?;
+            let details = json.get(0).unwrap_or(&json)["error"]["details"].as_array()?;
+            let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+            Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+        };
+        if self == Self::None { in_body().map_or(self, Self::After) } else { self }
+    }
+
     pub(crate) fn in_headers(headers: &HeaderMap, now: SystemTime) -> Self {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let number = |name: &str, per_second: f64| {

@@ -106,9 +106,9 @@ impl fmt::Debug for LlmSettings {
 pub enum ConfigError {
     /// Neither a model nor a vendor's key is set.
     #[error(
-        "no model is set. Set ANTHROPIC_API_KEY or OPENAI_API_KEY to use that vendor's default model,\n\
-         or name one: LLM_MODEL=anthropic/claude-opus-5-6 LLM_API_KEY=...\n\
-         or use a local server: LLM_MODEL=qwen3-coder LLM_BASE_URL=http://localhost:11434/v1"
+        "no model is set. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY to use that vendor's default model,\n\
+         or name one: LLM_MODEL=anthropic/claude-opus-5-5 LLM_API_KEY=...\n\
+         or use a local server: LLM_MODEL=ollama/qwen3-coder, or LLM_MODEL=NAME LLM_BASE_URL=http://localhost:8080/v1"
     )]
     NoModel,
     /// One setting is wrong or missing. `problem` ends with the fix.
@@ -128,6 +128,19 @@ impl ConfigError {
 
 pub(crate) fn variable(env: Env<'_>, name: &str) -> Option<String> {
     trimmed(env(name).as_deref()).map(str::to_owned)
+}
+
+pub(crate) fn first_variable(env: Env<'_>, names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| variable(env, name))
+}
+
+/// A setting, or else the first of the variables that stand in for it.
+pub(crate) fn setting_or(setting: &Option<String>, env: Env<'_>, names: &[&str]) -> Option<String> {
+    trimmed(setting.as_deref()).map(str::to_owned).or_else(|| first_variable(env, names))
+}
+
+pub(crate) fn in_home(env: Env<'_>, path: &str) -> Option<PathBuf> {
+    variable(env, "HOME").map(|home| PathBuf::from(home).join(path))
 }
 
 /// The value without surrounding whitespace, unless that leaves nothing.

@@ -1,26 +1,22 @@
 //! One HTTP exchange with a model's server.
 
-use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use ironhand_events::Reply;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
-use reqwest::{Client, Response, redirect};
-use secrecy::ExposeSecret;
-use tokio::sync::OnceCell;
+use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::{Response, StatusCode};
 use tokio::time::timeout;
 
+use crate::ErrorKind;
 use crate::endpoint::Endpoint;
 use crate::error::Fault;
 use crate::format::{Format, OnDelta, Progress};
+use crate::network::cause;
 use crate::reader::Reader;
 use crate::retry::Hint;
-use crate::settings::Env;
-use crate::{ConfigError, ErrorKind};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
 /// A kept connection that the server had already closed fails within this time.
 const STALE_WINDOW: Duration = Duration::from_secs(2);
 /// How long token counts may lag behind a reply that is otherwise whole.
@@ -33,38 +29,24 @@ const ERROR_BODY_LIMIT: usize = 64 << 10;
 pub(crate) struct Transport {
     endpoint: Endpoint,
     format: &'static dyn Format,
-    headers: HeaderMap,
     idle_timeout: Duration,
-    needs_certificates: bool,
-    client: OnceCell<Client>,
     has_answered: AtomicBool,
 }
 
 impl Transport {
-    pub(crate) fn new(
-        endpoint: Endpoint,
-        format: &'static dyn Format,
-        idle_timeout: Duration,
-        env: Env<'_>,
-    ) -> Result<Self, ConfigError> {
-        let has_tls_proxy = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]
-            .into_iter()
-            .any(|name| env(name).is_some_and(|proxy| proxy.starts_with("https:")));
-        Ok(Self {
-            headers: headers(&endpoint, format)?,
-            needs_certificates: endpoint.url().scheme() == "https"
-                || has_tls_proxy && !endpoint.is_loopback(),
-            endpoint,
-            format,
-            idle_timeout,
-            client: OnceCell::new(),
-            has_answered: AtomicBool::new(false),
-        })
+    pub(crate) fn new(endpoint: Endpoint, format: &'static dyn Format, idle_timeout: Duration) -> Self {
+        Self { endpoint, format, idle_timeout, has_answered: AtomicBool::new(false) }
     }
 
     pub(crate) async fn exchange(&self, body: Bytes, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
-        let response = timeout(self.idle_timeout, self.send(body)).await.map_err(|_| self.stalled())??;
+        let send =
+            async || timeout(self.idle_timeout, self.send(body.clone())).await.map_err(|_| self.stalled())?;
+        let mut response = send().await?;
         self.has_answered.store(true, Ordering::Relaxed);
+        // A token can be revoked before its time.
+        if response.status() == StatusCode::UNAUTHORIZED && self.endpoint.auth.expire() {
+            response = send().await?;
+        }
         if response.status().is_success() {
             self.read_reply(response, on_delta).await
         } else {
@@ -82,9 +64,14 @@ impl Transport {
     }
 
     async fn send(&self, body: Bytes) -> Result<Response, Fault> {
-        let client = self.client.get_or_try_init(|| async { self.build_client() }).await?;
-        let post =
-            || client.post(self.endpoint.url().clone()).headers(self.headers.clone()).body(body.clone());
+        let Endpoint { url, auth, network } = &self.endpoint;
+        let (client, credentials) = (network.client(url)?, auth.headers(url, &body, network).await?);
+        let post = || {
+            let post = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
+            let post =
+                self.format.headers().iter().fold(post, |post, (name, value)| post.header(*name, *value));
+            post.headers(credentials.clone()).body(body.clone())
+        };
         let started = Instant::now();
         let outcome = match post().send().await {
             // Servers close kept connections unannounced, llama.cpp after a stream. A request that crosses
@@ -95,25 +82,6 @@ impl Transport {
             outcome => outcome,
         };
         outcome.map_err(|error| self.unreachable(error))
-    }
-
-    fn build_client(&self) -> Result<Client, Fault> {
-        let mut builder = Client::builder()
-            .user_agent(concat!("ironhand/", env!("CARGO_PKG_VERSION")))
-            // A redirect could carry the key to another host.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .tcp_nodelay(true);
-        if self.endpoint.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        if !self.needs_certificates {
-            // Reading the system's certificates would take longer than all the rest of start-up.
-            builder = builder.tls_certs_only([]);
-        }
-        builder
-            .build()
-            .map_err(|error| Fault::new(ErrorKind::Unreachable, cause(error)).with_hint(Hint::Never))
     }
 
     async fn read_reply(&self, mut response: Response, on_delta: OnDelta<'_>) -> Result<Reply, Fault> {
@@ -138,7 +106,18 @@ impl Transport {
     fn unreachable(&self, error: reqwest::Error) -> Fault {
         // A second wait of this length for an address that is probably wrong would help nobody.
         let hint = if error.is_timeout() && !self.has_answered() { Hint::Never } else { Hint::None };
-        Fault::new(ErrorKind::Unreachable, cause(error)).with_hint(hint)
+        let cause = cause(error);
+        if cause.contains("invalid peer certificate") {
+            let fix = "Check the address. If a private authority signed the certificate, set llm.ca_file to its PEM file";
+            return Fault::new(ErrorKind::Unreachable, cause).with_hint(Hint::Never).with_fix(fix);
+        }
+        let Some(proxy) = self.endpoint.network.proxy(&self.endpoint.url) else {
+            return Fault::new(ErrorKind::Unreachable, cause).with_hint(hint);
+        };
+        let detail = format!("{cause}, by way of the proxy {}", proxy.origin().ascii_serialization());
+        Fault::new(ErrorKind::Unreachable, detail)
+            .with_hint(hint)
+            .with_fix("Check the proxy, or add the host to NO_PROXY")
     }
 
     fn stalled(&self) -> Fault {
@@ -146,25 +125,6 @@ impl Transport {
         Fault::broken(format!("nothing arrived for {seconds} s"))
             .with_fix("If the server is only slow, raise llm.idle_timeout_secs")
     }
-}
-
-fn headers(endpoint: &Endpoint, format: &dyn Format) -> Result<HeaderMap, ConfigError> {
-    let mut headers = HeaderMap::new();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    for (name, value) in format.headers() {
-        headers.insert(*name, HeaderValue::from_static(value));
-    }
-    if let Some(key) = endpoint.key() {
-        let (name, value) = format.key_header(key.expose_secret());
-        let Some(mut value) = HeaderValue::from_str(&value).ok().filter(|_| value.is_ascii()) else {
-            let problem =
-                "or the vendor's key has a line break or a character outside ASCII: copy the key again";
-            return Err(ConfigError::new(ConfigError::API_KEY, problem));
-        };
-        value.set_sensitive(true);
-        headers.insert(name, value);
-    }
-    Ok(headers)
 }
 
 async fn read_refusal(mut response: Response) -> Fault {
@@ -187,15 +147,5 @@ async fn read_refusal(mut response: Response) -> Fault {
     // The status is the answer even if its explanation never ends.
     let _ = timeout(ERROR_BODY_TIMEOUT, read).await;
     Fault::reported(Some(status.as_u16()), &String::from_utf8_lossy(&body))
-        .with_hint(Hint::in_headers(response.headers(), SystemTime::now()))
-}
-
-/// The innermost cause, such as "Connection refused". The layers around it say little and hold the URL.
-fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn Error = &error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    if error.is_timeout() { "the connection timed out".to_owned() } else { cause.to_string() }
+        .with_hint(Hint::in_headers(response.headers(), SystemTime::now()).or_in_body(&body))
 }

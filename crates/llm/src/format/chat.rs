@@ -2,39 +2,51 @@
 
 mod decode;
 mod encode;
+mod reasoning;
 
 use ironhand_events::{ModelSpec, Request};
 
-use super::{Decoder, Format};
-use crate::history::Message;
+use super::{Decoder, Format, claude};
+use crate::catalogue::Known;
+use crate::history::{Message, Rules};
+use crate::quirk::Quirk;
+use crate::{ConfigError, LlmSettings};
 
-/// Where servers put reasoning. It goes back in the field that it came in.
-const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 const OPENAI_ID_LIMIT: usize = 40;
 
 pub(crate) struct Chat;
+
+impl Rules for Chat {
+    fn accepts_id(&self, id: &str, is_own: bool) -> bool {
+        // Some servers issue longer ids than OpenAI takes, and expect them back.
+        is_own || id.len() <= OPENAI_ID_LIMIT
+    }
+
+    fn takes_result_images(&self, _spec: &ModelSpec) -> bool {
+        false
+    }
+}
 
 impl Format for Chat {
     fn name(&self) -> &'static str {
         "chat"
     }
 
-    fn path(&self) -> &'static str {
+    fn suffix(&self) -> &'static str {
         "/chat/completions"
     }
 
-    fn lacks_version(&self, base_path: &str) -> bool {
-        // Hosts publish base URLs with the version in them, and spell it in many ways.
-        base_path.is_empty()
-    }
-
-    fn key_header(&self, key: &str) -> (&'static str, String) {
-        ("authorization", format!("Bearer {key}"))
-    }
-
-    fn accepts_id(&self, id: &str, is_own: bool) -> bool {
-        // Some servers issue longer ids than OpenAI takes, and expect them back.
-        is_own || id.len() <= OPENAI_ID_LIMIT
+    fn complete(
+        &self,
+        spec: &mut ModelSpec,
+        known: &Known,
+        settings: &LlmSettings,
+    ) -> Result<(), ConfigError> {
+        // Claude caches nothing unless told to, and only gateways that are known to pass markers on get them unasked.
+        if known.is_claude() && (Quirk::Gateway.is_in(spec) || settings.cache_markers.is_some()) {
+            spec.cache_markers = claude::cache_markers(settings)?;
+        }
+        Ok(())
     }
 
     fn encode(

@@ -3,25 +3,23 @@
 use ironhand_events::ModelSpec;
 use serde::Serialize;
 
-use crate::ConfigError;
+use crate::catalogue::Known;
 use crate::history::{Message, Said};
+use crate::{ConfigError, LlmSettings};
 
 /// The Messages API demands a limit. Every Claude from version 4 on allows this one.
 const OUTPUT_TOKENS: u32 = 32_000;
 pub(super) const OTHER_OUTPUT_TOKENS: u32 = 8_192;
+pub(super) const MOST_CACHE_MARKERS: u8 = 4;
 const SMALLEST_BUDGET: u32 = 1_024;
 /// The first Claude to take an effort instead of a budget.
 const ADAPTIVE_SINCE: (u32, u32) = (4, 6);
 
-/// Sets the output limit, and turns the effort into what the model `name` takes.
-pub(super) fn complete(
-    spec: &mut ModelSpec,
-    name: &str,
-    most_output: Option<u32>,
-) -> Result<(), ConfigError> {
-    let version = version(name);
+/// Sets the output limit, and turns the effort into what the model takes.
+pub(super) fn complete(spec: &mut ModelSpec, known: &Known) -> Result<(), ConfigError> {
+    let version = version(&known.name);
     let default = if version >= Some((4, 0)) { OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
-    let output_tokens = *spec.max_output_tokens.get_or_insert(default.min(most_output.unwrap_or(default)));
+    let output_tokens = *spec.max_output_tokens.get_or_insert(known.fit_allowance(default));
 
     let Some(effort) = spec.reasoning_effort.take_if(|effort| effort != "none") else { return Ok(()) };
     if spec.temperature.is_some() {
@@ -38,6 +36,29 @@ pub(super) fn complete(
     };
     spec.thinking_budget = Some(budget);
     Ok(())
+}
+
+pub(super) fn cache_markers(settings: &LlmSettings) -> Result<u8, ConfigError> {
+    match settings.cache_markers.unwrap_or(MOST_CACHE_MARKERS) {
+        count @ ..=MOST_CACHE_MARKERS => Ok(count),
+        count => {
+            let problem = format!("is {count}: use a number from 0 to {MOST_CACHE_MARKERS}");
+            Err(ConfigError::new("llm.cache_markers", problem))
+        }
+    }
+}
+
+/// The places that get a cache marker, from the fixed `head` and the `ends` of requests, latest first.
+///
+/// In order of worth: the end of this request, for the next to read; the end of the head, which other
+/// conversations share; then the ends of earlier requests, since the server looks for a cached prefix only
+/// 20 blocks back from a marker.
+pub(super) fn marked<T>(
+    spec: &ModelSpec,
+    head: Option<T>,
+    mut ends: impl Iterator<Item = T>,
+) -> impl Iterator<Item = T> {
+    ends.next().into_iter().chain(head).chain(ends).take(spec.cache_markers.min(MOST_CACHE_MARKERS).into())
 }
 
 /// Thinking counts towards the output limit, and the answer needs room too.
@@ -92,6 +113,12 @@ enum Thinking {
     Adaptive { display: &'static str },
     Enabled { budget_tokens: u32 },
     Disabled,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum CacheControl {
+    Ephemeral,
 }
 
 #[derive(Serialize)]

@@ -4,27 +4,37 @@ mod decode;
 mod encode;
 
 use ironhand_events::{ModelSpec, Request};
+use serde_json::Value;
 
-use super::{Decoder, Format};
-use crate::history::{Message, is_identifier};
+use super::{Decoder, Format, claude};
+use crate::catalogue::Known;
+use crate::history::{Message, Rules, is_identifier};
 use crate::{ConfigError, LlmSettings};
 
-const MOST_CACHE_MARKERS: u8 = 4;
-
 pub(crate) struct Messages;
+
+impl Rules for Messages {
+    fn accepts_id(&self, id: &str, _is_own: bool) -> bool {
+        is_identifier(id)
+    }
+
+    fn replays(&self, raw: &Value) -> bool {
+        raw["signature"].is_string() || raw["data"].is_string()
+    }
+}
 
 impl Format for Messages {
     fn name(&self) -> &'static str {
         "messages"
     }
 
-    fn path(&self) -> &'static str {
+    fn suffix(&self) -> &'static str {
         "/messages"
     }
 
-    fn lacks_version(&self, base_path: &str) -> bool {
+    fn path(&self, base: &str, _model: &str) -> String {
         // Hosts publish base URLs without the version, because Anthropic's SDKs add it.
-        !base_path.ends_with("/v1")
+        format!("{}/v1/messages", base.strip_suffix("/v1").unwrap_or(base))
     }
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
@@ -36,18 +46,14 @@ impl Format for Messages {
         ("x-api-key", key.to_owned())
     }
 
-    fn complete(&self, spec: &mut ModelSpec, settings: &LlmSettings) -> Result<(), ConfigError> {
-        spec.cache_markers = settings.cache_markers.unwrap_or(MOST_CACHE_MARKERS);
-        if spec.cache_markers > MOST_CACHE_MARKERS {
-            let problem = format!("is {}: use a number from 0 to {MOST_CACHE_MARKERS}", spec.cache_markers);
-            return Err(ConfigError::new("llm.cache_markers", problem));
-        }
-        let name = spec.wire_name.clone();
-        super::claude::complete(spec, &name, None)
-    }
-
-    fn accepts_id(&self, id: &str, _is_own: bool) -> bool {
-        is_identifier(id)
+    fn complete(
+        &self,
+        spec: &mut ModelSpec,
+        known: &Known,
+        settings: &LlmSettings,
+    ) -> Result<(), ConfigError> {
+        spec.cache_markers = claude::cache_markers(settings)?;
+        claude::complete(spec, known)
     }
 
     fn encode(

@@ -2,11 +2,15 @@
 
 use ironhand_events::{Block, ModelSpec, ToolCall};
 
-use crate::history::{self, Call, Said};
+use crate::history::{self, Call, Rules, Said};
 use crate::provider::{Message, Part, Request, ToolResult};
 
 /// Its name in the log.
 pub(crate) const NAME: &str = "custom";
+
+pub(super) struct Anything;
+
+impl Rules for Anything {}
 
 pub(super) fn request(
     spec: &ModelSpec,

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
-use crate::format::{Chat, Messages};
+use crate::format::{Chat, Converse, Messages, Ollama};
 
 /// The reply, and the text and reasoning that were streamed on the way.
 fn read<'a>(
@@ -116,6 +116,23 @@ proptest! {
             events[..events.len() - 1].iter().map(|event| format!("data: {event}\n\n")).collect();
         let kept = &framed.as_bytes()[..cut.index(framed.trim_end().len())];
         prop_assert_eq!(read(format, [kept].into_iter()).unwrap_err().kind, ErrorKind::BrokenStream);
+    }
+}
+
+#[test]
+fn lines_and_frames_may_be_split_or_cut_anywhere() {
+    let frame = |kind, payload| ironhand_testkit::aws_frame("event", kind, &payload);
+    let frames = [
+        frame("contentBlockDelta", json!({ "contentBlockIndex": 0, "delta": { "text": "é\n🦀" } })),
+        frame("messageStop", json!({ "stopReason": "end_turn" })),
+    ];
+    let lines = "{\"message\":{\"content\":\"é\\n🦀\"},\"done\":false}\r\n\n{\"done\":true}";
+    let formats: [(&dyn Format, _); 2] = [(&Converse, frames.concat()), (&Ollama, lines.into())];
+    for (format, stream) in formats {
+        for size in 1..stream.len() {
+            assert_eq!(read(format, stream.chunks(size)).unwrap().0.blocks, [Block::text("é\n🦀")]);
+            assert_eq!(read(format, stream.chunks(size).take(1)).unwrap_err().kind, ErrorKind::BrokenStream);
+        }
     }
 }
 

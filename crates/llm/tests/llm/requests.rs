@@ -1,37 +1,11 @@
 //! What is sent. The provider refuses an invalid request, so each one here is also checked against its rules.
 
-use ironhand_events::{BlobId, Block, Content, Exchange, Request, ToolCall, ToolResult, Turn};
-use ironhand_llm::{ErrorKind, Images, Model, encode};
+use ironhand_events::{Block, ToolCall, Turn};
+use ironhand_llm::ErrorKind;
 use ironhand_testkit::{Answer, Provider};
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::{APIS, ask, greet, model, model_with, request, resolve, user};
-
-fn call(id: &str, arguments: &str) -> Block {
-    Block::ToolCall(ToolCall::new(id, "terminal", arguments))
-}
-
-fn image(bytes: &[u8]) -> Content {
-    Content::Image { media_type: "image/png".into(), blob: BlobId::of(bytes) }
-}
-
-fn exchange(author: &str, blocks: Vec<Block>, results: Vec<Vec<Content>>) -> Turn {
-    let results = results.into_iter().map(|content| Some(ToolResult { content, is_error: false })).collect();
-    Turn::Model(Exchange { step: 1, author: author.into(), blocks, results })
-}
-
-fn answered(author: &str, blocks: Vec<Block>) -> Turn {
-    let results = blocks.iter().filter_map(Block::as_call).map(|_| vec![Content::text("ok")]).collect();
-    exchange(author, blocks, results)
-}
-
-fn encoded(model: &Model, turns: &[Turn]) -> Vec<u8> {
-    let images = Images::from([(BlobId::of(b"png"), b"png".as_slice().into())]);
-    encode(model.spec(), &request(turns), &images).unwrap()
-}
+use crate::{APIS, answered, ask, call, encoded, exchange, greet, image, model, model_with, user};
 
 /// The body, once a provider has accepted it.
 async fn sent(api: &str, settings: Value, turns: &[Turn]) -> Value {
@@ -73,45 +47,6 @@ fn the_bytes_of_a_request_are_fixed() {
     for (api, expected) in APIS.into_iter().zip([chat, messages]) {
         let model = model(&Provider::start([]), api);
         assert_eq!(String::from_utf8(encoded(&model, &turns)).unwrap(), expected);
-    }
-}
-
-#[test]
-fn options_take_the_form_that_the_model_knows() {
-    let options = |name: &str, mut settings: Value| {
-        (settings["model"], settings["api_key"]) = (name.into(), "key".into());
-        let body =
-            encode(resolve(settings, &[]).unwrap().spec(), &Request::default(), &Images::new()).unwrap();
-        let mut body: serde_json::Map<_, _> = serde_json::from_slice(&body).unwrap();
-        body.retain(|key, _| !["model", "stream", "stream_options", "messages"].contains(&key.as_str()));
-        Value::Object(body)
-    };
-    let effort = |effort: &str| json!({ "reasoning_effort": effort });
-    let budget = |limit, budget| {
-        json!({
-            "max_tokens": limit,
-            "thinking": { "type": "enabled", "budget_tokens": budget },
-        })
-    };
-    let adaptive = |effort: &str| {
-        let thinking = json!({ "type": "adaptive", "display": "summarized" });
-        json!({ "max_tokens": 32000, "thinking": thinking, "output_config": { "effort": effort } })
-    };
-    let local = json!({ "base_url": "http://box", "max_output_tokens": 9, "temperature": 0.5 });
-    for (name, settings, expected) in [
-        ("gpt-5.5", json!({}), json!({})),
-        ("gpt-5.5", json!({ "max_output_tokens": 9 }), json!({ "max_completion_tokens": 9 })),
-        ("gpt-5.5", effort("none"), effort("none")),
-        ("gpt-5.5", local, json!({ "max_tokens": 9, "temperature": 0.5 })),
-        ("claude-sonnet-5-6", json!({}), json!({ "max_tokens": 32000 })),
-        ("claude-opus-5", effort("none"), json!({ "max_tokens": 32000, "thinking": { "type": "disabled" } })),
-        ("claude-opus-5", effort("minimal"), adaptive("low")),
-        ("claude-opus-4-6", effort("high"), adaptive("high")),
-        ("claude-opus-4-20250514", effort("high"), budget(32000, 16384)),
-        ("claude-haiku-4-5", effort("max"), budget(32000, 24000)),
-        ("claude-3-7-sonnet-latest", effort("low"), budget(8192, 2048)),
-    ] {
-        assert_eq!(options(name, settings), expected, "{name}");
     }
 }
 
@@ -242,53 +177,4 @@ async fn images_go_where_the_format_allows_them() {
     assert_eq!(chat[5]["content"][1]["image_url"]["url"], "data:image/png;base64,cG5n");
     let source = json!({ "type": "base64", "media_type": "image/png", "data": "cG5n" });
     assert_eq!(messages("messages", &turns).await[2]["content"][0]["content"][0]["source"], source);
-}
-
-fn any_turn() -> impl Strategy<Value = Turn> {
-    let content = || {
-        vec(
-            prop_oneof![
-                "[a ]{0,2}".prop_map(Content::text),
-                "png|lost".prop_map(|name| image(name.as_bytes()))
-            ],
-            0..3,
-        )
-    };
-    let block = prop_oneof![
-        "[a ]{0,2}".prop_map(Block::text),
-        Just(Block::Reasoning {
-            text: "Hmm.".into(),
-            raw: Some(json!({ "field": "reasoning", "data": "d" }))
-        }),
-        ("|a|a:b|call_1_[01]", "|run|no such", r#"|\{|\{"a": 1\}"#)
-            .prop_map(|(id, name, arguments)| Block::ToolCall(ToolCall::new(id, name, arguments))),
-    ];
-    let exchange = ("chat:m|messages:m", vec(block, 0..4), vec(content(), 0..3))
-        .prop_map(|(author, blocks, results)| exchange(&author, blocks, results));
-    prop_oneof![1 => content().prop_map(Turn::User), 3 => exchange]
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn any_history_is_accepted_and_grows_only_at_the_end(middle in vec(any_turn(), 0..8)) {
-        let turns = [vec![user("Hi")], middle, vec![user("Go on")]].concat();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        for api in APIS {
-            let provider = Provider::start([]);
-            let model = model_with(&provider, api, json!({ "cache_markers": 0 }));
-            let whole = encoded(&model, &turns);
-            runtime.block_on(model.call(whole.clone(), &drop)).unwrap();
-            for count in 1..turns.len() {
-                let earlier = String::from_utf8(encoded(&model, &turns[..count])).unwrap();
-                prop_assert!(whole.starts_with(earlier.trim_end_matches([']', '}']).as_bytes()), "{earlier}");
-            }
-        }
-    }
 }

@@ -11,7 +11,7 @@ const VENDOR_KEYS: [(&str, &str); 2] = [("ANTHROPIC_API_KEY", "key-a"), ("OPENAI
 #[test]
 fn names_and_urls_choose_format_endpoint_and_key() {
     const ANTHROPIC: &str = "https://api.anthropic.com/v1/messages key-a";
-    const OPENAI: &str = "https://api.openai.com/v1/chat/completions key-o";
+    const OPENAI: &str = "https://api.openai.com/v1/responses key-o";
     const CHAT: &str = "http://box:1/v1/chat/completions none";
     const MESSAGES: &str = "http://box:1/v1/messages none";
     for (model, base_url, api, wire_name, target) in [
@@ -41,7 +41,7 @@ fn names_and_urls_choose_format_endpoint_and_key() {
 
 #[test]
 fn a_vendors_key_alone_picks_its_default_model() {
-    for (env, name) in VENDOR_KEYS.into_iter().zip(["anthropic/claude-sonnet-5-6", "openai/gpt-5.5"]) {
+    for (env, name) in VENDOR_KEYS.into_iter().zip(["anthropic/claude-sonnet-5-5", "openai/gpt-5.5"]) {
         let model = resolve(json!({ "api_key": "for-someone-else" }), &[env]).unwrap();
         assert_eq!((&*model.spec().name, model.api_key().unwrap().expose_secret()), (name, env.1));
     }
@@ -73,7 +73,19 @@ fn bad_settings_are_named() {
         (json!({ "model": "gpt-x", "base_url": "" }), "set it, or OPENAI_API_KEY"),
         (json!({ "base_url": "localhost:8080" }), "does not begin with http://"),
         (json!({ "base_url": "http://box:port" }), "llm.base_url (LLM_BASE_URL) is not a URL"),
-        (json!({ "api": "responses" }), "llm.api is `responses`: use chat or messages"),
+        (json!({ "api": "grpc" }), "llm.api is `grpc`: use one of chat, responses, messages"),
+        (json!({ "api_key_env": "UNSET" }), "llm.api_key_env names a variable that is not set"),
+        (json!({ "base_model": "nothing" }), "llm.base_model is `nothing`"),
+        (json!({ "ca_file": "/dev/null" }), "llm.ca_file is /dev/null, which holds no certificate"),
+        (json!({ "model": "azure/d" }), "set it, or AZURE_API_KEY"),
+        (json!({ "model": "azure/d", "api_key": "k", "base_url": "" }), "AZURE_API_BASE"),
+        (json!({ "model": "bedrock/m" }), "llm.region is not set"),
+        (json!({ "model": "bedrock/m", "region": "x.test/" }), "llm.region is `x.test/`"),
+        (json!({ "model": "bedrock/m", "region": "eu" }), "aws configure export-credentials"),
+        (json!({ "model": "bedrock/m", "api": "chat" }), "use converse"),
+        (json!({ "model": "vertex_ai/m" }), "gcloud auth application-default login"),
+        (json!({ "model": "vertex_ai/m", "api_key": "k" }), "llm.project is not set"),
+        (json!({ "model": "vertex_ai/meta/llama" }), "use a Gemini or a Claude model"),
         (json!({ "api": "chat", "base_url": "http://box/v1/messages" }), "ends in /messages"),
         (json!({ "api_key": "two\nlines" }), "llm.api_key"),
         (json!({ "api_key": "curly”" }), "llm.api_key"),

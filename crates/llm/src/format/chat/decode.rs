@@ -5,17 +5,16 @@ use std::borrow::Cow;
 use ironhand_events::{Block, Delta, Reply, Stop, ToolCall, Usage};
 use serde_json::{Value, json};
 
-use super::REASONING_FIELDS;
+use super::reasoning::Thought;
 use crate::ErrorKind;
 use crate::error::Fault;
-use crate::format::{Decoder, OnDelta, Progress, room_for_block, string, wrong_format};
+use crate::format::{Decoder, OnDelta, Progress, count, list, room_for_block, string, wrong_format};
 use crate::history::is_json_object;
 
 #[derive(Default)]
 pub(super) struct Draft {
     has_begun: bool,
-    reasoning: String,
-    reasoning_field: &'static str,
+    thought: Thought,
     text: String,
     /// Each call with the `index` that its fragments carry.
     calls: Vec<(Option<u64>, ToolCall)>,
@@ -25,11 +24,11 @@ pub(super) struct Draft {
 
 impl Decoder for Draft {
     fn event(&mut self, event: &Value, on_delta: OnDelta<'_>) -> Result<Progress, Fault> {
-        self.usage = usage(&event["usage"]).or(self.usage);
+        self.usage = usage(&event["usage"]).or_else(|| usage(&event["x_groq"]["usage"])).or(self.usage);
         let Some(choice) = event["choices"].get(0) else { return Ok(Progress::Open) };
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
         self.has_begun = true;
-        self.take_words(delta, on_delta);
+        self.take_words(delta, on_delta)?;
         for fragment in fragments(delta) {
             self.take_fragment(fragment)?;
         }
@@ -44,7 +43,7 @@ impl Decoder for Draft {
         let choice = &body["choices"][0];
         let message = choice.get("message").ok_or_else(|| wrong_format("Chat Completions"))?;
         self.usage = usage(&body["usage"]);
-        self.take_words(message, on_delta);
+        self.take_words(message, on_delta)?;
         for fragment in fragments(message) {
             self.open_call(fragment)?;
         }
@@ -52,11 +51,7 @@ impl Decoder for Draft {
     }
 
     fn reply(self: Box<Self>) -> Reply {
-        let mut blocks = Vec::new();
-        if !self.reasoning.is_empty() {
-            let raw = Some(json!({ "field": self.reasoning_field }));
-            blocks.push(Block::Reasoning { text: self.reasoning, raw });
-        }
+        let mut blocks = Vec::from_iter(self.thought.finish());
         if !self.text.is_empty() {
             blocks.push(Block::text(self.text));
         }
@@ -66,24 +61,19 @@ impl Decoder for Draft {
 }
 
 impl Draft {
-    fn take_words(&mut self, delta: &Value, on_delta: OnDelta<'_>) {
-        // Some servers send the same reasoning under both names.
-        if let Some(field) = REASONING_FIELDS.into_iter().find(|field| !string(&delta[field]).is_empty()) {
-            let text = string(&delta[field]);
-            self.reasoning_field = field;
-            self.reasoning.push_str(text);
-            on_delta(Delta::Reasoning { text: text.to_owned() });
-        }
+    fn take_words(&mut self, delta: &Value, on_delta: OnDelta<'_>) -> Result<(), Fault> {
+        self.thought.take(delta, on_delta)?;
         let refusal = string(&delta["refusal"]);
         if !refusal.is_empty() {
             self.stop = Stop::Refusal;
         }
-        let parts = delta["content"].as_array().into_iter().flatten().map(|part| string(&part["text"]));
+        let parts = list(&delta["content"]).iter().map(|part| string(&part["text"]));
         let text: String = parts.chain([string(&delta["content"]), refusal]).collect();
         if !text.is_empty() {
             self.text.push_str(&text);
             on_delta(Delta::Text { text });
         }
+        Ok(())
     }
 
     fn take_fragment(&mut self, fragment: Fragment<'_>) -> Result<(), Fault> {
@@ -195,10 +185,21 @@ impl Fragment<'_> {
 }
 
 fn usage(counts: &Value) -> Option<Usage> {
-    let count = |value: &Value| value.as_u64().unwrap_or_default();
     let mut usage = Usage::new(counts["prompt_tokens"].as_u64()?, count(&counts["completion_tokens"]));
-    usage.cache_read = count(&counts["prompt_tokens_details"]["cached_tokens"]);
-    usage.cache_write = count(&counts["prompt_tokens_details"]["cache_write_tokens"]);
+    // The second name is DeepSeek's, and the third Together's.
+    let cached = [
+        &counts["prompt_tokens_details"]["cached_tokens"],
+        &counts["prompt_cache_hit_tokens"],
+        &counts["cached_tokens"],
+    ];
+    usage.cache_read = cached.into_iter().find_map(Value::as_u64).unwrap_or_default();
+    usage.cache_write = count(&counts["prompt_tokens_details"]["cache_write_tokens"])
+        .max(count(&counts["cache_creation_input_tokens"]));
     usage.reasoning = count(&counts["completion_tokens_details"]["reasoning_tokens"]);
+    // xAI bills reasoning as output, but counts it only in the total.
+    let with_reasoning = usage.output.saturating_add(usage.reasoning);
+    if count(&counts["total_tokens"]) == usage.input.saturating_add(with_reasoning) {
+        usage.output = with_reasoning;
+    }
     Some(usage)
 }

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use ironhand_events::{ModelSpec, Request, ToolSpec};
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::format::base64;
-use crate::history::{self, Call, Image, Part, Said, is_blank};
-
-const IMAGE_FOLLOWS: &str = "[The image follows in the next user message.]";
-const IMAGES_OF_RESULTS: &str = "[Images from the tool results above.]";
+use super::reasoning::{self, Replay};
+use crate::format::claude::{self, CacheControl};
+use crate::format::write::DataUrl;
+use crate::history::{self, Call, Part, Said, is_blank};
+use crate::quirk::Quirk;
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -24,8 +24,8 @@ pub(super) struct Body<'a> {
     max_completion_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_effort: Option<&'a str>,
+    #[serde(flatten)]
+    effort: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Message<'a>>,
@@ -39,17 +39,21 @@ impl<'a> Body<'a> {
     ) -> Self {
         let mut messages = Vec::with_capacity(2 * history.len() + 1);
         if !is_blank(&request.system) {
-            messages.push(Message::System { content: &request.system });
+            messages.push(Message::System { content: Content::Text((&*request.system).into()) });
         }
         for message in history {
             match message {
                 history::Message::User(parts) => messages.push(user(parts)),
                 history::Message::Model(said) => {
-                    messages.push(assistant(said));
-                    push_results(&mut messages, said);
+                    messages.push(assistant(spec, said));
+                    messages.extend(history::calls(said).map(|call| Message::Tool {
+                        tool_call_id: &call.id,
+                        content: Content::Text(history::text(&call.result)),
+                    }));
                 }
             }
         }
+        mark_for_cache(spec, &mut messages);
         Self {
             model: &spec.wire_name,
             stream: true,
@@ -57,75 +61,59 @@ impl<'a> Body<'a> {
             max_tokens: spec.max_output_tokens.filter(|_| !spec.uses_max_completion_tokens),
             max_completion_tokens: spec.max_output_tokens.filter(|_| spec.uses_max_completion_tokens),
             temperature: spec.temperature,
-            reasoning_effort: spec.reasoning_effort.as_deref(),
+            effort: spec.reasoning_effort.as_deref().map(|effort| effort_field(spec, effort)),
             tools: request.tools.iter().map(|function| Tool { function }).collect(),
             messages,
         }
     }
 }
 
+fn effort_field(spec: &ModelSpec, effort: &str) -> Value {
+    if Quirk::NestedEffort.is_in(spec) {
+        json!({ "reasoning": { "effort": effort } })
+    } else if effort == "none" && Quirk::ThinkingSwitch.is_in(spec) {
+        json!({ "thinking": { "type": "disabled" } })
+    } else {
+        json!({ "reasoning_effort": effort })
+    }
+}
+
 fn user<'a>(parts: &'a [Part<'a>]) -> Message<'a> {
     // A plain string is the one form that every server takes.
-    if images(parts).next().is_none() {
-        return Message::User { content: Content::Text(text(parts)) };
+    if history::images(parts).next().is_none() {
+        return Message::User { content: Content::Text(history::text(parts)) };
     }
     let parts = parts.iter().map(|part| match part {
-        Part::Text(text) => ContentPart::Text { text },
-        Part::Image(image) => ContentPart::image(*image),
+        Part::Text(text) => ContentPart::text((*text).into()),
+        Part::Image(image) => ContentPart::ImageUrl { image_url: ImageUrl { url: DataUrl(*image) } },
     });
     Message::User { content: Content::Parts(parts.collect()) }
 }
 
-fn assistant<'a>(said: &'a [Said<'a>]) -> Message<'a> {
-    let texts = said.iter().filter_map(|said| match said {
-        Said::Text { text, .. } => Some(*text),
-        Said::Reasoning { .. } | Said::Call(_) => None,
-    });
-    let reasoning_in = |field: &str| {
-        join(said.iter().filter_map(|said| match said {
-            Said::Reasoning { text, raw } if raw["field"] == field => Some(*text),
-            Said::Reasoning { .. } | Said::Text { .. } | Said::Call(_) => None,
-        }))
+fn assistant<'a>(spec: &ModelSpec, said: &'a [Said<'a>]) -> Message<'a> {
+    let words = history::words(said);
+    let content = match reasoning::in_content(spec, said) {
+        Some(thought) => {
+            let thinking = ContentPart::Thinking { thinking: vec![ContentPart::text(thought)] };
+            Some(Content::Parts([thinking].into_iter().chain(words.map(ContentPart::text)).collect()))
+        }
+        None => words.map(Content::Text),
     };
-    Message::Assistant {
-        content: join(texts),
-        reasoning_content: reasoning_in("reasoning_content"),
-        reasoning: reasoning_in("reasoning"),
-        tool_calls: history::calls(said).map(ToolCall::new).collect(),
-    }
+    let tool_calls = history::calls(said).map(ToolCall::new).collect();
+    Message::Assistant { content, reasoning: Replay::new(spec, said), tool_calls }
 }
 
-/// Tool messages hold only text and must follow their calls at once, so images come after the last of them.
-fn push_results<'a>(messages: &mut Vec<Message<'a>>, said: &'a [Said<'a>]) {
-    let mut attached = Vec::new();
-    for call in history::calls(said) {
-        messages.push(Message::Tool { tool_call_id: &call.id, content: text(&call.result) });
-        attached.extend(images(&call.result).map(ContentPart::image));
-    }
-    if !attached.is_empty() {
-        attached.insert(0, ContentPart::Text { text: IMAGES_OF_RESULTS });
-        messages.push(Message::User { content: Content::Parts(attached) });
-    }
-}
-
-fn text<'a>(parts: &'a [Part<'a>]) -> Cow<'a, str> {
-    let texts = parts.iter().map(|part| match part {
-        Part::Text(text) => *text,
-        Part::Image(_) => IMAGE_FOLLOWS,
+fn mark_for_cache(spec: &ModelSpec, messages: &mut [Message<'_>]) {
+    let (head, rest) = match messages {
+        [Message::System { content }, rest @ ..] => (Some(content), rest),
+        rest => (None, rest),
+    };
+    let runs = rest.rsplit_mut(|message| matches!(message, Message::Assistant { .. }));
+    let ends = runs.filter_map(|run| match run.last_mut()? {
+        Message::User { content } | Message::Tool { content, .. } => Some(content),
+        Message::System { .. } | Message::Assistant { .. } => None,
     });
-    join(texts).unwrap_or_default()
-}
-
-fn images<'a>(parts: &'a [Part<'a>]) -> impl Iterator<Item = Image<'a>> {
-    parts.iter().filter_map(|part| match part {
-        Part::Image(image) => Some(*image),
-        Part::Text(_) => None,
-    })
-}
-
-/// Joins lines, without a copy where there is only one.
-fn join<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Cow<'a, str>> {
-    texts.map(Cow::Borrowed).reduce(|all, next| all + "\n" + next)
+    claude::marked(spec, head, ends).for_each(Content::mark);
 }
 
 #[derive(Serialize)]
@@ -143,24 +131,22 @@ struct Tool<'a> {
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
-        content: &'a str,
+        content: Content<'a>,
     },
     User {
         content: Content<'a>,
     },
     Assistant {
         /// Null, not absent, beside calls: chat templates look it up.
-        content: Option<Cow<'a, str>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        reasoning_content: Option<Cow<'a, str>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        reasoning: Option<Cow<'a, str>>,
+        content: Option<Content<'a>>,
+        #[serde(flatten)]
+        reasoning: Replay<'a>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<ToolCall<'a>>,
     },
     Tool {
         tool_call_id: &'a str,
-        content: Cow<'a, str>,
+        content: Content<'a>,
     },
 }
 
@@ -171,27 +157,46 @@ enum Content<'a> {
     Parts(Vec<ContentPart<'a>>),
 }
 
+impl Content<'_> {
+    /// Only a part of type `text` can carry a cache marker.
+    fn mark(&mut self) {
+        if let Self::Text(text) = self {
+            *self = Self::Parts(vec![ContentPart::text(std::mem::take(text))]);
+        }
+        if let Self::Parts(parts) = self
+            && let Some(ContentPart::Text { cache_control, .. }) =
+                parts.iter_mut().rfind(|part| matches!(part, ContentPart::Text { .. }))
+        {
+            *cache_control = Some(CacheControl::Ephemeral);
+        }
+    }
+}
+
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum ContentPart<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: ImageUrl<'a> },
+    Text {
+        text: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<CacheControl>,
+    },
+    ImageUrl {
+        image_url: ImageUrl<'a>,
+    },
+    Thinking {
+        thinking: Vec<Self>,
+    },
 }
 
 impl<'a> ContentPart<'a> {
-    fn image(url: Image<'a>) -> Self {
-        Self::ImageUrl { image_url: ImageUrl { url } }
+    fn text(text: Cow<'a, str>) -> Self {
+        Self::Text { text, cache_control: None }
     }
 }
 
 #[derive(Serialize)]
 struct ImageUrl<'a> {
-    #[serde(serialize_with = "data_url")]
-    url: Image<'a>,
-}
-
-fn data_url<S: Serializer>(image: &Image<'_>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("data:{};base64,{}", image.media_type, base64(*image)))
+    url: DataUrl<'a>,
 }
 
 #[derive(Serialize)]

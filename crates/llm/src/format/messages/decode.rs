@@ -57,11 +57,6 @@ impl Decoder for Draft {
         Ok(Progress::Open)
     }
 
-    fn done(&mut self) -> Result<Progress, Fault> {
-        // Gateways add this line, but here only the format's own events show that a reply is whole.
-        Ok(Progress::Open)
-    }
-
     fn whole(&mut self, body: &Value, on_delta: OnDelta<'_>) -> Result<(), Fault> {
         for block in body["content"].as_array().ok_or_else(|| wrong_format("Messages"))? {
             self.open(None, block, on_delta)?;

@@ -1,19 +1,23 @@
 //! The body of a Messages request.
 
 use ironhand_events::{ModelSpec, Request};
-use serde::ser::Error;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::MOST_CACHE_MARKERS;
-use crate::format::claude::{self, OTHER_OUTPUT_TOKENS};
-use crate::format::{base64, string};
-use crate::history::{self, Call, Image, Part, Said, is_blank};
+use crate::format::claude::{self, CacheControl, OTHER_OUTPUT_TOKENS};
+use crate::format::string;
+use crate::format::write::{Base64, Json};
+use crate::history::{self, Call, Part, Said, is_blank};
+use crate::quirk::Quirk;
+
+const VERTEX_VERSION: &str = "vertex-2023-10-16";
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
-    model: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    anthropic_version: Option<&'a str>,
     stream: bool,
     max_tokens: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,8 +43,10 @@ impl<'a> Body<'a> {
             input_schema: &tool.parameters,
         });
         let system = (!is_blank(&request.system)).then(|| Block::Text { text: &request.system });
+        let is_vertex = Quirk::VertexBody.is_in(spec);
         let mut body = Self {
-            model: &spec.wire_name,
+            model: (!is_vertex).then_some(&spec.wire_name),
+            anthropic_version: is_vertex.then_some(VERTEX_VERSION),
             stream: true,
             max_tokens: spec.max_output_tokens.unwrap_or(OTHER_OUTPUT_TOKENS),
             temperature: spec.temperature,
@@ -58,7 +64,7 @@ impl<'a> Body<'a> {
                 }
             }
         }
-        body.mark_for_cache(spec.cache_markers.min(MOST_CACHE_MARKERS));
+        body.mark_for_cache(spec);
         body
     }
 
@@ -72,15 +78,12 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// In order of worth: the end of this request, for the next to read; the end of the fixed head, which
-    /// other conversations share; then the ends of earlier requests, since the server looks for a cached
-    /// prefix only 20 blocks back from a marker.
-    fn mark_for_cache(&mut self, count: u8) {
+    fn mark_for_cache(&mut self, spec: &ModelSpec) {
         let last_tool = self.tools.last_mut().map(|tool| &mut tool.cache_control);
         let head = self.system.last_mut().map(|block| &mut block.cache_control).or(last_tool);
         let from_user = self.messages.iter_mut().rev().filter(|message| message.role == Role::User);
-        let mut ends = from_user.filter_map(|message| Some(&mut message.content.last_mut()?.cache_control));
-        for marker in ends.next().into_iter().chain(head).chain(ends).take(count.into()) {
+        let ends = from_user.filter_map(|message| Some(&mut message.content.last_mut()?.cache_control));
+        for marker in claude::marked(spec, head, ends) {
             *marker = Some(CacheControl::Ephemeral);
         }
     }
@@ -123,12 +126,6 @@ impl<T> From<T> for Marked<T> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum CacheControl {
-    Ephemeral,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
         text: &'a str,
@@ -146,8 +143,7 @@ enum Block<'a> {
     ToolUse {
         id: &'a str,
         name: &'a str,
-        #[serde(serialize_with = "compact_json")]
-        input: &'a str,
+        input: Json<'a>,
     },
     ToolResult {
         tool_use_id: &'a str,
@@ -162,7 +158,7 @@ impl<'a> Block<'a> {
         match part {
             Part::Text(text) => Self::Text { text },
             Part::Image(image) => {
-                Self::Image { source: Source { media_type: image.media_type, data: *image } }
+                Self::Image { source: Source { media_type: image.media_type, data: Base64(*image) } }
             }
         }
     }
@@ -174,7 +170,7 @@ impl<'a> Block<'a> {
                 Some(data) => Self::RedactedThinking { data },
                 None => Self::Thinking { thinking: text, signature: string(&raw["signature"]) },
             },
-            Said::Call(call) => Self::ToolUse { id: &call.id, name: call.name, input: call.arguments },
+            Said::Call(call) => Self::ToolUse { id: &call.id, name: call.name, input: Json(call.arguments) },
         }
     }
 
@@ -188,22 +184,5 @@ impl<'a> Block<'a> {
 #[serde(tag = "type", rename = "base64")]
 struct Source<'a> {
     media_type: &'a str,
-    #[serde(serialize_with = "image_data")]
-    data: Image<'a>,
-}
-
-fn image_data<S: Serializer>(image: &Image<'_>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&base64(*image))
-}
-
-/// Embeds valid JSON as the model spelt it, less the whitespace between tokens.
-fn compact_json<S: Serializer>(json: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    let (mut in_string, mut is_escaped) = (false, false);
-    let mut compact = json.to_owned();
-    compact.retain(|c| {
-        in_string ^= c == '"' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-        in_string || !c.is_ascii_whitespace()
-    });
-    RawValue::from_string(compact).map_err(S::Error::custom)?.serialize(serializer)
+    data: Base64<'a>,
 }
