@@ -11,7 +11,7 @@ fn check_refusals(format: &str, valid: Value, cases: &[(&str, Value, &str)]) {
     for (pointer, value, reason) in cases {
         let (mut body, (parent, field)) = (valid.clone(), pointer.rsplit_once('/').unwrap());
         body.pointer_mut(parent).unwrap()[field] = value.clone();
-        let refusal = check(format, body.to_string().as_bytes()).expect_err(pointer);
+        let refusal = check(format, body.to_string().as_bytes()).err().unwrap_or_default();
         assert!(refusal.contains(reason), "{pointer} = {value}: {refusal}");
     }
 }

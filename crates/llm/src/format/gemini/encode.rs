@@ -33,12 +33,12 @@ impl<'a> Body<'a> {
         let mut contents = Vec::with_capacity(2 * history.len());
         for message in history {
             match message {
-                Message::User(parts) => contents.push(Content::user(parts.iter().map(Data::part))),
+                Message::User(parts) => contents.push(Content::user(parts.iter().map(Payload::part))),
                 Message::Model(said) => {
                     contents.push(Content { role: "model", parts: said_parts(said, is_checked) });
                     // The results of one reply must come together, and alone.
                     let results =
-                        Content::user(history::calls(said).map(|call| Data::result(call, is_checked)));
+                        Content::user(history::calls(said).map(|call| Payload::result(call, is_checked)));
                     contents.extend(Some(results).filter(|results| !results.parts.is_empty()));
                 }
             }
@@ -48,7 +48,7 @@ impl<'a> Body<'a> {
             generation_config: generation_config(spec),
             tools: (!declarations.is_empty()).then(|| json!([{ "functionDeclarations": declarations }])),
             system_instruction: (!is_blank(&request.system))
-                .then(|| Content::user([Data::Text(&request.system)])),
+                .then(|| Content::user([Payload::Text(&request.system)])),
             contents,
         }
     }
@@ -90,11 +90,11 @@ fn said_parts<'a>(said: &'a [Said<'a>], is_checked: bool) -> Vec<Part<'a>> {
     let parts = said.iter().filter_map(|said| {
         let (data, thought_signature) = match said {
             Said::Reasoning { text: "", .. } => return None,
-            Said::Reasoning { text, raw } => (Data::Text(text), signature(Some(raw))),
-            Said::Text { text, raw } => (Data::Text(text), signature(*raw)),
+            Said::Reasoning { text, raw } => (Payload::Text(text), signature(Some(raw))),
+            Said::Text { text, raw } => (Payload::Text(text), signature(*raw)),
             Said::Call(call) => {
                 let id = is_checked.then_some(&*call.id);
-                let data = Data::FunctionCall { id, name: call.name, args: Json(call.arguments) };
+                let data = Payload::FunctionCall { id, name: call.name, args: Json(call.arguments) };
                 (data, signature(call.raw).or(placeholder.take()))
             }
         };
@@ -110,7 +110,7 @@ struct Content<'a> {
 }
 
 impl<'a> Content<'a> {
-    fn user(data: impl IntoIterator<Item = Data<'a>>) -> Self {
+    fn user(data: impl IntoIterator<Item = Payload<'a>>) -> Self {
         let parts = data.into_iter().map(|data| Part { data, thought: false, thought_signature: None });
         Self { role: "user", parts: parts.collect() }
     }
@@ -120,7 +120,7 @@ impl<'a> Content<'a> {
 #[serde(rename_all = "camelCase")]
 struct Part<'a> {
     #[serde(flatten)]
-    data: Data<'a>,
+    data: Payload<'a>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     thought: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -129,7 +129,7 @@ struct Part<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Data<'a> {
+enum Payload<'a> {
     Text(&'a str),
     InlineData {
         mime_type: &'a str,
@@ -149,7 +149,7 @@ enum Data<'a> {
     },
 }
 
-impl<'a> Data<'a> {
+impl<'a> Payload<'a> {
     fn part(part: &'a history::Part<'a>) -> Self {
         match part {
             history::Part::Text(text) => Self::Text(text),
