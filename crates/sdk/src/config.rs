@@ -18,7 +18,7 @@ use ironhand_llm::LlmSettings;
 use ironhand_store::{Durability, Store};
 use ironhand_tools::Masker;
 use ironhand_workspace::{BackendKind, SandboxSettings};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -44,6 +44,8 @@ pub struct Config {
     pub(crate) settings: Settings,
     pub(crate) environment: BTreeMap<String, String>,
     pub(crate) folders: Folders,
+    /// What the models in use have read from credential files.
+    pub(crate) model_secrets: Vec<SecretString>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -102,7 +104,15 @@ impl Config {
         }
         let settings = validate(&given).map_err(Error::config)?;
         let loaded_llm = given.get("llm").and_then(Value::as_table).cloned().unwrap_or_default();
-        Ok(Self { given, loaded_llm, llm_overrides: Table::new(), settings, environment, folders })
+        Ok(Self {
+            given,
+            loaded_llm,
+            llm_overrides: Table::new(),
+            settings,
+            environment,
+            folders,
+            model_secrets: Vec::new(),
+        })
     }
 
     /// Sets one key, as `--set KEY=VALUE` does. The value is TOML, or else plain text. For a list, a single
@@ -159,10 +169,12 @@ impl Config {
         variables.extend(tables.iter().filter_map(|(_, llm)| llm.key_variable()));
         let in_variables =
             variables.into_iter().filter_map(|name| Some((name, self.environment.get(name)?.as_str())));
+        let in_files = self.model_secrets.iter().map(|secret| ("MODEL_CREDENTIAL", secret.expose_secret()));
         Masker::new(
             written
                 .chain(loaded)
                 .chain(in_variables)
+                .chain(in_files)
                 .map(|(name, key)| (name.to_owned(), key.trim().to_owned())),
         )
     }

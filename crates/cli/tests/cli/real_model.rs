@@ -71,3 +71,10 @@ fn after_an_overflow_of_llama_cpp() {
 fn through_ollama() {
     creates_a_file("OLLAMA_URL", &["--model", "ollama/smol", "--set", "llm.context_window=2048"]);
 }
+
+#[test]
+#[ignore = "needs Ollama and a model: scripts/test-real-model"]
+fn after_an_overflow_of_ollama() {
+    // Ollama caps the window at the model's own 8,192 tokens, whatever it is asked for.
+    recovers_from_an_overflow("OLLAMA_URL", &["--model", "ollama/smol"]);
+}

@@ -1,6 +1,6 @@
 //! Which model is asked: formats, fallbacks, roles and switches.
 
-use ironhand_testkit::{API_KEY, Answer, FORMATS, Provider};
+use ironhand_testkit::{API_KEY, AWS_KEY_ID, Answer, FORMATS, Format, Provider};
 use serde_json::json;
 
 use crate::models::{PNG, refusal};
@@ -137,4 +137,15 @@ fn text_actions_give_tools_to_a_model_without_them() {
     let trial = Trial::new((0..4).map(|_| Answer::say(call("touch stray"))));
     trial.run(&[]).expect(3).says("try --actions text");
     assert!(!trial.has("stray"));
+}
+
+#[test]
+fn a_key_from_a_credentials_file_is_masked_too() {
+    let mut trial = Trial::new([Answer::shell("cat leaked")]).speaking(Format::named("converse"));
+    trial.env.retain(|name, _| !name.starts_with("AWS_") || name == "AWS_REGION");
+    let credentials =
+        format!("[default]\naws_access_key_id = {AWS_KEY_ID}\naws_secret_access_key = {API_KEY}\n");
+    trial.write(trial.home.join(".aws/credentials"), credentials);
+    trial.write("leaked", API_KEY);
+    assert_holds(&trial.play(&[])[0], "<secret:MODEL_CREDENTIAL>");
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use ironhand_agent::Prompts;
 use ironhand_agent::condense::Condenser;
 use ironhand_events::{EventId, EventKind, ModelSpec, State, Status, StopReason, WorkspaceInfo};
+use ironhand_llm::Model;
 use ironhand_llm::provider::Provider;
 use ironhand_store::{Lease, Store};
 use ironhand_tools::Tool;
@@ -147,8 +148,9 @@ impl Builder {
         self.model.iter().try_fold(config, |config, model| config.set("llm.model", model))
     }
 
-    fn equip(&self, config: Config, state: &State) -> Result<Equipment> {
+    fn equip(&self, mut config: Config, state: &State) -> Result<Equipment> {
         let roster = Roster::new(&config, &self.providers)?;
+        config.model_secrets = roster.models().flat_map(Model::secrets).collect();
         let tools = Toolbox::new(config.settings.tools.as_deref(), self.tools.clone())?;
         let given = config.settings.max_cost.map(|dollars| dollars.0);
         let max_cost = given.or(state.totals.max_cost).filter(|dollars| dollars.is_finite());
