@@ -14,32 +14,35 @@ fn use_server(trial: &mut Trial, variable: &str) {
     trial.env.remove("LLM_API_KEY");
 }
 
-fn run(trial: &Trial, args: &[&str]) -> Ended {
+fn run(trial: &Trial, args: &[&str], steps: u32) -> Ended {
     // A CPU reads some twenty tokens a second, so every word counts.
     let prompts = trial.home.join(".config/ironhand/prompts");
     trial.write(prompts.join("system.md"), "You are a helpful assistant.");
     trial.write(prompts.join("tools/terminal.md"), "Run a bash command.");
-    let settings = ["--set", "llm.temperature=0", "--set", "llm.max_output_tokens=100"];
-    trial.ironhand(&[&["run", "--tools", "terminal", "--max-steps", "3"], args, &settings].concat())
+    let settings = ["--set", "llm.temperature=0", "--set", "llm.max_output_tokens=60"];
+    trial.ironhand(
+        &[&["run", "--tools", "terminal", "--max-steps", &steps.to_string()], args, &settings].concat(),
+    )
 }
 
 fn creates_a_file(server: &str, flags: &[&str]) {
     let mut trial = Trial::new([]);
     use_server(&mut trial, server);
     let ended =
-        run(&trial, &[&[TASK], flags].concat()).expect(0).says("$ echo hi > hello.txt").says(" tokens in");
+        run(&trial, &[&[TASK], flags].concat(), 3).expect(0).says("$ echo hi > hello.txt").says(" tokens in");
     assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
     assert_eq!(trial.read("hello.txt"), "hi\n");
 }
 
-/// A scripted model fills the history with more than the real one's window, which then has to go on from it.
+/// A scripted step prints numbers, which take three times the tokens that their length suggests. The real model
+/// has to go on from there, in a window of 2,048.
 fn recovers_from_an_overflow(server: &str, flags: &[&str]) {
-    let mut trial = Trial::new([Answer::shell("seq 1000 5000"), Answer::say("Counted.")]);
-    run(&trial, &["Count."]).expect(0);
+    let mut trial = Trial::new([Answer::shell("seq 1000 1850")]);
+    run(&trial, &["Count."], 1).expect(3);
     use_server(&mut trial, server);
     let ended =
-        run(&trial, &[&["--resume", "last", TASK], flags].concat()).says("Cut long output up to step 1");
-    assert!(trial.events_of("reply").len() > 2 && ended.code != Some(1), "{}", ended.stderr);
+        run(&trial, &[&["--resume", "last", TASK], flags].concat(), 1).says("Cut long output up to step 1");
+    assert!(trial.events_of("reply").len() == 2 && ended.code != Some(1), "{}", ended.stderr);
 }
 
 #[test]
@@ -75,6 +78,5 @@ fn through_ollama() {
 #[test]
 #[ignore = "needs Ollama and a model: scripts/test-real-model"]
 fn after_an_overflow_of_ollama() {
-    // Ollama caps the window at the model's own 8,192 tokens, whatever it is asked for.
-    recovers_from_an_overflow("OLLAMA_URL", &["--model", "ollama/smol"]);
+    recovers_from_an_overflow("OLLAMA_URL", &["--model", "ollama/smol", "--set", "llm.context_window=2048"]);
 }
