@@ -5,6 +5,7 @@
 mod actions;
 mod arguments;
 pub mod condense;
+pub mod judge;
 mod next;
 mod prompts;
 mod recovery;

@@ -15,6 +15,8 @@ pub struct Surroundings {
     pub platform: String,
     pub sandboxed: bool,
     pub network: bool,
+    /// The command that has to pass.
+    pub verify: Option<String>,
 }
 
 /// Something to say to a model, with the variables that are its own.
@@ -32,11 +34,13 @@ pub(crate) enum Prompt<'a> {
     Summary { summary: &'a str, through_step: u64, edited_files: &'a [&'a str] },
     GoOn {},
     DescribeImage {},
+    CheckFailed { exit_code: i32, timed_out: bool, output: &'a str },
+    Judge {},
 }
 
 impl Prompt<'_> {
     /// One of each, to try users' templates on.
-    const SAMPLES: [Prompt<'static>; 11] = [
+    const SAMPLES: [Prompt<'static>; 13] = [
         Prompt::System {},
         Prompt::TextActions {},
         Prompt::EmptyReply {},
@@ -48,6 +52,8 @@ impl Prompt<'_> {
         Prompt::Summary { summary: "notes", through_step: 1, edited_files: &["a file"] },
         Prompt::GoOn {},
         Prompt::DescribeImage {},
+        Prompt::CheckFailed { exit_code: 1, timed_out: false, output: "output" },
+        Prompt::Judge {},
     ];
 
     /// Its file's name, and the built-in text.
@@ -69,6 +75,8 @@ impl Prompt<'_> {
             Self::Summary { .. } => file!("summary.md"),
             Self::GoOn {} => file!("go_on.md"),
             Self::DescribeImage {} => file!("describe_image.md"),
+            Self::CheckFailed { .. } => file!("check_failed.md"),
+            Self::Judge {} => file!("judge.md"),
         }
     }
 }
@@ -122,6 +130,7 @@ impl Prompts {
         }
         prompts.setup = Setup::new(prompts.render(Prompt::System {})?, tools);
         prompts.setup.text_actions_prompt = prompts.render(Prompt::TextActions {})?.into();
+        prompts.setup.verify.clone_from(&surroundings.verify);
         Ok(prompts)
     }
 

@@ -29,9 +29,19 @@ pub(crate) enum Command {
     List(List),
     /// Show what happened in a conversation, or one of its requests
     Show(Show),
-    /// Print a conversation's whole log as JSON Lines
-    Export(Target),
-    /// Erase a conversation. The files that it worked on stay as they are
+    /// Print what a conversation changed, as a patch
+    Diff(Diff),
+    /// Put files and history back to just after a step. It can be undone
+    Rewind(Rewind),
+    /// Make an independent conversation from a step, with its own copy of the files
+    Fork(Fork),
+    /// Print a conversation as JSON Lines: its log, and the files of its checkpoints
+    Export(Export),
+    /// Read an export back, as a conversation of this directory
+    Import(Import),
+    /// Show an exported conversation, or run its actions again with no model
+    Replay(Replay),
+    /// Erase a conversation and its checkpoints. The files that it worked on stay as they are
     Delete(Target),
     /// Check the store, the sandbox and the model, by trying them
     Doctor,
@@ -84,6 +94,21 @@ pub(crate) struct Run {
     /// Stop, resumably, after this long, such as 45m or 1h30m
     #[arg(long, value_name = "TIME")]
     max_time: Option<String>,
+    /// A command that has to pass in the sandbox before the agent may finish
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
+    /// Put the files back if the run ends without passing --verify
+    #[arg(long)]
+    rollback: bool,
+    /// Try the task N times at once, each on a copy, and apply the best
+    #[arg(long, value_name = "N", conflicts_with_all = ["resume", "worktree"])]
+    pub attempts: Option<usize>,
+    /// The models that the attempts take in turn
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "attempts")]
+    attempt_models: Option<Vec<String>>,
+    /// Work in a new git worktree and branch [default: beside the repository]
+    #[arg(long, value_name = "DIR", require_equals = true, conflicts_with = "resume")]
+    pub worktree: Option<Option<PathBuf>>,
     /// Summarise the older steps before going on
     #[arg(long, requires = "resume")]
     pub condense: bool,
@@ -118,6 +143,69 @@ pub(crate) struct Show {
 }
 
 #[derive(Args)]
+pub(crate) struct Diff {
+    #[command(flatten)]
+    pub target: Target,
+    /// Only what this step changed
+    #[arg(long, value_name = "N")]
+    pub step: Option<u64>,
+}
+
+#[derive(Args)]
+pub(crate) struct Rewind {
+    #[command(flatten)]
+    pub target: Target,
+    /// Go back to just after this step. 0 is the start
+    #[arg(long, value_name = "N", required_unless_present = "undo")]
+    pub step: Option<u64>,
+    /// Go back to just before the latest rewind, or the one with this number
+    #[arg(long, value_name = "NUMBER", require_equals = true, conflicts_with = "step")]
+    pub undo: Option<Option<u32>>,
+    /// Put back only one of the two
+    #[arg(long, value_parser = ["files", "history"])]
+    pub only: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Fork {
+    #[command(flatten)]
+    pub target: Target,
+    /// Start from just after this step. 0 is the start [default: the latest]
+    #[arg(long, value_name = "N")]
+    pub step: Option<u64>,
+    /// A new or empty folder for the files [default: beside the original]
+    #[arg(long, value_name = "DIR")]
+    pub into: Option<PathBuf>,
+    /// Make the folder a git worktree on a new branch, in place of a repository of its own
+    #[arg(long)]
+    pub worktree: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Export {
+    #[command(flatten)]
+    pub target: Target,
+    /// Leave out the checkpoints' files, which are a copy of the project
+    #[arg(long)]
+    pub no_files: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Import {
+    /// What `export` printed. `-` reads it from stdin
+    pub file: PathBuf,
+}
+
+#[derive(Args)]
+pub(crate) struct Replay {
+    /// What `export` or `run --json` printed. `-` reads it from stdin
+    pub file: PathBuf,
+    /// Run the actions again, in a sandbox on this directory, and report where results differ
+    #[arg(long)]
+    pub execute: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct Target {
     /// An id, a unique prefix, or `last`: the latest in this directory
     pub id: String,
@@ -142,6 +230,16 @@ impl Run {
         let settings = [
             ("llm.model", self.model.clone()),
             ("llm.actions", self.actions.clone()),
+            // Quoted, so that a command such as `true` stays text.
+            (
+                "verify.command",
+                self.verify.clone().map(|command| serde_json::Value::from(command).to_string()),
+            ),
+            ("verify.rollback", self.rollback.then(|| "true".into())),
+            (
+                "attempts.models",
+                self.attempt_models.as_ref().map(names).map(|list: serde_json::Value| list.to_string()),
+            ),
             ("max_cost", self.max_cost.clone()),
             ("max_time", self.max_time.clone()),
             ("workspace", self.workspace.clone()),

@@ -1,6 +1,6 @@
 //! The commands that look at conversations and at the set-up, or tidy up.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use ironhand_sdk::{History, Summary, Verdict};
 use jiff::Timestamp;
@@ -100,15 +100,6 @@ fn print_body(body: &[u8]) -> io::Result<()> {
     stdout.flush()
 }
 
-pub(crate) async fn export(common: &Common, target: &Target) -> Result<Exit, Failure> {
-    let (history, conversation) = find(common, target).await?;
-    let mut stdout = Watched { inner: io::stdout(), is_closed: false };
-    match history.export(&conversation, BufWriter::new(&mut stdout)).await {
-        Err(_) if stdout.is_closed => Ok(Exit::Finished),
-        outcome => Ok(finish_with(outcome?)),
-    }
-}
-
 pub(crate) async fn delete(common: &Common, target: &Target) -> Result<Exit, Failure> {
     let (history, conversation) = find(common, target).await?;
     history.delete(&conversation).await?;
@@ -141,33 +132,15 @@ pub(crate) fn print_json_line(value: &impl serde::Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
 }
 
-async fn find(common: &Common, target: &Target) -> Result<(History, Summary), Failure> {
+pub(crate) async fn find(common: &Common, target: &Target) -> Result<(History, Summary), Failure> {
     let history = History::open(&common.config()?).await?;
     let conversation = history.find(&target.id, common.directory()).await?;
     Ok((history, conversation))
 }
 
-fn finish_with(warning: Option<String>) -> Exit {
-    if let Some(warning) = warning {
+pub(crate) fn finish_with(warnings: impl IntoIterator<Item = String>) -> Exit {
+    for warning in warnings {
         Screen::stderr().warning(&warning);
     }
     Exit::Finished
-}
-
-/// Remembers whether its reader has left.
-struct Watched<W> {
-    inner: W,
-    is_closed: bool,
-}
-
-impl<W: Write> Write for Watched<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner
-            .write(bytes)
-            .inspect_err(|error| self.is_closed |= error.kind() == io::ErrorKind::BrokenPipe)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
 }

@@ -1,13 +1,17 @@
 //! The `ironhand` command.
 
+mod archive;
 mod args;
+mod attempts;
 mod bill;
 mod failure;
 mod inspect;
+mod live;
 mod progress;
 mod run;
 mod screen;
 mod table;
+mod timeline;
 mod units;
 
 use std::process::ExitCode;
@@ -31,7 +35,12 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<Exit, Failure> {
         Command::Run(args) => run::run(&common, args).await,
         Command::List(args) => inspect::list(&common, &args).await,
         Command::Show(args) => inspect::show(&common, &args).await,
-        Command::Export(target) => inspect::export(&common, &target).await,
+        Command::Diff(args) => timeline::diff(&common, &args).await,
+        Command::Rewind(args) => timeline::rewind(&common, &args).await,
+        Command::Fork(args) => timeline::fork(&common, &args).await,
+        Command::Export(args) => archive::export(&common, &args).await,
+        Command::Import(args) => archive::import(&common, &args).await,
+        Command::Replay(args) => archive::replay(&common, &args).await,
         Command::Delete(target) => inspect::delete(&common, &target).await,
         Command::Doctor => inspect::doctor(&common).await,
         Command::Executor => ironhand_sdk::run_executor(),

@@ -1,16 +1,20 @@
 //! Tells a conversation as it happens, or afterwards.
 
 mod actions;
+mod milestones;
 mod output;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
+use ironhand_sdk::Update;
 use ironhand_sdk::events::{
-    Action, ActionResult, Block, Condensation, Delta, Details, Event, EventId, EventKind, Level, Reply,
-    Status, StopReason, WorkspaceInfo, text_of,
+    Action, ActionResult, Block, Delta, Details, Event, EventId, EventKind, Level, Reply, Status, StopReason,
+    WorkspaceInfo, text_of,
 };
 
+pub(crate) use self::actions::diff_style;
+pub(crate) use self::milestones::describe_rewind;
 use self::output::LiveOutput;
 use crate::screen::{BAD, CAUTION, FAINT, PLAIN, STRONG, Screen};
 use crate::units;
@@ -26,7 +30,7 @@ pub(crate) struct Progress {
     screen: Screen,
     detail: Detail,
     id: String,
-    directory: String,
+    workspace: Option<WorkspaceInfo>,
     model: String,
     /// Actions that have not been shown yet.
     proposed: HashMap<EventId, Action>,
@@ -35,22 +39,25 @@ pub(crate) struct Progress {
     words: String,
     reasoning: String,
     ends_on_words: bool,
+    /// The step whose number is still to be shown, beside its first action.
+    unnumbered_step: Option<u64>,
 }
 
 impl Progress {
     pub(crate) fn new(screen: Screen, detail: Detail, id: &str) -> Self {
-        let (directory, model, proposed, output, words, reasoning) = Default::default();
+        let (workspace, model, proposed, output, words, reasoning) = Default::default();
         Self {
             screen,
             detail,
             id: units::short_id(id).into(),
-            directory,
+            workspace,
             model,
             proposed,
             output,
             words,
             reasoning,
             ends_on_words: false,
+            unnumbered_step: None,
         }
     }
 
@@ -59,7 +66,17 @@ impl Progress {
         self.proposed.extend(actions);
     }
 
-    pub(crate) fn delta(&mut self, delta: &Delta) {
+    /// `with_messages` also shows the task and the answer.
+    pub(crate) fn update(&mut self, update: &Update, with_messages: bool) {
+        match update {
+            Update::Event(event) if with_messages => self.past_event(event),
+            Update::Event(event) => self.event(event),
+            Update::Delta(delta) => self.delta(delta),
+            _ => {}
+        }
+    }
+
+    fn delta(&mut self, delta: &Delta) {
         match delta {
             Delta::Text { text } => stream(&mut self.screen, PLAIN, &mut self.words, text),
             Delta::Reasoning { text } => stream(&mut self.screen, FAINT.italic(), &mut self.reasoning, text),
@@ -68,14 +85,13 @@ impl Progress {
         }
     }
 
-    pub(crate) fn event(&mut self, event: &Event) {
+    fn event(&mut self, event: &Event) {
         match &event.kind {
             EventKind::WorkspaceOpened(workspace) => self.workspace(workspace),
             EventKind::ModelSelected { model } if model.name != self.model => {
                 (self.model, self.words, self.reasoning) = (model.name.clone(), String::new(), String::new());
                 self.screen.line(FAINT, &format!("Model: {}", model.name));
             }
-            EventKind::Condensed(condensation) => self.condensed(condensation),
             EventKind::Reply(reply) => self.reply(reply),
             EventKind::ActionProposed(action) => _ = self.proposed.insert(event.id, action.clone()),
             EventKind::ActionStarted { action } => self.introduce(*action),
@@ -90,14 +106,17 @@ impl Progress {
             EventKind::ReasoningDropped => {
                 self.screen.warning("The provider rejected earlier reasoning. Retrying without it.")
             }
-            EventKind::Nudge { text } => self.screen.line(CAUTION, &format!("To the model: {text}")),
+            EventKind::Nudge { text } => {
+                let shown = text.lines().next().filter(|_| self.detail == Detail::Brief).unwrap_or(text);
+                self.screen.line(CAUTION, &format!("To the model: {shown}"));
+            }
             EventKind::Notice { level: Level::Info, text } => self.screen.line(FAINT, text),
             EventKind::Notice { text, .. } => self.screen.warning(text),
             EventKind::Status { reason: Some(StopReason::Crashed), .. } => {
                 self.screen
                     .warning("The previous run ended without warning. Everything that it recorded is kept.");
             }
-            _ => {}
+            other => milestones::print(&mut self.screen, other, self.detail),
         }
     }
 
@@ -134,6 +153,9 @@ impl Progress {
     }
 
     fn workspace(&mut self, workspace: &WorkspaceInfo) {
+        if self.workspace.replace(workspace.clone()).as_ref() == Some(workspace) {
+            return;
+        }
         let sandbox =
             workspace.confinement.as_ref().map_or("no sandbox".into(), |name| format!("{name} sandbox"));
         let network = if workspace.network { "on" } else { "off" };
@@ -142,26 +164,6 @@ impl Progress {
             FAINT,
             &format!("Conversation {} in {} ({sandbox}, network {network})", self.id, workspace.directory),
         );
-        self.directory.clone_from(&workspace.directory);
-    }
-
-    fn condensed(&mut self, condensation: &Condensation) {
-        self.screen.end_paragraph();
-        match condensation {
-            Condensation::Cleared { through_step, .. } => {
-                self.screen.line(
-                    FAINT,
-                    &format!("Cut long output up to step {through_step} from the model's view."),
-                );
-            }
-            Condensation::Summarised { after_step, through_step, text, .. } => {
-                self.screen.line(FAINT, &format!("Summarised steps {} to {through_step}.", after_step + 1));
-                if self.detail == Detail::Full {
-                    self.screen.line(FAINT, text);
-                }
-            }
-            _ => {}
-        }
     }
 
     /// Shows whatever part of the reply has not been streamed.
@@ -183,19 +185,30 @@ impl Progress {
             shown.clear();
         }
         self.screen.end_line();
+        self.unnumbered_step = Some(reply.step);
         self.ends_on_words = reply.calls().next().is_none();
     }
 
     fn introduce(&mut self, action: EventId) {
         if let Some(action) = self.proposed.get(&action) {
-            actions::introduce(&mut self.screen, action, &self.directory);
+            actions::introduce(
+                &mut self.screen,
+                action,
+                &mut self.unnumbered_step,
+                self.workspace.as_ref().map_or("", WorkspaceInfo::root),
+            );
         }
     }
 
     fn result(&mut self, result: &ActionResult) {
         let action = self.proposed.remove(&result.action);
         if let Some(action) = action.as_ref().filter(|action| actions::never_started(action, result)) {
-            actions::introduce(&mut self.screen, action, &self.directory);
+            actions::introduce(
+                &mut self.screen,
+                action,
+                &mut self.unnumbered_step,
+                self.workspace.as_ref().map_or("", WorkspaceInfo::root),
+            );
         }
         actions::conclude(
             &mut self.screen,

@@ -1,18 +1,16 @@
 //! `ironhand run`.
 
 use std::io::{self, IsTerminal, Read, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use ironhand_sdk::events::{Status, StopReason};
 use ironhand_sdk::{Conversation, Report, Subscription, Update};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Common, Run};
 use crate::failure::{Exit, Failure};
 use crate::progress::{Detail, Progress};
 use crate::screen::{CAUTION, FAINT, GOOD, PLAIN, Screen};
-use crate::units;
+use crate::{attempts, live, timeline, units};
 
 pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let task = read_task(&args)?;
@@ -20,6 +18,14 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let mut builder = Conversation::builder().config(args.apply(common.config()?)?);
     if let Some(directory) = &common.directory {
         builder = builder.directory(directory);
+    }
+    builder = match &args.worktree {
+        Some(Some(folder)) => builder.worktree_in(folder),
+        Some(None) => builder.worktree(),
+        None => builder,
+    };
+    if let Some(count) = args.attempts {
+        return attempts::run(builder, count, task.unwrap_or_default(), args.json).await;
     }
     let conversation = match &args.resume {
         Some(id) => builder.resume(id).await?,
@@ -32,7 +38,14 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let updates = conversation.subscribe();
     let mut progress = Progress::new(Screen::stderr(), Detail::Brief, conversation.id());
     progress.expect(conversation.open_actions());
-    let work = tokio::spawn(run_until_signalled(conversation.clone(), args.condense));
+    let running = conversation.clone();
+    let work = live::spawn(vec![conversation.clone()], |signalled| async move {
+        if args.condense {
+            running.condense().await?;
+            signalled.check()?;
+        }
+        Ok(running.run().await?)
+    });
     let printed =
         if args.json { print_json(updates).await } else { print_progress(updates, &mut progress).await };
     let outcome = work.await.map_err(io::Error::from)?;
@@ -52,6 +65,9 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     if !args.json {
         if let Some(answer) = &report.answer {
             print_answer(answer, answer_was_streamed)?;
+        }
+        if let Some(rollback) = &report.rolled_back {
+            timeline::print_rewind(&mut screen, rollback, conversation.id());
         }
         print_closing(&mut screen, &report, started, &resume);
     }
@@ -78,54 +94,9 @@ fn read_task(args: &Run) -> Result<Option<String>, Failure> {
     Ok(Some(task.trim_end().into()))
 }
 
-/// The first signal interrupts the run. A second ends the process, which the log and the sandbox can take.
-async fn run_until_signalled(conversation: Conversation, condense: bool) -> Result<Report, Failure> {
-    let work = async {
-        let [interrupt, terminate, hangup] =
-            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-        let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-        let mut next_signal = async || {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = hangup.recv() => {}
-            }
-        };
-        let was_signalled = AtomicBool::new(false);
-        let run = async {
-            if condense {
-                conversation.condense().await?;
-            }
-            if was_signalled.load(Ordering::Relaxed) {
-                return Err(Failure::interrupted());
-            }
-            Ok(conversation.run().await?)
-        };
-        let obey_signals = async {
-            next_signal().await;
-            was_signalled.store(true, Ordering::Relaxed);
-            conversation.interrupt();
-            next_signal().await;
-            std::process::exit(Exit::Interrupted as i32)
-        };
-        tokio::select! {
-            biased;
-            report = run => report,
-            never = obey_signals => never,
-        }
-    };
-    let outcome = work.await;
-    conversation.close().await;
-    outcome
-}
-
 async fn print_progress(mut updates: Subscription, progress: &mut Progress) -> Result<(), Failure> {
     while let Some(update) = updates.next().await? {
-        match update {
-            Update::Event(event) => progress.event(&event),
-            Update::Delta(delta) => progress.delta(&delta),
-            _ => {}
-        }
+        progress.update(&update, false);
     }
     Ok(())
 }
@@ -139,7 +110,7 @@ async fn print_json(mut updates: Subscription) -> Result<(), Failure> {
     Ok(())
 }
 
-fn print_answer(answer: &str, was_streamed: bool) -> io::Result<()> {
+pub(crate) fn print_answer(answer: &str, was_streamed: bool) -> io::Result<()> {
     if !io::stdout().is_terminal() {
         return writeln!(io::stdout(), "{}", answer.trim_end());
     }
@@ -153,6 +124,7 @@ fn print_answer(answer: &str, was_streamed: bool) -> io::Result<()> {
 
 fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume: &str) {
     let (style, word) = match (report.status, report.reason) {
+        (Status::Finished, _) if report.verification.is_some() => (GOOD, "Verified"),
         (Status::Finished, _) => (GOOD, "Finished"),
         (_, Some(StopReason::Interrupted)) => (CAUTION, "Interrupted"),
         _ => (CAUTION, "Stopped"),
@@ -160,6 +132,7 @@ fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume:
     if let Some(detail) = &report.detail {
         screen.line(CAUTION, detail);
     }
+    print_changed_tests(screen, report);
     screen.write(style, word);
     let figures = [
         units::counted(report.steps, "step"),
@@ -170,6 +143,24 @@ fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume:
     screen.write(FAINT, &format!(" · {}\n", figures.join(" · ")));
     if report.status != Status::Finished {
         screen.line(FAINT, &format!("Go on with: {resume}"));
+    }
+}
+
+pub(crate) fn print_changed_tests(screen: &mut Screen, report: &Report) {
+    match report.verification.as_ref().map(|check| check.changed_tests.as_deref()) {
+        None | Some(Some([])) => {}
+        Some(None) => {
+            screen.warning("Without checkpoints, it is not known whether the agent changed any test.")
+        }
+        Some(Some(tests)) => {
+            screen.line(CAUTION, "Review the test files that were changed:");
+            for test in tests {
+                screen.line(
+                    CAUTION,
+                    &format!("  {}{}", test.path, if test.deleted { " (deleted)" } else { "" }),
+                );
+            }
+        }
     }
 }
 

@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, ActionResult, BlobId, Condensation, Content, ModelSpec, Reply, SideCall, ToolSpec};
+use crate::{
+    Action, ActionResult, BlobId, Checkpoint, Choice, Condensation, Content, ModelSpec, Reply, Rewound,
+    SideCall, ToolSpec, Verification,
+};
 
 /// The version of the event format that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -80,6 +83,18 @@ pub enum EventKind {
     ActionResult(ActionResult),
     /// A tool saved something that it needs after a restart. `null` forgets the key.
     ToolState { key: String, value: Value },
+    /// The workspace's files were recorded.
+    Checkpoint(Checkpoint),
+    /// The conversation went back. Where files go back, that is complete once a checkpoint follows.
+    Rewound(Rewound),
+    /// The events until here are a copy of another conversation's, up to this step.
+    Forked { from: String, step: u64 },
+    /// The command that has to pass is about to run.
+    VerificationStarted { command: String },
+    /// It has run.
+    Verification(Verification),
+    /// This was one of several attempts, and they have been compared.
+    Choice(Choice),
     /// Something that the user should know. The model does not see it.
     Notice { level: Level, text: String },
     /// The conversation's status changed.
@@ -98,6 +113,12 @@ pub enum EventKind {
 pub struct WorkspaceInfo {
     /// The directory being worked on.
     pub directory: String,
+    /// The directory that it is a copy of, and stands in for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<String>,
+    /// Where commands see it, if that is another path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen_at: Option<String>,
     /// The backend, such as `native`.
     pub backend: String,
     /// What keeps commands in, such as `bubblewrap`, if anything does.
@@ -105,6 +126,13 @@ pub struct WorkspaceInfo {
     pub confinement: Option<String>,
     /// Whether commands can reach the network.
     pub network: bool,
+}
+
+impl WorkspaceInfo {
+    /// The path that commands and the model know it by.
+    pub fn root(&self) -> &str {
+        self.seen_at.as_ref().unwrap_or(&self.directory)
+    }
 }
 
 /// The fixed head of every request.
@@ -118,6 +146,9 @@ pub struct Setup {
     /// How to call tools in plain text. Only a model without tool calls is told.
     #[serde(default)]
     pub text_actions_prompt: Arc<str>,
+    /// The command that has to pass before the agent may finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
 }
 
 impl Setup {
@@ -197,6 +228,10 @@ pub enum StopReason {
     TimeLimit,
     /// One more call would cost more than the conversation may.
     CostLimit,
+    /// The command that has to pass still fails.
+    Unverified,
+    /// It was put back to an earlier step.
+    Rewound,
     /// The process that ran it died.
     Crashed,
 }

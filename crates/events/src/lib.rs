@@ -13,6 +13,9 @@ mod reply;
 mod request;
 mod spending;
 mod state;
+pub mod timeline;
+mod totals;
+mod verdict;
 mod view;
 
 pub use action::{Action, ActionResult, Details, Outcome};
@@ -24,8 +27,11 @@ pub use event::{
 pub use model::ModelSpec;
 pub use reply::{Block, Reply, Stop, ToolCall, Usage};
 pub use request::{Exchange, Request, ToolResult, ToolSpec, Turn};
-pub use spending::{SideCall, Spending, Totals};
-pub use state::{Attempt, Measure, OpenAction, State};
+pub use spending::{SideCall, Spending};
+pub use state::{Attempt, Measure, OpenAction, State, active_branch};
+pub use timeline::{Checkpoint, Moment, RewindParts, RewindTarget, Rewound};
+pub use totals::Totals;
+pub use verdict::{ChangedTest, Choice, Verification};
 pub use view::{Condensation, Entry, Origin, View};
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,10 +1,8 @@
 //! Tokens and money.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, Event, EventKind, Usage};
+use crate::{BlobId, Usage};
 
 /// What some calls to models took.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +35,7 @@ impl Spending {
         }
     }
 
-    fn add_call(&mut self, usage: Option<Usage>, cost: Option<f64>) {
+    pub(crate) fn add_call(&mut self, usage: Option<Usage>, cost: Option<f64>) {
         self.calls += 1;
         self.usage += usage.unwrap_or_default();
         self.known_cost += cost.unwrap_or_default();
@@ -67,38 +65,5 @@ impl SideCall {
     #[doc(hidden)]
     pub fn new(purpose: &str, model: &str, request: BlobId, usage: Option<Usage>, cost: Option<f64>) -> Self {
         Self { purpose: purpose.into(), model: model.into(), request, usage, cost }
-    }
-}
-
-/// What folds over every event, whatever its branch: numbers are never reused, and money is never refunded.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Totals {
-    pub last_step: u64,
-    pub spent: Spending,
-    pub spent_by_model: BTreeMap<String, Spending>,
-    /// What the latest step cost.
-    pub last_cost: Option<f64>,
-    pub max_cost: Option<f64>,
-}
-
-impl Totals {
-    pub(crate) fn count(&mut self, event: &Event) {
-        match &event.kind {
-            EventKind::Reply(reply) => {
-                self.last_step = self.last_step.max(reply.step);
-                self.last_cost = reply.cost;
-                self.add_call(reply.model(), reply.usage, reply.cost);
-            }
-            EventKind::SideCall(call) => self.add_call(&call.model, call.usage, call.cost),
-            // Keeps the number taken even if the reply itself was lost.
-            EventKind::ActionProposed(action) => self.last_step = self.last_step.max(action.step),
-            EventKind::Budget { max_cost } => self.max_cost = *max_cost,
-            _ => {}
-        }
-    }
-
-    fn add_call(&mut self, model: &str, usage: Option<Usage>, cost: Option<f64>) {
-        self.spent.add_call(usage, cost);
-        self.spent_by_model.entry(model.into()).or_default().add_call(usage, cost);
     }
 }

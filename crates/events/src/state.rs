@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::{
     Action, ActionResult, Content, Details, Event, EventId, EventKind, Exchange, ModelSpec, Origin, Outcome,
-    Reply, Setup, Status, Stop, StopReason, ToolResult, Totals, Turn, View, WorkspaceInfo,
+    Reply, RewindParts, RewindTarget, Rewound, Setup, Status, Stop, StopReason, ToolResult, Totals, Turn,
+    View, WorkspaceInfo,
 };
 
 /// How many finished actions are remembered, to notice repetition.
@@ -165,7 +166,19 @@ impl State {
                     self.start_afresh();
                 }
             }
+            // What the user had typed ahead was meant for the future that is now gone.
+            EventKind::Rewound(Rewound {
+                to: RewindTarget::Step(_),
+                parts: RewindParts::Both | RewindParts::History,
+                ..
+            })
+            | EventKind::Forked { .. } => self.queued.clear(),
             EventKind::Created { .. }
+            | EventKind::Checkpoint(_)
+            | EventKind::Rewound(_)
+            | EventKind::VerificationStarted { .. }
+            | EventKind::Verification(_)
+            | EventKind::Choice(_)
             | EventKind::Retry { .. }
             | EventKind::Notice { .. }
             | EventKind::Budget { .. }
@@ -234,7 +247,7 @@ impl Attempt {
 }
 
 /// The newest event and its ancestors. Where a parent was lost, the event before it stands in.
-fn active_branch(events: &[Event]) -> HashSet<EventId> {
+pub fn active_branch(events: &[Event]) -> HashSet<EventId> {
     let mut branch = HashSet::new();
     let mut wanted = EventId::MAX;
     for event in events.iter().rev() {

@@ -15,6 +15,7 @@ mod processes;
 pub mod protocol;
 mod serve;
 mod shell;
+mod tree;
 
 pub use confine::{LandlockPolicy, LandlockSupport};
 pub use launch::{LAUNCH_VARIABLE, Launch, run};

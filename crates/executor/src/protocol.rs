@@ -6,6 +6,7 @@
 mod frame;
 mod operations;
 mod peer;
+pub mod tree;
 
 use std::io;
 

@@ -9,11 +9,13 @@ use tokio::task::JoinSet;
 
 use crate::limits::{self, Incidents};
 use crate::processes::ProcessId;
+use crate::protocol::tree::{CopyTree, LoadIndex, Restore, SaveIndex, Scan, ScanMore};
 use crate::protocol::{
     AppendFile, Exec, Failure, Hello, Incoming, ListDirectory, Operation, Peer, ReadFile, RemoveFile,
     Response, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRun, VERSION, Welcome, WriteFile,
 };
 use crate::shell::Shell;
+use crate::tree::{self, Scanner};
 use crate::{exec, files, home, lock};
 
 /// Serves one host until it hangs up.
@@ -39,6 +41,7 @@ struct Executor {
     reaper: Option<ProcessId>,
     setup: OnceLock<Arc<Hello>>,
     shells: Mutex<HashMap<String, Arc<Shell>>>,
+    scanner: Scanner,
     incidents: Incidents,
     background: Mutex<JoinSet<()>>,
 }
@@ -92,6 +95,25 @@ impl Executor {
                 let ShellClose { shell } = parse(params)?;
                 lock(&self.shells).remove(&shell).inspect(|shell| shell.kill());
                 output::<ShellClose>(())
+            }
+            Scan::METHOD => {
+                let (progress, objects) = self.scanner.start(setup.root.clone(), parse(params)?).await?;
+                with_bytes::<Scan>(progress, objects)
+            }
+            ScanMore::METHOD => {
+                let (progress, objects) = self.scanner.more().await?;
+                with_bytes::<ScanMore>(progress, objects)
+            }
+            SaveIndex::METHOD => with_bytes::<SaveIndex>((), self.scanner.save_index()?),
+            LoadIndex::METHOD => {
+                self.scanner.load_index(&payload);
+                output::<LoadIndex>(())
+            }
+            Restore::METHOD => output::<Restore>(
+                blocking(move || Ok(tree::restore(&setup.root, &parse(params)?, &payload))).await?,
+            ),
+            CopyTree::METHOD => {
+                output::<CopyTree>(blocking(move || tree::copy(&setup.root, &parse(params)?)).await?)
             }
             _ => Err(Failure::other(format!("this executor is too old to know `{method}`; update it"))),
         }

@@ -3,29 +3,23 @@
 mod folders;
 mod limits;
 mod models;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod text_file;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use ironhand_agent::StuckSettings;
-use ironhand_agent::condense::CondenserSettings;
-use ironhand_llm::LlmSettings;
 use ironhand_store::{Durability, Store};
 use ironhand_tools::Masker;
-use ironhand_workspace::{BackendKind, SandboxSettings};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use toml::{Table, Value};
 
 pub(crate) use self::folders::Folders;
-use self::limits::{Dollars, TimeLimit};
 pub(crate) use self::models::Providers;
-use self::models::Roles;
+pub(crate) use self::settings::{Settings, VerifySettings};
 pub use self::text_file::decode_text;
 pub(crate) use self::text_file::read_text;
 use crate::{Error, Result};
@@ -46,37 +40,6 @@ pub struct Config {
     pub(crate) folders: Folders,
     /// What the models in use have read from credential files.
     pub(crate) model_secrets: Vec<SecretString>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Settings {
-    pub workspace: BackendKind,
-    max_steps: Option<NonZeroU64>,
-    pub max_cost: Option<Dollars>,
-    pub max_time: Option<TimeLimit>,
-    pub tools: Option<Vec<String>>,
-    pub executor: Option<PathBuf>,
-    pub llm: LlmSettings,
-    pub profiles: BTreeMap<String, LlmSettings>,
-    pub fallback: Vec<String>,
-    pub roles: Roles,
-    pub condenser: CondenserSettings,
-    pub stuck: StuckSettings,
-    pub sandbox: SandboxSettings,
-    pub store: StoreSettings,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct StoreSettings {
-    pub fsync: bool,
-}
-
-impl Settings {
-    pub(crate) fn max_steps(&self) -> u64 {
-        self.max_steps.map_or(500, NonZeroU64::get)
-    }
 }
 
 impl Config {
@@ -144,6 +107,11 @@ impl Config {
     /// Where the user's settings are read from. The file need not exist.
     pub fn file(&self) -> PathBuf {
         self.folders.config_file()
+    }
+
+    /// Puts top-level settings back to their defaults, from the next [`set`](Self::set) on.
+    pub(crate) fn forget(&mut self, keys: &[&str]) {
+        self.given.retain(|key, _| !keys.contains(&key));
     }
 
     pub(crate) fn is_set(&self, key: &str) -> bool {

@@ -1,27 +1,39 @@
 //! A conversation: the one writer of its log, and the handle that front ends hold.
 
 mod ask;
+mod attempts;
 mod builder;
+pub(crate) mod checkpoints;
+pub(crate) mod fork;
 mod gate;
-mod journal;
+pub(crate) mod journal;
 mod prompt_files;
+mod purse;
+mod replay;
 mod report;
+pub(crate) mod rewind;
 mod roster;
 mod runner;
+pub(crate) mod site;
 mod stop;
 mod subscription;
 mod toolbox;
+mod verify;
 
 use std::sync::{Arc, Mutex};
 
 use ironhand_events::{Action, Content, EventId, EventKind, Spending, Status};
 use ironhand_llm::Model;
 use ironhand_tools::Masker;
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
+pub use self::attempts::{Attempt, Attempts, AttemptsReport};
 pub use self::builder::Builder;
+pub use self::fork::Fork;
 use self::journal::Journal;
+pub use self::replay::{Difference, Replay};
 pub use self::report::Report;
+pub use self::rewind::{Rewind, RewindReport};
 use self::runner::{Controls, Runner};
 pub use self::subscription::{Subscription, Update};
 use crate::config::Providers;
@@ -101,13 +113,16 @@ impl Conversation {
     /// Makes the model's view smaller: now, or during a run before the next step.
     pub async fn condense(&self) -> Result<()> {
         self.record(EventKind::CondensationRequested).await?;
-        let Some((mut runner, controls)) = self.occupy(false).await else { return Ok(()) };
-        let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();
-        let work =
-            tokio::spawn(
-                async move { runner.as_mut().ok_or_else(journal::closed)?.condense(controls).await },
-            );
-        work.await.map_err(Error::internal)?
+        let work = self.with_runner(false, async |mut runner, controls| runner.condense(controls).await);
+        work.await.unwrap_or(Ok(()))
+    }
+
+    /// Puts files and history back, between runs. The present state is recorded first, so this can be undone.
+    ///
+    /// When history goes back, the sandbox's processes are ended.
+    pub async fn rewind(&self, rewind: Rewind) -> Result<RewindReport> {
+        let work = self.with_runner(false, async move |mut runner, _| runner.site.rewind(rewind).await);
+        work.await.ok_or_else(already_running)?
     }
 
     /// Runs until the agent answers, or is stopped. Dropping the future interrupts it.
@@ -148,7 +163,7 @@ impl Conversation {
         let (runner, journal) = (self.runner.clone(), self.journal.clone());
         let closing = tokio::spawn(async move {
             if let Some(runner) = runner.lock().await.take() {
-                runner.close().await;
+                runner.site.close().await;
             }
             journal.close().await;
         });
@@ -162,26 +177,31 @@ impl Conversation {
     }
 
     async fn drive(&self, single_step: bool) -> Result<Report> {
-        let (mut runner, controls) = self.occupy(single_step).await.ok_or_else(already_running)?;
-        let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();
-        let run =
-            tokio::spawn(async move { runner.as_mut().ok_or_else(journal::closed)?.run(controls).await });
-        run.await.map_err(Error::internal)?
+        let run = self.with_runner(single_step, async |mut runner, controls| runner.run(controls).await);
+        run.await.ok_or_else(already_running)?
     }
 
-    /// Takes the runner, unless a run has it.
-    async fn occupy(&self, single_step: bool) -> Option<(OwnedMutexGuard<Option<Runner>>, Controls)> {
-        let runner = match self.runner.clone().try_lock_owned() {
-            Ok(runner) => runner,
+    /// Does `work` in a task of its own, which is interrupted if this future is dropped. `None` if a run is on.
+    async fn with_runner<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        single_step: bool,
+        work: impl FnOnce(OwnedMappedMutexGuard<Option<Runner>, Runner>, Controls) -> F,
+    ) -> Option<Result<T>> {
+        let slot = match self.runner.clone().try_lock_owned() {
+            Ok(slot) => slot,
             // That run is on its way out, perhaps because its future was dropped.
             Err(_) if lock(&self.shared.controls).interrupt.is_cancelled() => {
                 self.runner.clone().lock_owned().await
             }
             Err(_) => return None,
         };
+        let Ok(runner) = OwnedMutexGuard::try_map(slot, Option::as_mut) else {
+            return Some(Err(journal::closed()));
+        };
         let controls = Controls { single_step, ..Controls::default() };
         *lock(&self.shared.controls) = controls.clone();
-        Some((runner, controls))
+        let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();
+        Some(tokio::spawn(work(runner, controls)).await.map_err(Error::internal).flatten())
     }
 }
 

@@ -9,7 +9,8 @@ use ironhand_llm::Images;
 use ironhand_workspace::protocol::Exec;
 use tokio::time::timeout;
 
-use crate::{Config, Error, ErrorKind, History, Result, sandbox};
+use crate::sandbox::{self, Place};
+use crate::{Config, Error, ErrorKind, History, Result};
 
 const MODEL_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -68,9 +69,9 @@ async fn try_store(config: &Config) -> Result<String> {
 async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<String>) -> Result<String> {
     // `doctor` is often run in the home folder, which no sandbox accepts. An empty folder then stands in.
     let stand_in = std::env::temp_dir().join(format!("ironhand-doctor-{}", uuid::Uuid::new_v4()));
-    let opened = match sandbox::open(config, sandbox::resolve_directory(directory)?, "doctor").await {
+    let opened = match sandbox::open(config, &Place::at(directory)?, "doctor").await {
         Err(error) if error.kind() == ErrorKind::Config && std::fs::create_dir(&stand_in).is_ok() => {
-            let again = sandbox::open(config, sandbox::resolve_directory(&stand_in)?, "doctor").await;
+            let again = sandbox::open(config, &Place::at(&stand_in)?, "doctor").await;
             warnings.extend(again.is_ok().then(|| error.to_string()));
             again
         }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use ironhand_checkpoints::CheckpointError;
 use ironhand_store::StoreError;
 use ironhand_workspace::OpenError;
 
@@ -50,6 +51,10 @@ impl Error {
         Self::new(ErrorKind::Config, message)
     }
 
+    pub(crate) fn not_found(message: impl ToString) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
     pub(crate) fn internal(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Internal, format!("{cause}. This is a bug in Ironhand; please report it"))
     }
@@ -74,6 +79,16 @@ impl From<OpenError> for Error {
         match error {
             OpenError::Settings(message) => Self::config(message),
             OpenError::Unavailable(message) => Self::new(ErrorKind::Sandbox, message),
+        }
+    }
+}
+
+impl From<CheckpointError> for Error {
+    fn from(error: CheckpointError) -> Self {
+        match error {
+            CheckpointError::Store(error) => error.into(),
+            CheckpointError::Executor(failure) => Self::new(ErrorKind::Sandbox, failure),
+            CheckpointError::Lost(_) => Self::new(ErrorKind::Storage, error),
         }
     }
 }

@@ -1,28 +1,27 @@
-//! Past conversations. Reading one needs no model and no sandbox, and does not disturb its writer.
+//! Past conversations. Nothing here needs a model, and reading one does not disturb its writer.
+
+mod archive;
+mod timeline;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use ironhand_events::{BlobId, Event, EventKind, FORMAT_VERSION, Spending, State, Status};
+use ironhand_checkpoints::Trees;
+use ironhand_events::{BlobId, Event, EventKind, Spending, State, Status};
 use ironhand_llm::Images;
 use ironhand_store::{Filter, Store};
 use jiff::Timestamp;
 use serde::Serialize;
-use serde::de::IgnoredAny;
-use serde_json::json;
 
-use crate::config::Folders;
-use crate::log::{self, PAGE};
-use crate::{Config, Error, ErrorKind, Result};
+pub use self::archive::{Export, Recording};
+pub use self::timeline::{Created, Patch};
+use crate::{Config, Error, ErrorKind, Result, copies, log};
 
 /// All of the user's conversations.
 #[derive(Clone)]
 pub struct History {
     store: Store,
-    folders: Folders,
+    config: Config,
 }
 
 /// A conversation, in brief.
@@ -72,7 +71,7 @@ pub struct PastRequest {
 impl History {
     /// Opens the store that `config` names.
     pub async fn open(config: &Config) -> Result<Self> {
-        Ok(Self { store: config.open_store().await?, folders: config.folders.clone() })
+        Ok(Self { store: config.open_store().await?, config: config.clone() })
     }
 
     /// Every conversation, the most recently changed first.
@@ -151,46 +150,25 @@ impl History {
         self.store.blob(&conversation.id, call.request.as_str()).await?.ok_or_else(missing)
     }
 
-    /// Writes JSON Lines: every event as it is stored, then every blob. Returns a warning if some are damaged.
-    pub async fn export(&self, conversation: &Summary, mut out: impl Write) -> Result<Option<String>> {
-        let failed = |error: io::Error| {
-            Error::new(ErrorKind::Storage, format!("the export could not be written: {error}"))
-        };
-        let (id, mut after, mut written) = (&conversation.id, 0, 0);
-        while let page = self.store.read(id, after, PAGE).await?
-            && let Some(last) = page.last()
-        {
-            after = last.id;
-            // An event of unknown kind is kept: a newer version can read it.
-            for record in
-                page.iter().filter(|record| serde_json::from_slice::<IgnoredAny>(&record.bytes).is_ok())
-            {
-                out.write_all(&record.bytes).and_then(|()| out.write_all(b"\n")).map_err(failed)?;
-                written += 1;
-            }
+    /// Erases a conversation, with its checkpoints, its temp folder and, for an attempt, its copy of the files.
+    /// A directory of the user's stays as it is, a fork's or a worktree's included.
+    pub async fn delete(&self, conversation: &Summary) -> Result<()> {
+        let (id, folders) = (&conversation.id, &self.config.folders);
+        self.store.delete(self.store.lease(id).await?).await?;
+        self.trees().release(id).await?;
+        for folder in [folders.temp(id), folders.copy(id)] {
+            copies::remove(&folder).map_err(|error| {
+                Error::new(
+                    ErrorKind::Storage,
+                    format!("the conversation is erased, but {} is left: {error}", folder.display()),
+                )
+            })?;
         }
-        for blob in self.store.blob_ids(id).await? {
-            let data = BASE64_STANDARD.encode(self.store.blob(id, &blob).await?.unwrap_or_default());
-            writeln!(out, "{}", json!({"v": FORMAT_VERSION, "kind": "blob", "blob": blob, "base64": data}))
-                .map_err(failed)?;
-        }
-        out.flush().map_err(failed)?;
-        let lost = after.max(conversation.stored.last_event) - written;
-        Ok((lost > 0)
-            .then(|| format!("{lost} of the log's events are missing or damaged, and were left out.")))
+        Ok(())
     }
 
-    /// Erases a conversation and its temp folder. The files that it worked on stay as they are.
-    pub async fn delete(&self, conversation: &Summary) -> Result<()> {
-        self.store.delete(self.store.lease(&conversation.id).await?).await?;
-        let temp = self.folders.temp(&conversation.id);
-        match std::fs::remove_dir_all(&temp) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                let message = format!("the conversation is erased, but {} is left: {error}", temp.display());
-                Err(Error::new(ErrorKind::Storage, message))
-            }
-            _ => Ok(()),
-        }
+    fn trees(&self) -> Trees {
+        Trees(self.store.objects().clone())
     }
 
     fn summarise(&self, stored: ironhand_store::Summary) -> Summary {

@@ -13,11 +13,12 @@
 #![doc = include_str!("../examples/custom_tool.rs")]
 //! ```
 //!
-//! [`Conversation::subscribe`] follows a run as it happens, and [`History`] reads past ones.
+//! [`Conversation::subscribe`] follows a run as it happens, and [`History`] reads, rewinds and forks past ones.
 #![warn(missing_docs)]
 
 mod config;
 mod conversation;
+mod copies;
 mod doctor;
 mod error;
 mod history;
@@ -29,10 +30,13 @@ pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, tool};
 pub use ironhand_workspace::CommandOutput;
 
 pub use self::config::{Config, decode_text};
-pub use self::conversation::{Builder, Conversation, Report, Subscription, Update};
+pub use self::conversation::{
+    Attempt, Attempts, AttemptsReport, Builder, Conversation, Difference, Fork, Replay, Report, Rewind,
+    RewindReport, Subscription, Update,
+};
 pub use self::doctor::{Check, Verdict, doctor};
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::history::{History, PastRequest, Summary, Transcript};
+pub use self::history::{Created, Export, History, PastRequest, Patch, Recording, Summary, Transcript};
 pub use self::sandbox::{init, run_executor};
 
 /// Deciding for yourself how the model's view is kept small: see [`Builder::condenser`].
@@ -54,9 +58,10 @@ pub mod provider {
 /// The types that the log is made of.
 pub mod events {
     pub use ironhand_events::{
-        Action, ActionResult, BlobId, Block, Condensation, Content, Delta, Details, Event, EventId,
-        EventKind, Level, ModelSpec, Outcome, Reply, Setup, SideCall, Spending, Status, Stop, StopReason,
-        ToolCall, ToolSpec, Usage, WorkspaceInfo, text_of,
+        Action, ActionResult, BlobId, Block, ChangedTest, Checkpoint, Choice, Condensation, Content, Delta,
+        Details, Event, EventId, EventKind, Level, ModelSpec, Moment, Outcome, Reply, RewindParts,
+        RewindTarget, Rewound, Setup, SideCall, Spending, Status, Stop, StopReason, ToolCall, ToolSpec,
+        Usage, Verification, WorkspaceInfo, text_of,
     };
 }
 

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use ironhand_events::{BlobId, Content, Event, EventId, Request};
+use ironhand_events::{BlobId, Content, Event, EventId, EventKind, Request, State, Status, StopReason};
 use ironhand_llm::Images;
 use ironhand_store::{Filter, Store, Summary};
 
+use crate::conversation::journal::{status, warning};
 use crate::{Error, ErrorKind, Result};
 
 /// Records to read at a time.
@@ -19,6 +20,23 @@ pub(crate) struct Log {
     pub loss: Option<String>,
     /// The newest event that could not be read.
     pub last_lost: Option<EventId>,
+}
+
+impl Log {
+    /// What to record first on taking the conversation over: what was lost, and what a crash left open.
+    pub(crate) fn recovery(&self, state: &State) -> Vec<EventKind> {
+        let may_have_lost_a_start =
+            state.open_actions.keys().next().is_some_and(|&first| self.last_lost > Some(first));
+        let mut events: Vec<_> = self.loss.clone().into_iter().map(warning).collect();
+        events.extend(
+            ironhand_agent::recover(state, may_have_lost_a_start).into_iter().map(EventKind::ActionResult),
+        );
+        events.extend(
+            (state.status == Status::Running)
+                .then(|| status(Status::Paused, Some(StopReason::Crashed), None)),
+        );
+        events
+    }
 }
 
 /// `last_event` is the number that the log should end on.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
+use ironhand_events::{State, WorkspaceInfo};
 use ironhand_workspace::{Options, Workspace};
 
 use crate::{Config, Error, ErrorKind, Result};
@@ -31,17 +32,52 @@ pub fn run_executor() -> ! {
     ironhand_executor::run()
 }
 
+/// Where a conversation works.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
+    pub root: PathBuf,
+    /// A copy that stands in for `root`.
+    pub copy: Option<PathBuf>,
+}
+
+impl Place {
+    pub(crate) fn at(directory: &Path) -> Result<Self> {
+        Ok(Self { root: resolve_directory(directory)?, copy: None })
+    }
+
+    /// Where a conversation last worked.
+    pub(crate) fn of(state: &State, directory: &Path) -> Result<Self> {
+        let place = Self::at(directory)?;
+        Ok(match state.workspace.as_ref().and_then(|workspace| workspace.copy_of.as_ref()) {
+            Some(original) => Self { root: original.into(), copy: Some(place.root) },
+            None => place,
+        })
+    }
+
+    pub(crate) fn describe(&self, workspace: &Workspace) -> WorkspaceInfo {
+        let (description, text) =
+            (workspace.description(), |path: &Path| path.to_string_lossy().into_owned());
+        let mut info = WorkspaceInfo::default();
+        (info.directory, info.backend) = (text(&description.directory), description.backend.clone());
+        (info.confinement, info.network) = (description.confinement.clone(), description.network);
+        info.copy_of = self.copy.is_some().then(|| text(&self.root));
+        info.seen_at = (description.root != description.directory).then(|| text(&description.root));
+        info
+    }
+}
+
 /// Returns the workspace, with warnings for the user.
 pub(crate) async fn open(
     config: &Config,
-    root: PathBuf,
+    place: &Place,
     conversation: &str,
 ) -> Result<(Workspace, Vec<String>)> {
     let folders = &config.folders;
     let options = Options {
         backend: config.settings.workspace,
         sandbox: config.settings.sandbox.clone(),
-        root,
+        root: place.root.clone(),
+        copy: place.copy.clone(),
         executor: executor(config)?,
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),
@@ -59,7 +95,7 @@ pub(crate) async fn open(
 }
 
 /// The real path of a directory to work in.
-pub(crate) fn resolve_directory(directory: &Path) -> Result<PathBuf> {
+fn resolve_directory(directory: &Path) -> Result<PathBuf> {
     let problem = match directory.canonicalize() {
         Ok(real) if real.is_dir() && real.to_str().is_some() => return Ok(real),
         Ok(real) if real.is_dir() => "has a path that is not UTF-8; rename it".into(),

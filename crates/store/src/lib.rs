@@ -1,9 +1,11 @@
-//! An append-only log of numbered records for each conversation, with blobs beside it, in SQLite.
+//! An append-only log of numbered records for each conversation, with blobs beside it, and the
+//! [`Objects`] that conversations share, in SQLite.
 //!
 //! Internal to Ironhand; `ironhand-sdk` is the public API. Nothing here knows what a record means.
 
 mod error;
 mod lease;
+mod objects;
 mod queries;
 mod reserve;
 mod schema;
@@ -20,6 +22,7 @@ use rusqlite::Connection;
 use self::error::Fault;
 pub use self::error::StoreError;
 pub use self::lease::Lease;
+pub use self::objects::{Hold, Id, Objects};
 use self::reserve::Reserve;
 
 /// A handle to the database. Clones share one connection.
@@ -27,6 +30,7 @@ use self::reserve::Reserve;
 pub struct Store {
     folder: Arc<Path>,
     inner: Arc<Mutex<Inner>>,
+    objects: Objects,
 }
 
 struct Inner {
@@ -98,10 +102,15 @@ impl Store {
         let inner = blocking(folder.clone(), move |folder| {
             DirBuilder::new().recursive(true).mode(0o700).create(folder.join(lease::FOLDER))?;
             let mut reserve = Reserve::at(folder);
-            let connection = reserve.spend_if_full(|| schema::open(folder, durability))?;
+            let connection = reserve.spend_if_full(|| schema::open(folder, schema::LOG, durability))?;
             Ok(Inner { connection, reserve })
         });
-        Ok(Self { inner: Arc::new(Mutex::new(inner.await?)), folder })
+        let objects = Objects::new(folder.join("checkpoints"), durability);
+        Ok(Self { inner: Arc::new(Mutex::new(inner.await?)), objects, folder })
+    }
+
+    pub fn objects(&self) -> &Objects {
+        &self.objects
     }
 
     /// Becomes the one writer of a conversation, which need not exist yet.

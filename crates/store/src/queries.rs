@@ -119,6 +119,10 @@ pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summa
 
 pub(crate) fn delete(connection: &Connection, id: &str) -> Result<(), Fault> {
     connection.execute("DELETE FROM conversations WHERE id = ?", [id])?;
+    give_space_back(connection)
+}
+
+pub(crate) fn give_space_back(connection: &Connection) -> Result<(), Fault> {
     // Each row that it returns frees one page.
     connection.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
     Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)

@@ -10,10 +10,11 @@ use crate::{Durability, StoreError};
 
 pub(crate) const FILE: &str = "ironhand.db";
 /// Only ever added to. A database's `user_version` is how many of these it has had.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_log.sql")];
+pub(crate) const LOG: &[&str] = &[include_str!("../migrations/log/0001.sql")];
+pub(crate) const OBJECTS: &[&str] = &[include_str!("../migrations/objects/0001.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(crate) fn open(folder: &Path, durability: Durability) -> Result<Connection, Fault> {
+pub(crate) fn open(folder: &Path, migrations: &[&str], durability: Durability) -> Result<Connection, Fault> {
     let path = folder.join(FILE);
     let mut connection = Connection::open(&path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -25,7 +26,7 @@ pub(crate) fn open(folder: &Path, durability: Durability) -> Result<Connection, 
     connection.pragma_update(None, "foreign_keys", true)?;
     // Always on, because rows leave copies behind whenever a page splits.
     connection.pragma_update(None, "secure_delete", true)?;
-    migrate(&mut connection, &path, MIGRATIONS)?;
+    migrate(&mut connection, &path, migrations)?;
     Ok(connection)
 }
 

@@ -24,7 +24,6 @@ pub fn think() -> impl Tool {
 
 pub fn finish() -> impl Tool {
     tool("finish", include_str!("../prompts/finish.md"), async |Finish { message }, _| {
-        Ok(ToolOutput::from("Your answer was given to the user.")
-            .with_details(Details::Answer { text: message }))
+        Ok(ToolOutput::from("Your answer is recorded.").with_details(Details::Answer { text: message }))
     })
 }

@@ -21,5 +21,5 @@ pub use context::{Context, Host};
 pub use editor::FileEditor;
 pub use mask::Masker;
 pub use recall::recall;
-pub use terminal::Terminal;
+pub use terminal::{Terminal, plain_text};
 pub use tool::{Tool, ToolError, ToolOutput, tool};

@@ -21,6 +21,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use self::capture::Capture;
+pub use self::screen::plain_text;
 use crate::tool::{parse_arguments, spec_of};
 use crate::{Context, Host, Tool, ToolError, ToolOutput};
 

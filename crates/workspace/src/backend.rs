@@ -40,6 +40,12 @@ pub struct Description {
     pub network: bool,
     /// The workspace, as commands see it.
     pub root: PathBuf,
+    /// The workspace, as the user sees it.
+    pub directory: PathBuf,
+    /// Whether this backend shows a copy at the path of its original.
+    pub keeps_path_of_copies: bool,
+    /// Files in it that hold credentials, from the root. What commands read there may be a stand-in.
+    pub hidden: Vec<PathBuf>,
     /// The private temp folder, as commands see it.
     pub temp: PathBuf,
     /// The private home folder, as commands see it.

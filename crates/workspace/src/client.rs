@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_executor::protocol::{
-    Channel, Exec, Expect, Failure, FileInfo, Operation, Peer, ReadFile, Welcome, WriteFile,
+    Channel, Exec, ExecEnd, Expect, Failure, FileInfo, Operation, Peer, ReadFile, Welcome, WriteFile,
 };
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -107,8 +107,18 @@ impl Workspace {
             output.truncated |= bytes.len() > room;
             kept.extend_from_slice(&bytes[..bytes.len().min(room)]);
         };
-        let (end, _) = self.peer().await?.stream(exec, input, collect).await?;
+        let end = self.exec_streaming(exec, input, collect).await?;
         Ok(CommandOutput { exit_code: end.exit_code, timed_out: end.timed_out, ..output })
+    }
+
+    /// Like [`exec`](Self::exec), and hands over the output as it comes.
+    pub async fn exec_streaming(
+        &self,
+        exec: &Exec,
+        input: &[u8],
+        on_output: impl FnMut(Channel, &[u8]),
+    ) -> Result<ExecEnd, Failure> {
+        Ok(self.peer().await?.stream(exec, input, on_output).await?.0)
     }
 
     /// Ends the executor and everything that it started, and waits for that.

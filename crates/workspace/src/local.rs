@@ -20,7 +20,8 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
     let description = Description {
         backend: "local".into(),
         network: true,
-        root: options.root.clone(),
+        root: options.directory().into(),
+        directory: options.directory().into(),
         temp: create_private(&options.temp)?,
         ..Description::default()
     };
@@ -39,7 +40,7 @@ impl Backend for Local {
         let mut environment = self.options.environment.clone();
         environment.retain(|_, value| !self.options.holds_secret(value));
         let command = process::executor_command(&self.options);
-        let hello = self.options.hello(environment);
+        let hello = self.options.hello(&self.description.root, environment);
         process::spawn(command, &Launch::Supervise { policy: None }, hello, &self.options).await
     }
 }

@@ -11,14 +11,14 @@ mod system;
 mod toolchains;
 mod tripwire;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use ironhand_executor::protocol::HomeEntry;
 use ironhand_executor::{LandlockSupport, Launch};
 
-use self::policy::Policy;
+use self::policy::{Access, Policy};
 use self::tripwire::Tripwire;
 use crate::{Backend, Connection, Description, Mechanism, OpenError, Options, Workspace, process};
 
@@ -80,9 +80,10 @@ async fn with_bubblewrap(
         temp: bubblewrap::TEMP.into(),
         home: policy.home.clone(),
         hides_folders: true,
+        keeps_path_of_copies: true,
         denial_signs: &["Read-only file system", "read-only file system", "could not write config file"],
-        denial_advice: advice(options, " Git's hooks and config are read-only."),
-        ..describe(options)
+        denial_advice: advice(&options.root, " Git's hooks and config are read-only."),
+        ..describe(options, policy)
     };
     let mut warnings = Vec::new();
     if options.sandbox.network && !LandlockSupport::detect().is_ok_and(LandlockSupport::has_scopes) {
@@ -98,22 +99,30 @@ async fn with_landlock(options: &Options, policy: &Arc<Policy>) -> Result<(Works
         temp: policy.temp.clone(),
         home: policy.home.clone(),
         denial_signs: &["Permission denied", "permission denied"],
-        denial_advice: advice(options, ""),
-        ..describe(options)
+        denial_advice: advice(options.directory(), ""),
+        root: options.directory().into(),
+        ..describe(options, policy)
     };
     start(options, policy, Enforcer::Landlock, description, warnings).await
 }
 
-fn describe(options: &Options) -> Description {
-    let (network, root) = (options.sandbox.network, options.root.clone());
-    Description { backend: "native".into(), network, root, ..Description::default() }
+fn describe(options: &Options, policy: &Policy) -> Description {
+    let hidden = policy.rules.iter().filter(|(_, access)| **access == Access::Hidden);
+    Description {
+        backend: "native".into(),
+        network: options.sandbox.network,
+        root: options.root.clone(),
+        directory: options.directory().into(),
+        hidden: hidden.filter_map(|(path, _)| Some(path.strip_prefix(&options.root).ok()?.into())).collect(),
+        ..Description::default()
+    }
 }
 
-fn advice(options: &Options, more: &str) -> String {
+fn advice(root: &Path, more: &str) -> String {
     format!(
         "The sandbox allows writes only in {}, $TMPDIR and its own $HOME.{more} \
          The user can grant a path with `--set sandbox.write=PATH` (or sandbox.read), or in config.toml.",
-        options.root.display()
+        root.display()
     )
 }
 
@@ -148,15 +157,17 @@ impl Backend for Native {
 
     async fn connect(&self) -> Result<Connection, OpenError> {
         let (options, policy) = (&self.options, &*self.policy);
-        let mut hello =
-            options.hello(environment::for_commands(options, &policy.home, &self.description.temp));
+        let mut hello = options.hello(
+            &self.description.root,
+            environment::for_commands(options, &policy.home, &self.description.temp),
+        );
         hello.home.clone_from(&policy.home_entries);
         let (command, launch) = match &self.enforcer {
             Enforcer::Bubblewrap(program) => {
                 (bubblewrap::command(program, policy, options)?, Launch::Namespaced)
             }
             Enforcer::Landlock => {
-                let rules = landlock::rules(policy, options.sandbox.network);
+                let rules = landlock::rules(policy, options);
                 (process::executor_command(options), Launch::Supervise { policy: Some(rules) })
             }
         };

@@ -18,6 +18,8 @@ pub struct Options {
     pub sandbox: SandboxSettings,
     /// The directory to work in: absolute, with links resolved.
     pub root: PathBuf,
+    /// A copy of `root` to work in instead. Where the backend can, commands see it at the path of `root`.
+    pub copy: Option<PathBuf>,
     /// The program that acts as the executor.
     pub executor: PathBuf,
     /// The host's environment, from which commands get theirs.
@@ -95,14 +97,19 @@ impl Default for SandboxSettings {
 }
 
 impl Options {
-    pub(crate) fn hello(&self, environment: BTreeMap<String, String>) -> Hello {
+    pub(crate) fn hello(&self, root: &Path, environment: BTreeMap<String, String>) -> Hello {
         let memory =
             self.sandbox.max_memory_mb.map_or(machine_memory() / 4 * 3, |mb| mb.saturating_mul(1 << 20));
         let limits = Limits {
             memory_bytes: Some(memory).filter(|&most| most > 0),
             processes: Some(self.sandbox.max_processes).filter(|&most| most > 0),
         };
-        Hello { version: VERSION, root: self.root.clone(), environment, home: BTreeMap::new(), limits }
+        Hello { version: VERSION, root: root.into(), environment, home: BTreeMap::new(), limits }
+    }
+
+    /// The directory whose files change.
+    pub(crate) fn directory(&self) -> &Path {
+        self.copy.as_ref().unwrap_or(&self.root)
     }
 
     pub(crate) fn holds_secret(&self, text: &str) -> bool {
@@ -112,7 +119,8 @@ impl Options {
     /// The real paths of the trees that commands can write. The host must trust nothing in them.
     pub(crate) fn writable(&self) -> Vec<PathBuf> {
         let granted = self.sandbox.write.iter().map(|path| self.expand_home(path));
-        let all = granted.chain([&self.root, &self.homes, &self.temp].map(PathBuf::clone));
+        let all =
+            granted.chain([&self.root, &self.homes, &self.temp].map(PathBuf::clone)).chain(self.copy.clone());
         all.filter(|path| path.is_absolute()).map(|path| real_or_future(&path)).collect()
     }
 

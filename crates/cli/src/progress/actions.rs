@@ -15,7 +15,7 @@ pub(super) fn never_started(action: &Action, result: &ActionResult) -> bool {
     action.invalid.is_some() || result.outcome == Outcome::Skipped
 }
 
-pub(super) fn introduce(screen: &mut Screen, action: &Action, directory: &str) {
+pub(super) fn introduce(screen: &mut Screen, action: &Action, step: &mut Option<u64>, directory: &str) {
     let arguments = &action.arguments;
     let text = |name: &str| arguments[name].as_str().unwrap_or_default();
     let (label, subject) = match action.tool.as_str() {
@@ -47,6 +47,9 @@ pub(super) fn introduce(screen: &mut Screen, action: &Action, directory: &str) {
         tool => (tool, units::clipped(&arguments.to_string(), ARGUMENTS_WIDTH)),
     };
     screen.end_paragraph();
+    if let Some(step) = step.take() {
+        screen.write(FAINT, &format!("[{step}] "));
+    }
     screen.write(ACCENT.bold(), label);
     let lines: Vec<_> = subject.lines().collect();
     for (index, line) in lines.iter().take(COMMAND_LINES).enumerate() {
@@ -97,15 +100,18 @@ fn print_diff(screen: &mut Screen, diff: &str, detail: Detail) {
         diff.lines().skip_while(|line| line.starts_with("--- ") || line.starts_with("+++ ")).collect();
     let shown = if detail == Detail::Full { lines.len() } else { lines.len().min(DIFF_LINES) };
     for line in &lines[..shown] {
-        let style = match line.as_bytes().first() {
-            Some(b'+') => GOOD,
-            Some(b'-') => BAD,
-            Some(b'@') => ACCENT,
-            _ => FAINT,
-        };
-        screen.line(style, &format!("  {line}"));
+        screen.line(diff_style(line), &format!("  {line}"));
     }
     if shown < lines.len() {
         screen.line(FAINT, &format!("  … and {}", units::counted((lines.len() - shown) as u64, "more line")));
+    }
+}
+
+pub(crate) fn diff_style(line: &str) -> anstyle::Style {
+    match line.as_bytes().first() {
+        Some(b'+') => GOOD,
+        Some(b'-') => BAD,
+        Some(b'@') => ACCENT,
+        _ => FAINT,
     }
 }

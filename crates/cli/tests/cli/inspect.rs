@@ -42,7 +42,7 @@ fn show_tells_the_story_briefly_or_in_full() {
     let [brief, full] = [&["show", "last"][..], &["show", "last", "--full"]]
         .map(|args| trial.ironhand(args).expect(0).stdout);
     for part in [
-        "> Do the steps.\n\n$ seq 100; false\n  1\n",
+        "> Do the steps.\n\n[1] $ seq 100; false\n  1\n",
         "  100\n  exit code 1\n\nCounted.\n\nfinished · 2 steps · ",
     ] {
         assert_holds(&brief, part);

@@ -3,14 +3,19 @@
 //! Tests that need more than git, bash and python3 are ignored here, and run by `scripts/test-rigs`.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
+mod attempts;
 mod condensing;
 mod crash;
+mod fork;
 mod inspect;
 mod models;
 mod money;
 mod real_model;
+mod replay;
+mod rewind;
 mod routing;
 mod run;
 mod sandbox;
 mod sdk;
 mod trial;
+mod verify;

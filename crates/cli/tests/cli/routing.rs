@@ -129,7 +129,7 @@ fn text_actions_give_tools_to_a_model_without_them() {
     let quoted = format!("It is written like this:\n```\n{}\n```", call("touch quoted"));
     let trial =
         Trial::new([Answer::say(format!("Let me see.\n{}", call("echo $((6*7))"))), Answer::say(&quoted)]);
-    let ended = trial.run(&["--actions", "text"]).expect(0).says("Let me see.\n\n$ echo $((6*7))");
+    let ended = trial.run(&["--actions", "text"]).expect(0).says("Let me see.\n\n[1] $ echo $((6*7))");
     assert_eq!((ended.stdout.trim(), trial.has("quoted")), (quoted.as_str(), false));
     assert_holds(&trial.provider.results()[0], "42\n[exit code 0]");
     assert!(trial.provider.requests().iter().all(|request| !request.offers_tools()));

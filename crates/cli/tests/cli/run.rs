@@ -33,9 +33,9 @@ fn a_bug_is_fixed_and_told_through_either_wire_format() {
         assert_eq!((&*trial.read("add.sh"), &*ended.stdout), ("echo $(($1 + $2))\n", "Fixed the sign.\n"));
         let results = trial.provider.results();
         assert_eq!([&results[0], &results[2]], ["sum is -1\n[exit code 1]", "sum is 5\n[exit code 0]"]);
-        let story = "\n\nFirst I run the test.\n\n$ sh test.sh\n  sum is -1\n  exit code 1\n\nIt subtracts.\n\n\
-                     edit add.sh\n  @@ -1 +1 @@\n  -echo $(($1 - $2))\n  +echo $(($1 + $2))\n\n\
-                     $ sh test.sh\n  sum is 5\n\nFinished · 4 steps · ";
+        let story = "\n\nFirst I run the test.\n\n[1] $ sh test.sh\n  sum is -1\n  exit code 1\n\nIt subtracts.\n\n\
+                     [2] edit add.sh\n  @@ -1 +1 @@\n  -echo $(($1 - $2))\n  +echo $(($1 + $2))\n\n\
+                     [3] $ sh test.sh\n  sum is 5\n\nFinished · 4 steps · ";
         ended.says(story).says(" tokens in").says(" sandbox, network on)");
         assert!(trial.provider.requests()[0].body.len() < 6_000);
     }
@@ -102,6 +102,10 @@ fn json_prints_the_log_and_nothing_else() {
     let events = json_lines(&ended.stdout);
     assert_eq!((&events, &*ended.stderr), (&trial.events(), ""));
     let kinds = events.iter().map(|event| event["kind"].as_str().unwrap()).filter(|kind| *kind != "notice");
+    // The first checkpoint races the first reply, and only has to come before the first action.
+    let position = |wanted| kinds.clone().position(|kind| kind == wanted).unwrap();
+    assert!(position("checkpoint") < position("action_started"));
+    let kinds = kinds.filter(|kind| *kind != "checkpoint");
     assert_eq!(
         kinds.collect::<Vec<_>>().join(" "),
         "created workspace_opened model_selected setup user_message status message_delivered \

@@ -42,6 +42,7 @@ macro_rules! in_every_setup {
 }
 
 mod choice;
+mod copies;
 mod git;
 mod machine;
 mod processes;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -117,7 +118,7 @@ impl Trial {
 
     /// The latest conversation's export.
     pub(crate) fn events(&self) -> Vec<Value> {
-        json_lines(&self.ironhand(&["export", "last"]).expect(0).stdout)
+        json_lines(&self.ironhand(&["export", "last", "--no-files"]).expect(0).stdout)
     }
 
     pub(crate) fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
@@ -132,6 +133,16 @@ impl Trial {
 
     pub(crate) fn has(&self, path: impl AsRef<Path>) -> bool {
         self.workspace.join(path).exists()
+    }
+
+    /// Runs a script as the user would, outside any sandbox.
+    #[track_caller]
+    pub(crate) fn sh(&self, script: &str) -> String {
+        wait(self.program("bash").args(["-ec", script, BINARY]).spawn().unwrap()).expect(0).stdout
+    }
+
+    pub(crate) fn commit_all(&self) {
+        self.sh("git init -q && git add -A && git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m start");
     }
 
     /// The living processes that work in this trial's folders or name them, in whatever namespace.
@@ -161,6 +172,24 @@ impl Ended {
         assert_holds(&self.stderr, text);
         self
     }
+}
+
+/// Every path under `root`, with its type and mode, and its bytes or target.
+pub(crate) fn snapshot(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+    let (mut all, mut waiting) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(folder) = waiting.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let metadata = path.symlink_metadata().unwrap();
+            let content = match fs::read_link(&path) {
+                Ok(target) => target.into_os_string().into_encoded_bytes(),
+                Err(_) if metadata.is_file() => fs::read(&path).unwrap(),
+                Err(_) => Vec::new(),
+            };
+            all.insert(path.strip_prefix(root).unwrap().into(), (metadata.mode(), content));
+            waiting.extend(metadata.is_dir().then_some(path));
+        }
+    }
+    all
 }
 
 pub(crate) fn wait(child: Child) -> Ended {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Operation;
+use super::tree::{CopyTree, LoadIndex, Problem, Restore, SaveIndex, Scan, ScanMore, ScanProgress};
 
 macro_rules! operations {
     ($($method:literal: $operation:ty => $output:ty,)*) => {$(
@@ -29,6 +30,12 @@ operations! {
     "shell_input": ShellInput => (),
     "shell_interrupt": ShellInterrupt => (),
     "shell_close": ShellClose => (),
+    "scan": Scan => ScanProgress,
+    "scan_more": ScanMore => ScanProgress,
+    "save_index": SaveIndex => (),
+    "load_index": LoadIndex => (),
+    "restore": Restore => Vec<Problem>,
+    "copy_tree": CopyTree => Vec<Problem>,
 }
 
 /// Opens a connection. It comes first, and once.

@@ -57,6 +57,11 @@ impl Folders {
         [&self.config, &self.data, &self.cache].into_iter().cloned().chain(linked).collect()
     }
 
+    /// Where an attempt keeps its copy of the workspace.
+    pub(crate) fn copy(&self, conversation: &str) -> PathBuf {
+        self.data.join("copies").join(conversation)
+    }
+
     pub(crate) fn homes(&self) -> PathBuf {
         self.cache.join("homes")
     }

@@ -36,6 +36,7 @@ pub(crate) struct Roles {
     pub summary: Option<String>,
     pub delegate: Option<String>,
     pub vision: Option<String>,
+    pub judge: Option<String>,
 }
 
 /// The providers that a program has brought, by the name of their model.

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::exchange::Audience;
 use super::journal::{Entry, Journal, warning};
+use super::purse::Purse;
 use super::roster::{Role, Roster};
 use super::stop::{Halt, Stop};
 use crate::{Error, ErrorKind, Result, lock, log};
@@ -30,6 +31,7 @@ pub(super) struct Asker {
     pub roster: Roster,
     pub condenser: Arc<dyn Condenser>,
     pub max_overflows: u8,
+    pub purse: Option<Arc<Purse>>,
     /// The model that the user has switched to, until it is taken up.
     pub next_model: Arc<Mutex<Option<Model>>>,
     /// That of the current run.
@@ -77,7 +79,7 @@ impl Asker {
     }
 
     /// Asks a question that is not a step. The inner error says that the question itself is at fault.
-    async fn ask_aside(
+    pub(super) async fn ask_aside(
         &mut self,
         role: Role,
         purpose: &str,

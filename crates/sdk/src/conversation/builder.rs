@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use ironhand_agent::Prompts;
 use ironhand_agent::condense::Condenser;
-use ironhand_events::{EventId, EventKind, ModelSpec, State, Status, StopReason, WorkspaceInfo};
+use ironhand_events::{EventId, EventKind, Level, ModelSpec, State, Status, WorkspaceInfo};
 use ironhand_llm::Model;
 use ironhand_llm::provider::Provider;
 use ironhand_store::{Lease, Store};
@@ -14,13 +14,16 @@ use ironhand_workspace::Workspace;
 
 use super::ask::Asker;
 use super::gate::Gate;
-use super::journal::{Journal, status, warning};
+use super::journal::{Journal, warning};
+use super::purse::Purse;
 use super::roster::{Role, Roster, require_prices};
 use super::runner::Runner;
+use super::site::Site;
 use super::toolbox::Toolbox;
 use super::{Conversation, Shared, prompt_files};
 use crate::config::Providers;
-use crate::{Config, Error, Result, log, sandbox};
+use crate::sandbox::{self, Place};
+use crate::{Config, Error, Result, copies, log};
 
 /// Chooses what a [`Conversation`] works on, and with.
 #[derive(Default, Clone)]
@@ -32,6 +35,9 @@ pub struct Builder {
     tools: Vec<Arc<dyn Tool>>,
     providers: Providers,
     condenser: Option<Arc<dyn Condenser>>,
+    /// The inner `None` puts it beside the repository.
+    pub(super) worktree: Option<Option<PathBuf>>,
+    pub(super) purse: Option<Arc<Purse>>,
 }
 
 /// What there is to go on from. For a new conversation, nothing.
@@ -45,7 +51,7 @@ struct Past {
 }
 
 /// What the settings amount to, once checked.
-struct Equipment {
+pub(super) struct Equipment {
     config: Config,
     roster: Roster,
     tools: Toolbox,
@@ -86,29 +92,60 @@ impl Builder {
         Self { condenser: Some(Arc::new(condenser)), ..self }
     }
 
+    /// Has a new conversation work in a git worktree of its own, on a new branch, beside the repository.
+    /// It starts with the directory's files as they are, uncommitted and ignored ones included.
+    pub fn worktree(self) -> Self {
+        Self { worktree: Some(None), ..self }
+    }
+
+    /// Like [`worktree`](Self::worktree), in a new or empty folder of your choice.
+    pub fn worktree_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { worktree: Some(Some(folder.into())), ..self }
+    }
+
     /// Starts the sandbox, and begins a new conversation.
     pub async fn start(self) -> Result<Conversation> {
-        let config = self.settings()?;
-        let root = sandbox::resolve_directory(self.directory.as_deref().unwrap_or(Path::new(".")))?;
-        let equipment = self.equip(config, &State::default())?;
-        let (id, config) = (uuid::Uuid::new_v4().to_string(), &equipment.config);
+        let (config, place) = (self.settings()?, self.place()?);
+        let (equipment, id) = (self.equip(config, &State::default())?, uuid::Uuid::new_v4().to_string());
+        let Some(folder) = &self.worktree else { return self.begin(equipment, &id, place, Vec::new()).await };
+        let copy = copies::worktree(&equipment.config, &place, folder.as_deref(), &id).await?;
+        let branch = EventKind::Notice {
+            level: Level::Info,
+            text: format!("On the new branch {}.", copies::branch(&id)),
+        };
+        let notices = [branch].into_iter().chain(copy.warnings.into_iter().map(warning)).collect();
+        self.begin(equipment, &id, copy.place, notices).await
+    }
 
+    pub(super) async fn begin(
+        self,
+        equipment: Equipment,
+        id: &str,
+        place: Place,
+        notices: Vec<EventKind>,
+    ) -> Result<Conversation> {
+        let config = &equipment.config;
         let begin = async {
             let store = config.open_store().await?;
-            let (lease, ()) = tokio::try_join!(store.lease(&id), store.ensure_room())?;
-            let first_events = vec![EventKind::Created { conversation: id.clone() }];
+            let (lease, ()) = tokio::try_join!(store.lease(id), store.ensure_room())?;
+            let first_events = vec![EventKind::Created { conversation: id.into() }];
             Ok::<_, Error>(Past { store, lease, last_id: 0, state: State::default(), first_events })
         };
         // Each takes a few milliseconds of waiting, which may as well be the same ones.
-        let (past, workspace) = tokio::join!(begin, sandbox::open(config, root, &id));
-        self.assemble(equipment, past?, workspace?).await
+        let (past, workspace) = tokio::join!(begin, sandbox::open(config, &place, id));
+        let conversation = self.assemble(equipment, past?, &place, workspace?).await?;
+        conversation.journal.append(notices).await?;
+        Ok(conversation)
     }
 
     /// Goes on with a conversation, named by its id, a unique prefix, or `last`: the latest in the directory.
     ///
-    /// It keeps its choice of built-in tools, its cost limit, and a network that was off, unless the settings
+    /// It keeps its choice of built-in tools, its cost limit, its check, and a network that was off, unless the settings
     /// say otherwise.
     pub async fn resume(self, name: &str) -> Result<Conversation> {
+        if self.worktree.is_some() {
+            return Err(Error::config("a worktree is for a new conversation; fork this one to give it one"));
+        }
         let mut config = self.settings()?;
         let store = config.open_store().await?;
         let found = log::find(&store, name, self.directory.as_deref().unwrap_or(Path::new("."))).await?;
@@ -118,37 +155,36 @@ impl Builder {
         let log = log::load(&store, &found.id, found.last_event).await?;
         let state = State::of(&log.events);
 
-        let root = match &self.directory {
-            Some(directory) => sandbox::resolve_directory(directory)?,
-            None => sandbox::resolve_directory(Path::new(&found.directory)).map_err(|error| {
-                Error::new(error.kind(), format!("{error}. Restore it, or name its new place with -C"))
+        let place = match &self.directory {
+            Some(directory)
+                if !directory.canonicalize().is_ok_and(|it| it == Path::new(&found.directory)) =>
+            {
+                Place::at(directory)?
+            }
+            _ => Place::of(&state, Path::new(&found.directory)).map_err(|error| {
+                let fix = "Name its new place with -C, or bring its files back with `ironhand rewind`";
+                Error::new(error.kind(), format!("{error}. {fix}"))
             })?,
         };
         keep_earlier_choices(&mut config, &state);
         let equipment = self.equip(config, &state)?;
         store.ensure_room().await?;
-        let workspace = sandbox::open(&equipment.config, root, &found.id).await?;
-
-        let may_have_lost_a_start =
-            state.open_actions.keys().next().is_some_and(|&first| log.last_lost > Some(first));
-        let mut first_events: Vec<_> = log.loss.into_iter().map(warning).collect();
-        first_events.extend(
-            ironhand_agent::recover(&state, may_have_lost_a_start).into_iter().map(EventKind::ActionResult),
-        );
-        first_events.extend(
-            (state.status == Status::Running)
-                .then(|| status(Status::Paused, Some(StopReason::Crashed), None)),
-        );
-        let past = Past { store, lease, last_id: found.last_event, state, first_events };
-        self.assemble(equipment, past, workspace).await
+        let workspace = sandbox::open(&equipment.config, &place, &found.id).await?;
+        let past =
+            Past { store, lease, last_id: found.last_event, first_events: log.recovery(&state), state };
+        self.assemble(equipment, past, &place, workspace).await
     }
 
-    fn settings(&self) -> Result<Config> {
+    pub(super) fn place(&self) -> Result<Place> {
+        Place::at(self.directory.as_deref().unwrap_or(Path::new(".")))
+    }
+
+    pub(super) fn settings(&self) -> Result<Config> {
         let config = self.config.clone().map_or_else(Config::load, Ok)?;
         self.model.iter().try_fold(config, |config, model| config.set("llm.model", model))
     }
 
-    fn equip(&self, mut config: Config, state: &State) -> Result<Equipment> {
+    pub(super) fn equip(&self, mut config: Config, state: &State) -> Result<Equipment> {
         let roster = Roster::new(&config, &self.providers)?;
         config.model_secrets = roster.models().flat_map(Model::secrets).collect();
         let tools = Toolbox::new(config.settings.tools.as_deref(), self.tools.clone())?;
@@ -157,6 +193,10 @@ impl Builder {
         if max_cost.is_some() {
             roster.models().try_for_each(require_prices)?;
         }
+        let settings = &config.settings;
+        if settings.verify.rollback && !(settings.checkpoints.enabled && settings.check().is_some()) {
+            return Err(Error::config("a rollback needs a check (--verify), and checkpoints"));
+        }
         Ok(Equipment { config, roster, tools, max_cost })
     }
 
@@ -164,10 +204,16 @@ impl Builder {
         self,
         Equipment { config, mut roster, tools, max_cost }: Equipment,
         Past { store, lease, last_id, state, mut first_events }: Past,
+        place: &Place,
         (workspace, mut warnings): (Workspace, Vec<String>),
     ) -> Result<Conversation> {
         let prompts = Arc::new(prompt_files::load(&config, &workspace, tools.specs(), &mut warnings)?);
-        first_events.extend(announce(&state, &workspace, roster.seat(Role::Agent).model.spec(), &prompts));
+        first_events.extend(announce(
+            &state,
+            place.describe(&workspace),
+            roster.seat(Role::Agent).model.spec(),
+            &prompts,
+        ));
         first_events.extend((max_cost != state.totals.max_cost).then_some(EventKind::Budget { max_cost }));
         if max_cost.is_some() && state.totals.spent.cost().is_none() {
             warnings.push(
@@ -176,6 +222,7 @@ impl Builder {
         }
         first_events.extend(warnings.into_iter().map(warning));
 
+        let has_unrecorded_step = state.status == Status::Running;
         let (journal, masker) = (Journal::new(store, lease, last_id, state), Arc::new(config.masker()));
         journal.append(first_events).await?;
         let (settings, next_model) = (&config.settings, Arc::<Mutex<_>>::default());
@@ -186,16 +233,22 @@ impl Builder {
             roster,
             condenser: self.condenser.unwrap_or_else(|| Arc::new(settings.condenser)),
             max_overflows: settings.stuck.overflows,
+            purse: self.purse,
             next_model: next_model.clone(),
             interrupt,
             images,
             warned,
         };
+        let site = Site::new(&config, journal.clone(), place, workspace, masker.clone());
         let runner = Runner {
             journal: journal.clone(),
             prompts,
             asker,
-            gate: Gate::new(journal.clone(), workspace, masker.clone(), tools),
+            gate: Gate::new(journal.clone(), site.workspace.clone(), masker.clone(), tools),
+            site,
+            masker: masker.clone(),
+            verify: settings.verify.clone(),
+            has_unrecorded_step,
             stuck: settings.stuck,
             max_steps: settings.max_steps(),
             max_time: settings.max_time.map(|limit| limit.0),
@@ -216,6 +269,9 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
     if !config.is_set("sandbox.network") {
         config.settings.sandbox.network = state.workspace.as_ref().is_none_or(|workspace| workspace.network);
     }
+    if !config.is_set("verify.command") {
+        config.settings.verify.command.clone_from(&state.setup.verify);
+    }
     if !config.is_set("tools") && !state.setup.system_prompt.is_empty() {
         let built_in = Toolbox::built_in_specs().into_iter().map(|spec| spec.name);
         config.settings.tools =
@@ -224,12 +280,8 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
 }
 
 /// The events that say where, with which model and with which prompt the conversation now works.
-fn announce(state: &State, workspace: &Workspace, model: &ModelSpec, prompts: &Prompts) -> Vec<EventKind> {
-    let (description, setup) = (workspace.description(), prompts.setup());
-    let mut info = WorkspaceInfo::default();
-    (info.directory, info.backend) = (description.root.to_string_lossy().into(), description.backend.clone());
-    (info.confinement, info.network) = (description.confinement.clone(), description.network);
-
+fn announce(state: &State, info: WorkspaceInfo, model: &ModelSpec, prompts: &Prompts) -> Vec<EventKind> {
+    let setup = prompts.setup();
     let mut events = vec![EventKind::WorkspaceOpened(info)];
     events.extend(
         (state.model.as_ref() != Some(model)).then(|| EventKind::ModelSelected { model: model.clone() }),

@@ -35,11 +35,11 @@ pub(super) struct Gate {
 impl Gate {
     pub(super) fn new(
         journal: Arc<Journal>,
-        workspace: Workspace,
+        workspace: Arc<Workspace>,
         masker: Arc<Masker>,
         tools: Toolbox,
     ) -> Self {
-        Self { journal, workspace: Arc::new(workspace), masker, tools, warned: Mutex::default() }
+        Self { journal, workspace, masker, tools, warned: Mutex::default() }
     }
 
     pub(super) async fn run_open_actions(&self, interrupt: &CancellationToken) -> Result<()> {
@@ -105,12 +105,6 @@ impl Gate {
     fn warning(&self, mut text: String) -> EventKind {
         self.masker.mask_in_place(&mut text);
         warning(text)
-    }
-
-    /// Ends the sandbox. Background jobs could change things until then, so it is audited once more.
-    pub(super) async fn close(self) {
-        self.workspace.stop().await;
-        let _ = self.journal.append(self.workspace.audit().into_iter().map(|text| self.warning(text))).await;
     }
 }
 

@@ -2,18 +2,21 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use ironhand_events::timeline::all_files;
 use ironhand_events::{BlobId, Delta, Event, EventId, EventKind, Level, State, Status, StopReason, text_of};
-use ironhand_store::{Batch, Lease, Record, Store, SummaryChange};
+use ironhand_store::{Batch, Hold, Lease, Record, Store, SummaryChange};
 use jiff::Timestamp;
 use tokio::sync::broadcast;
 
-use crate::{Error, ErrorKind, Result, lock};
+use super::checkpoints::tree;
+use crate::sandbox::Place;
+use crate::{Error, ErrorKind, Result, lock, log};
 
 /// A subscriber that falls further behind than this loses deltas, and reads events from the store.
 const BROADCAST_CAPACITY: usize = 128;
 const TITLE_LENGTH: usize = 100;
 
-pub(super) struct Journal {
+pub(crate) struct Journal {
     id: String,
     store: Store,
     /// Held for the whole of an append. `None` once closed.
@@ -91,25 +94,87 @@ impl Journal {
             return Ok(Some(writer.last_id));
         }
 
-        let (time, mut parent) = (Timestamp::now(), self.state().head);
-        let numbered = entry.events.into_iter().zip(writer.last_id + 1..);
-        let events: Vec<_> =
-            numbered.map(|(kind, id)| Event::new(id, parent.replace(id), time, kind)).collect();
+        let events = chain(entry.events, writer.last_id, self.state().head);
+        let blobs = entry.blobs.into_iter().map(|(id, bytes)| (id.to_string(), bytes)).collect();
+        self.write(writer, events, blobs, None).await.map(Some)
+    }
+
+    /// Starts a new branch at `parent`. `events` is given the state as it was there.
+    pub(super) async fn branch(
+        &self,
+        parent: EventId,
+        events: impl FnOnce(&State) -> Vec<EventKind>,
+    ) -> Result<()> {
+        let mut writer = self.writer.lock().await;
+        let writer = writer.as_mut().ok_or_else(closed)?;
+        let past = log::load(&self.store, &self.id, 0).await?.events;
+        let mut state = State::of(&past[..past.partition_point(|event| event.id <= parent)]);
+        state.totals = self.state().totals.clone();
+        let events = chain(events(&state), writer.last_id, Some(parent));
+        self.write(writer, events, Vec::new(), Some(state)).await.map(drop)
+    }
+
+    /// Stores another conversation's events as those of a new one, which goes on at `place` with `more`.
+    /// The objects of their checkpoints must be in the store.
+    pub(crate) async fn adopt(
+        store: &Store,
+        hold: &Hold,
+        id: &str,
+        mut events: Vec<Event>,
+        blobs: Vec<(String, Vec<u8>)>,
+        place: &Place,
+        mut more: Vec<EventKind>,
+    ) -> Result<Arc<Self>> {
+        match events.first_mut() {
+            Some(Event { id: 1, kind: EventKind::Created { conversation }, .. }) => *conversation = id.into(),
+            _ => {
+                return Err(Error::config(
+                    "the log lacks its first event, so it is not that of a whole conversation",
+                ));
+            }
+        }
+        // In the same commit, so that the new conversation can never be found in the old one's directory.
+        let mut workspace = State::of(&events).workspace.unwrap_or_default();
+        (workspace.directory, workspace.copy_of, workspace.seen_at) =
+            (place.root.to_string_lossy().into(), None, None);
+        more.push(EventKind::WorkspaceOpened(workspace));
+        let last = events.last().map(|event| event.id);
+        events.extend(chain(more, last.unwrap_or(0), last));
+
+        let roots = all_files(&events).map(|files| Ok(tree(files)?.0)).collect::<Result<_>>()?;
+        let journal = Self::new(store.clone(), store.lease(id).await?, 0, State::default());
+        store.objects().pin(hold, id, roots).await?;
+        let state = State::of(&events);
+        if let Some(writer) = journal.writer.lock().await.as_mut() {
+            journal.write(writer, events, blobs, None).await?;
+        }
+        *journal.state() = state;
+        Ok(journal)
+    }
+
+    /// `base` replaces the state that the events are folded into.
+    async fn write(
+        &self,
+        writer: &mut Writer,
+        events: Vec<Event>,
+        blobs: Vec<(String, Vec<u8>)>,
+        base: Option<State>,
+    ) -> Result<EventId> {
         let records =
             events.iter().map(|event| Ok(Record { id: event.id, bytes: serde_json::to_vec(event)? }));
-        let batch = Batch {
-            records: records.collect::<serde_json::Result<_>>().map_err(Error::internal)?,
-            blobs: entry.blobs.into_iter().map(|(id, bytes)| (id.to_string(), bytes)).collect(),
-            summary: summarise(&events, &self.state(), time),
-        };
-        self.store.append(&writer.lease, batch).await?;
+        let records = records.collect::<serde_json::Result<_>>().map_err(Error::internal)?;
+        let summary = summarise(&events, &self.state());
+        self.store.append(&writer.lease, Batch { records, blobs, summary }).await?;
 
+        if let Some(base) = base {
+            *self.state() = base;
+        }
         for event in events {
             writer.last_id = event.id;
             self.state().apply(&event);
             self.send(Signal::Event(Arc::new(event)));
         }
-        Ok(Some(writer.last_id))
+        Ok(writer.last_id)
     }
 
     pub(super) fn broadcast(&self, delta: Delta) {
@@ -133,11 +198,11 @@ impl Journal {
     }
 }
 
-pub(super) fn status(status: Status, reason: Option<StopReason>, detail: Option<String>) -> EventKind {
+pub(crate) fn status(status: Status, reason: Option<StopReason>, detail: Option<String>) -> EventKind {
     EventKind::Status { status, reason, detail }
 }
 
-pub(super) fn warning(text: String) -> EventKind {
+pub(crate) fn warning(text: String) -> EventKind {
     EventKind::Notice { level: Level::Warning, text }
 }
 
@@ -145,16 +210,27 @@ pub(super) fn closed() -> Error {
     Error::new(ErrorKind::Unavailable, "the conversation is closed; resume it to go on")
 }
 
-fn summarise(events: &[Event], before: &State, time: Timestamp) -> SummaryChange {
-    let mut change = SummaryChange { updated_ms: time.as_millisecond(), ..SummaryChange::default() };
+/// Numbers the events on from `last_id`, each the parent of the next.
+fn chain(events: Vec<EventKind>, last_id: EventId, mut parent: Option<EventId>) -> Vec<Event> {
+    let time = Timestamp::now();
+    events
+        .into_iter()
+        .zip(last_id + 1..)
+        .map(|(kind, id)| Event::new(id, parent.replace(id), time, kind))
+        .collect()
+}
+
+fn summarise(events: &[Event], before: &State) -> SummaryChange {
+    let mut change =
+        SummaryChange { updated_ms: Timestamp::now().as_millisecond(), ..SummaryChange::default() };
     let mut status = before.status;
     for event in events {
         match &event.kind {
             EventKind::WorkspaceOpened(workspace) => change.directory = Some(workspace.directory.clone()),
             EventKind::UserMessage { content } => {
                 let text = text_of(content);
-                change.title =
-                    text.trim().lines().next().map(|line| line.chars().take(TITLE_LENGTH).collect());
+                let title = text.trim().lines().next().map(|line| line.chars().take(TITLE_LENGTH).collect());
+                change.title = change.title.or(title);
                 status = status.after_message();
             }
             EventKind::Reply(reply) => change.steps = Some(reply.step),

@@ -42,6 +42,7 @@ pub(super) fn load(
         platform: workspace.platform().into(),
         sandboxed: description.confinement.is_some(),
         network: description.network,
+        verify: config.settings.check().map(|command| config.masker().mask(command).into()),
     };
     Prompts::new(replacements, &surroundings, tools)
         .map_err(|error| Error::config(format!("in {}, {error}", folder.display())))

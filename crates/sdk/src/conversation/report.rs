@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use ironhand_events::{Spending, Status, StopReason};
+use ironhand_events::{Spending, Status, StopReason, Verification};
+
+use super::RewindReport;
 
 /// How a run ended. It displays as the answer, or else as why there is none.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -20,6 +22,10 @@ pub struct Report {
     pub steps: u64,
     /// The tokens and money that this run used.
     pub spent: Spending,
+    /// This run's last run of the check, if there is one.
+    pub verification: Option<Verification>,
+    /// Set if the files were put back, because the run ended unverified.
+    pub rolled_back: Option<RewindReport>,
 }
 
 impl fmt::Display for Report {

@@ -13,6 +13,7 @@ pub(super) enum Role {
     Agent,
     Summary,
     Vision,
+    Judge,
 }
 
 /// A model, with what has been learnt about it.
@@ -29,6 +30,7 @@ pub(super) struct Roster {
     summary: Option<Seat>,
     summary_has_failed: bool,
     vision: Option<Seat>,
+    judge: Option<Seat>,
 }
 
 impl Roster {
@@ -44,16 +46,25 @@ impl Roster {
         role("roles.delegate", &roles.delegate)?;
         let (summary, vision) =
             (role("roles.summary", &roles.summary)?, role("roles.vision", &roles.vision)?);
-        Ok(Self { chain, current: 0, summary, summary_has_failed: false, vision })
+        Ok(Self {
+            chain,
+            current: 0,
+            summary,
+            summary_has_failed: false,
+            vision,
+            judge: role("roles.judge", &roles.judge)?,
+        })
     }
 
     /// A role without a model of its own is played by the agent's.
     pub(super) fn seat(&mut self, role: Role) -> &mut Seat {
-        match (role, &mut self.summary, &mut self.vision) {
-            (Role::Summary, Some(seat), _) if !self.summary_has_failed => seat,
-            (Role::Vision, _, Some(seat)) => seat,
-            _ => &mut self.chain[self.current],
-        }
+        let own = match role {
+            Role::Agent => None,
+            Role::Summary => self.summary.as_mut().filter(|_| !self.summary_has_failed),
+            Role::Vision => self.vision.as_mut(),
+            Role::Judge => self.judge.as_mut(),
+        };
+        own.unwrap_or(&mut self.chain[self.current])
     }
 
     pub(super) fn has_vision_model(&self) -> bool {
@@ -61,7 +72,8 @@ impl Roster {
     }
 
     pub(super) fn can_fall_back(&self, role: Role) -> bool {
-        self.has_own_summariser(role) || role != Role::Vision && self.current + 1 < self.chain.len()
+        self.has_own_summariser(role)
+            || matches!(role, Role::Agent | Role::Summary) && self.current + 1 < self.chain.len()
     }
 
     /// Gives the role to the next model in line, until the run ends.
@@ -82,7 +94,7 @@ impl Roster {
     }
 
     pub(super) fn models(&self) -> impl Iterator<Item = &Model> {
-        self.chain.iter().chain(&self.summary).chain(&self.vision).map(|seat| &seat.model)
+        self.chain.iter().chain(&self.summary).chain(&self.vision).chain(&self.judge).map(|seat| &seat.model)
     }
 
     fn has_own_summariser(&self, role: Role) -> bool {

@@ -1,29 +1,38 @@
 //! The loop.
 
+mod ending;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_agent::{self as agent, Next, Prompts, StuckSettings};
-use ironhand_events::{EventKind, Reply, Status, StopReason};
-use jiff::SignedDuration;
+use ironhand_events::{Action, EventKind, Moment, Reply, Status, StopReason};
+use ironhand_tools::Masker;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Report;
 use super::ask::Asker;
 use super::gate::Gate;
-use super::journal::{Entry, Journal, status};
+use super::journal::{Journal, status};
+use super::site::Site;
 use super::stop::{Halt, Stop};
-use crate::Result;
+use crate::config::VerifySettings;
+use crate::{Error, Result};
 
 pub(super) struct Runner {
     pub journal: Arc<Journal>,
     pub prompts: Arc<Prompts>,
     pub asker: Asker,
     pub gate: Gate,
+    pub site: Site,
+    pub masker: Arc<Masker>,
+    pub verify: VerifySettings,
     pub stuck: StuckSettings,
     pub max_steps: u64,
     pub max_time: Option<Duration>,
+    /// Whether a step has been taken, or cut off by a crash, that no checkpoint has looked at.
+    pub has_unrecorded_step: bool,
 }
 
 /// How one run can be stopped from outside.
@@ -38,6 +47,8 @@ pub(super) struct Controls {
 struct Run {
     controls: Controls,
     deadline: Option<Instant>,
+    first_step: u64,
+    failed_checks: u32,
     report: Report,
 }
 
@@ -46,7 +57,8 @@ impl Runner {
     pub(super) async fn run(&mut self, controls: Controls) -> Result<Report> {
         let (interrupt, spent_before) = (controls.interrupt.clone(), self.journal.state().totals.spent);
         let deadline = self.max_time.and_then(|time| Instant::now().checked_add(time));
-        let mut run = Run { controls, deadline, report: Report::default() };
+        let first_step = self.journal.state().totals.last_step + 1;
+        let mut run = Run { controls, deadline, first_step, failed_checks: 0, report: Report::default() };
         let keep_time = async {
             if let Some(deadline) = deadline {
                 tokio::time::sleep_until(deadline).await;
@@ -58,7 +70,13 @@ impl Runner {
             outcome = self.take_steps(&mut run) => outcome,
             never = keep_time => never,
         };
+        let rollback = self.roll_back_if_unverified(&mut run, outcome.is_err()).await;
+        let outcome = outcome.and(rollback).map_err(|error| match run.report.rolled_back {
+            Some(_) => Error::new(error.kind(), format!("{error} The files were rolled back.")),
+            None => error,
+        });
         if let Err(error) = &outcome {
+            let _ = self.site.checkpoints.settle(&interrupt).await;
             // If this cannot be recorded either, the next run takes it for a crash.
             let _ = self.journal.append([status(Status::Error, None, Some(error.to_string()))]).await;
         }
@@ -84,7 +102,7 @@ impl Runner {
     async fn step(&mut self, run: &mut Run) -> Result<(), Halt> {
         // 1. Run the actions that are waiting: those of the last reply, or of one before a restart.
         let interrupt = &run.controls.interrupt;
-        self.gate.run_open_actions(interrupt).await?;
+        self.act(interrupt).await?;
         if interrupt.is_cancelled() && self.journal.state().answer.is_none() {
             return Err(Stop::Paused(StopReason::Interrupted).into());
         }
@@ -99,7 +117,13 @@ impl Runner {
         let next = agent::next(&self.journal.state(), &self.prompts, &self.stuck)?;
         match (next, self.reason_to_pause(run)) {
             (Next::Wait, _) => return Err(Stop::Idle.into()),
-            (Next::Finish(answer), _) => return Err(Stop::Finished(answer).into()),
+            (Next::Finish(answer), _) => {
+                return if self.passes_check(run).await? {
+                    Err(Stop::Finished(answer).into())
+                } else {
+                    Ok(())
+                };
+            }
             (Next::GiveUp(why), _) => return Err(Stop::Stuck(why).into()),
             (_, Some(reason)) => return Err(Stop::Paused(reason).into()),
             (Next::Nudge(text), None) => _ = self.journal.append([EventKind::Nudge { text }]).await?,
@@ -111,7 +135,21 @@ impl Runner {
         run.report.steps += 1;
 
         // 5. Dispatch the reply.
-        Ok(self.dispatch(reply).await?)
+        let actions = agent::actions(&reply, &self.prompts.setup().tools);
+        Ok(self.dispatch(reply, actions).await?)
+    }
+
+    /// Runs the open actions between two checkpoints. The second is taken while the model is asked.
+    pub(super) async fn act(&mut self, interrupt: &CancellationToken) -> Result<()> {
+        if !self.journal.state().open_actions.is_empty() {
+            self.site.checkpoints.settle(interrupt).await?;
+            self.has_unrecorded_step = true;
+            self.gate.run_open_actions(interrupt).await?;
+        }
+        if std::mem::take(&mut self.has_unrecorded_step) {
+            self.site.checkpoints.begin(self.journal.state().totals.last_step, Moment::After);
+        }
+        Ok(())
     }
 
     /// Condenses between runs. What is cut short here is done before the next step.
@@ -135,67 +173,34 @@ impl Runner {
     }
 
     /// Records a reply together with its actions, so that no crash can part them.
-    async fn dispatch(&self, reply: Reply) -> Result<()> {
-        let actions =
-            agent::actions(&reply, &self.prompts.setup().tools).into_iter().map(EventKind::ActionProposed);
-        self.journal.append([EventKind::Reply(reply)].into_iter().chain(actions)).await.map(drop)
+    pub(super) async fn dispatch(&mut self, reply: Reply, actions: Vec<Action>) -> Result<()> {
+        let actions = actions.into_iter().map(EventKind::ActionProposed);
+        self.journal.append([EventKind::Reply(reply)].into_iter().chain(actions)).await?;
+        self.has_unrecorded_step = true;
+        Ok(())
     }
 
-    async fn begin(&mut self, controls: &Controls) -> Result<()> {
+    pub(super) async fn begin(&mut self, controls: &Controls) -> Result<()> {
+        if self.journal.state().totals.unfinished_rewind.is_some() {
+            return Err(Error::config(
+                "a rewind was cut short, so the files are half way. Rewind again to complete it, or undo it with `rewind --undo`",
+            ));
+        }
         self.asker.begin(controls.interrupt.clone());
         // An action is still open here if the last run could not record its result.
         let unfinished =
             agent::recover(&self.journal.state(), false).into_iter().map(EventKind::ActionResult);
-        self.journal.append(unfinished.chain([status(Status::Running, None, None)])).await.map(drop)
-    }
+        self.journal.append(unfinished.chain([status(Status::Running, None, None)])).await?;
 
-    /// Records the end of the run. Returns false if a message has arrived that means it should go on.
-    async fn end(&self, stop: Stop, Run { report, deadline, .. }: &mut Run) -> Result<bool> {
-        (report.status, report.reason, report.answer, report.detail) = match stop {
-            Stop::Idle => {
-                (Status::Idle, None, None, Some("There is nothing to do: send a message first.".into()))
-            }
-            Stop::Finished(answer) => (Status::Finished, None, Some(answer), None),
-            Stop::Stuck(why) => (Status::Stuck, None, None, Some(why)),
-            Stop::Paused(reason) => {
-                let is_late =
-                    reason == StopReason::Interrupted && deadline.is_some_and(|it| it <= Instant::now());
-                let reason = if is_late { StopReason::TimeLimit } else { reason };
-                (Status::Paused, Some(reason), None, self.explain(reason))
-            }
+        let (last_step, has_open_actions) = {
+            let state = self.journal.state();
+            (state.totals.last_step, !state.open_actions.is_empty())
         };
-        let entry = Entry {
-            events: vec![status(report.status, report.reason, report.detail.clone())],
-            blobs: Vec::new(),
-        };
-        let is_pause = report.status == Status::Paused;
-        Ok(self.journal.append_if(entry, |state| is_pause || state.queued.is_empty()).await?.is_some())
-    }
-
-    fn explain(&self, reason: StopReason) -> Option<String> {
-        Some(match reason {
-            StopReason::StepLimit => {
-                format!("The run reached its limit of {} steps (max_steps).", self.max_steps)
-            }
-            StopReason::TimeLimit => {
-                format!(
-                    "The run reached its limit of {:#} (max_time).",
-                    SignedDuration::try_from(self.max_time?).ok()?
-                )
-            }
-            StopReason::CostLimit => {
-                let totals = &self.journal.state().totals;
-                format!(
-                    "The conversation has cost ${:.4}, and one more call would pass its limit of ${}. \
-                     To go on, raise max_cost (--max-cost).",
-                    totals.spent.known_cost, totals.max_cost?
-                )
-            }
-            _ => return None,
-        })
-    }
-
-    pub(super) async fn close(self) {
-        self.gate.close().await;
+        match (std::mem::take(&mut self.has_unrecorded_step) && last_step > 0, has_open_actions) {
+            (_, true) => self.site.checkpoints.begin(last_step, Moment::Before),
+            (true, _) => self.site.checkpoints.begin(last_step, Moment::After),
+            _ => self.site.checkpoints.begin(last_step + 1, Moment::Before),
+        }
+        Ok(())
     }
 }

@@ -7,6 +7,12 @@ const LONGEST_LINE: usize = 64 << 10;
 /// Aborts any escape sequence under way.
 const CANCEL: u8 = 0x18;
 
+/// A program's whole output, without its escapes and redraws.
+pub fn plain_text(bytes: &[u8]) -> String {
+    let mut screen = Screen::default();
+    screen.push(bytes) + &screen.finish()
+}
+
 #[derive(Default)]
 pub(super) struct Screen {
     parser: Parser,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::policy::{Access, Policy};
+use super::policy::{Access, Policy, source_of};
 use crate::{OpenError, Options};
 
 /// Where the private temp folder appears.
@@ -28,13 +28,18 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
 
     let mut sealed = Vec::new();
     for (path, access) in mounts {
+        let source = source_of(path, options);
+        // Commands may have removed a path in the copy, or made it a link to somewhere else.
+        if source != path && source.canonicalize().ok().as_ref() != Some(&source) {
+            continue;
+        }
         match access {
             None if path == "/proc" => bwrap.arg("--proc"),
             None if path == "/dev" => bwrap.arg("--dev"),
             None => bwrap.arg("--bind").arg(&policy.temp),
-            Some(Access::Read) => bwrap.arg("--ro-bind-try").arg(path),
+            Some(Access::Read) => bwrap.arg("--ro-bind-try").arg(source),
             Some(Access::Write) if path.starts_with("/dev") => bwrap.arg("--dev-bind").arg(path),
-            Some(Access::Write) => bwrap.arg("--bind").arg(path),
+            Some(Access::Write) => bwrap.arg("--bind").arg(source),
             Some(Access::Hidden) if path.is_dir() => {
                 sealed.push(path);
                 bwrap.arg("--tmpfs")

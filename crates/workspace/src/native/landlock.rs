@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ironhand_executor::{LandlockPolicy, LandlockSupport};
 
 use super::policy::{Access, Policy};
+use crate::Options;
 
 /// Terminals and shared memory cannot be made private without namespaces, and much breaks without them.
 const DEVICES: [&str; 9] = [
@@ -20,11 +21,15 @@ const DEVICES: [&str; 9] = [
     "/dev/shm",
 ];
 
-pub(super) fn rules(policy: &Policy, network: bool) -> LandlockPolicy {
+pub(super) fn rules(policy: &Policy, options: &Options) -> LandlockPolicy {
     let (read, write) = (vec!["/proc".into()], DEVICES.map(PathBuf::from).into());
-    let mut rules = LandlockPolicy { read, write, list: Vec::new(), network };
+    let mut rules = LandlockPolicy { read, write, list: Vec::new(), network: options.sandbox.network };
     for (path, access) in &policy.rules {
         match access {
+            // The rule for the copy covers all that is in it.
+            _ if options.copy.is_some() && path.starts_with(&options.root) => {
+                rules.write.push(options.directory().into())
+            }
             Access::Read => allow_reading(path, policy, &mut rules),
             Access::Write => rules.write.push(path.clone()),
             Access::Hidden => {}

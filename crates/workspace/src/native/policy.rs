@@ -128,7 +128,15 @@ impl Policy {
         // In a subfolder, git must see the rest of the tree, or it would take that for deleted.
         self.rules.entry(repository.top.clone()).or_insert(Access::Read);
         let (writable, frozen) = repository.guarded_paths();
-        self.rules.extend(writable.into_iter().map(|path| (path, Access::Write)));
+        // From a copy, a repository that was not copied with it is the user's own, and stays as it is.
+        let access = |path: &Path| {
+            if options.copy.is_some() && !path.starts_with(&options.root) {
+                Access::Read
+            } else {
+                Access::Write
+            }
+        };
+        self.rules.extend(writable.into_iter().map(|path| (path.clone(), access(&path))));
         self.rules.extend(frozen.into_iter().map(|path| (path, Access::Read)));
         self.repository = Some(repository);
     }
@@ -205,6 +213,12 @@ impl Policy {
         let is_link = |path: &Path| matches!(entries.get(path), Some(HomeEntry::Link(_)));
         self.home_entries.retain(|path, _| !path.ancestors().skip(1).any(is_link));
     }
+}
+
+/// Where `path` is on the host: in the copy, if there is one and the path is in the workspace.
+pub(super) fn source_of(path: &Path, options: &Options) -> PathBuf {
+    path.strip_prefix(&options.root)
+        .map_or(path.into(), |inside| options.directory().join(inside).components().collect())
 }
 
 fn check_root(root: &Path, user_home: Option<&Path>, private: &[PathBuf]) -> Result<(), OpenError> {

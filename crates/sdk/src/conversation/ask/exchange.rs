@@ -33,7 +33,8 @@ impl Asker {
         audience: Audience,
     ) -> Result<Result<Reply, LlmError>, Halt> {
         let facts = *self.roster.seat(role).model.facts();
-        let input = {
+        let purse = self.purse.clone();
+        let (input, reservation) = {
             let state = self.journal.state();
             let input = match audience {
                 Audience::User => TokenRate::of(&state).tokens(state.request_bytes()),
@@ -41,10 +42,14 @@ impl Asker {
                     TokenRate::default().tokens(body.len()).min(facts.context_window.unwrap_or(u64::MAX))
                 }
             };
-            if would_overspend(&state, &facts, input, audience) {
+            let (expected, totals) = (expected_cost(&state, &facts, input, audience), &state.totals);
+            let reservation = purse.as_ref().map(|purse| purse.reserve(expected));
+            if matches!(reservation, Some(None))
+                || totals.max_cost.is_some_and(|most| totals.spent.known_cost + expected > most)
+            {
                 return Err(Stop::Paused(StopReason::CostLimit).into());
             }
-            input
+            (input, reservation.flatten())
         };
         let mut reply = match self.attempts(role, body, audience).await? {
             Ok(reply) => reply,
@@ -58,6 +63,9 @@ impl Asker {
             )
         };
         reply.cost = facts.cost(reply.usage.unwrap_or_else(estimate));
+        if let Some(reservation) = reservation {
+            reservation.spend(reply.cost.unwrap_or_default());
+        }
         if reply.usage.is_none() && reply.cost.is_some() {
             let name = &self.roster.seat(role).model.spec().name;
             let text = format!(
@@ -120,14 +128,12 @@ impl Asker {
 }
 
 /// A step is expected to cost what the last one did, plus the full price of what is new since.
-fn would_overspend(state: &State, facts: &Facts, input: u64, audience: Audience) -> bool {
-    let Some(max_cost) = state.totals.max_cost else { return false };
+fn expected_cost(state: &State, facts: &Facts, input: u64, audience: Audience) -> f64 {
     let (base, new_tokens) = match state.totals.last_cost.zip(state.last_request) {
         Some((cost, last)) if audience == Audience::User => {
             (cost, TokenRate::of(state).tokens(state.request_bytes().saturating_sub(last.bytes)))
         }
         _ => (0.0, input),
     };
-    state.totals.spent.known_cost + base + facts.cost(Usage::new(new_tokens, 0)).unwrap_or_default()
-        > max_cost
+    base + facts.cost(Usage::new(new_tokens, 0)).unwrap_or_default()
 }

@@ -1,0 +1,136 @@
+//! Checkpoints and rewinds, and where a step lies among them.
+//!
+//! History branches, but files have only one past. So checkpoints are looked up in the whole log, where steps
+//! and their numbers only ever rise.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, EventId, EventKind};
+
+/// The workspace's files at one moment. One is recorded only when they have changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The step that it comes before or after.
+    pub step: u64,
+    /// Which of the two.
+    pub moment: Moment,
+    /// The SHA-256 of the stored tree. Without it, the files at this point are not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<String>,
+}
+
+impl Checkpoint {
+    #[doc(hidden)]
+    pub fn new(step: u64, moment: Moment, files: Option<String>) -> Self {
+        Self { step, moment, files }
+    }
+}
+
+/// Where a checkpoint lies in relation to its step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Moment {
+    /// What changed was not the agent's doing: it is the start, the user's own edits, or a rewind.
+    Before,
+    /// The step changed it.
+    After,
+}
+
+/// The conversation went back. If its history did, this event's parent is where to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rewound {
+    /// Counted from 1, undoing included.
+    pub number: u32,
+    /// Where to.
+    pub to: RewindTarget,
+    /// What went back.
+    pub parts: RewindParts,
+    /// The newest event until then.
+    pub from_event: EventId,
+    /// The files until then, unless checkpoints were off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_files: Option<String>,
+}
+
+impl Rewound {
+    #[doc(hidden)]
+    pub fn new(
+        number: u32,
+        to: RewindTarget,
+        parts: RewindParts,
+        from_event: EventId,
+        from_files: Option<String>,
+    ) -> Self {
+        Self { number, to, parts, from_event, from_files }
+    }
+}
+
+/// A point that a conversation can go back to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RewindTarget {
+    /// Just after this step. 0 is the start.
+    Step(u64),
+    /// Just before the rewind with this number.
+    BeforeRewind(u32),
+}
+
+/// What a rewind puts back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RewindParts {
+    /// The files and the history.
+    Both,
+    /// Only the files.
+    Files,
+    /// Only the history.
+    History,
+}
+
+/// The stored tree as of one moment, if it is known. After step 0 is the very start.
+pub fn files_at(events: &[Event], step: u64, moment: Moment) -> Option<&str> {
+    let mut checkpoints = events.iter().filter_map(|event| match &event.kind {
+        EventKind::Checkpoint(checkpoint) => Some(checkpoint),
+        _ => None,
+    });
+    let found = match step {
+        0 => checkpoints.next().filter(|first| (first.step, first.moment) <= (1, Moment::Before)),
+        _ => checkpoints.rfind(|checkpoint| (checkpoint.step, checkpoint.moment) <= (step, moment)),
+    };
+    found?.files.as_deref()
+}
+
+/// Every stored tree that the log names.
+pub fn all_files(events: &[Event]) -> impl Iterator<Item = &str> {
+    events.iter().filter_map(|event| match &event.kind {
+        EventKind::Checkpoint(checkpoint) => checkpoint.files.as_deref(),
+        EventKind::Rewound(rewound) => rewound.from_files.as_deref(),
+        _ => None,
+    })
+}
+
+/// The last event that belongs to a step. Step 0 is the task, as the model first heard it.
+pub fn end_of_step(events: &[Event], step: u64) -> Option<EventId> {
+    let first_reply = events.iter().position(|event| matches!(event.kind, EventKind::Reply(_)));
+    if step == 0 {
+        let before = &events[..first_reply.unwrap_or(events.len())];
+        let task = before.iter().rfind(|event| matches!(event.kind, EventKind::MessageDelivered { .. }));
+        return task.or(before.last()).map(|event| event.id);
+    }
+    let start = events
+        .iter()
+        .position(|event| matches!(&event.kind, EventKind::Reply(reply) if reply.step == step))?;
+    let is_over = |event: &Event| matches!(event.kind, EventKind::Reply(_) | EventKind::Rewound(_));
+    let is_its_own = |event: &&Event| {
+        matches!(
+            event.kind,
+            EventKind::ActionProposed(_) | EventKind::ActionResult(_) | EventKind::ToolState { .. }
+        )
+    };
+    let own = events[start + 1..].iter().take_while(|event| !is_over(event)).filter(is_its_own);
+    Some(own.last().unwrap_or(&events[start]).id)
+}

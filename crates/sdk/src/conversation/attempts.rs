@@ -1,0 +1,156 @@
+//! Several conversations try one task at once, each on a copy, and the best one's changes reach the user.
+
+mod choose;
+mod deliver;
+
+use std::sync::Arc;
+
+use ironhand_events::{Choice, EventKind, State};
+
+use super::journal::warning;
+use super::purse::Purse;
+use super::{Builder, Conversation, Report};
+use crate::sandbox::Place;
+use crate::{Config, Error, Result, copies};
+
+const MOST_ATTEMPTS: usize = 32;
+
+/// Conversations that are ready to try the same task. [`Builder::attempts`] makes them.
+pub struct Attempts {
+    conversations: Vec<Conversation>,
+    config: Config,
+    place: Place,
+}
+
+/// How one attempt went.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// Its conversation's id.
+    pub id: String,
+    /// The model that it ended with.
+    pub model: String,
+    /// How its run ended.
+    pub outcome: Result<Report>,
+    /// How many lines its patch adds and removes.
+    pub changed_lines: usize,
+    patch: String,
+}
+
+/// How all the attempts went.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct AttemptsReport {
+    /// In the order of [`Attempts::conversations`].
+    pub attempts: Vec<Attempt>,
+    /// Which one won, and why.
+    pub choice: Choice,
+    /// The files that the winner changed and that were also edited meanwhile. If there are any, nothing was applied.
+    pub conflicts: Vec<String>,
+    /// What else of the winner's could not be applied, in words.
+    pub warnings: Vec<String>,
+}
+
+impl AttemptsReport {
+    /// The winner, if its changes are now in the user's directory.
+    pub fn applied(&self) -> Option<&Attempt> {
+        self.attempts.get(self.choice.winner.filter(|_| self.conflicts.is_empty())?)
+    }
+}
+
+impl Builder {
+    /// Copies the directory `count` times, and starts a conversation on each copy.
+    ///
+    /// They take the models in the setting `attempts.models` in turn, and share `max_cost`.
+    pub async fn attempts(mut self, count: usize) -> Result<Attempts> {
+        let (config, place) = (self.settings()?, self.place()?);
+        let problem = match &config.settings {
+            _ if !(1..=MOST_ATTEMPTS).contains(&count) => {
+                Some(format!("there can be 1 to {MOST_ATTEMPTS} attempts"))
+            }
+            _ if self.worktree.is_some() => {
+                Some("attempts have copies of their own, so they take no worktree".into())
+            }
+            settings if !settings.checkpoints.enabled => {
+                Some("attempts need checkpoints, and checkpoints.enabled is false".into())
+            }
+            _ => None,
+        };
+        problem.map_or(Ok(()), |problem| Err(Error::config(problem)))?;
+        self.purse = config.settings.max_cost.map(|dollars| Arc::new(Purse::new(dollars.0)));
+
+        let mut models = config.settings.attempts.models.iter().cycle();
+        let equip = |_| {
+            let mut own =
+                models.next().map_or(Ok(config.clone()), |model| config.with_agent(model.trim()))?;
+            // A loser's files never reach the user anyway, and stay to be looked at.
+            own.settings.verify.rollback = false;
+            self.equip(own, &State::default())
+        };
+        let equipment = (0..count).map(equip).collect::<Result<Vec<_>>>()?;
+        let ids: Vec<_> = (0..count).map(|_| uuid::Uuid::new_v4().to_string()).collect();
+
+        let mut conversations = Vec::new();
+        let begin = async {
+            for ((equipment, id), copy) in
+                equipment.into_iter().zip(&ids).zip(copies::stand_ins(&config, &place, &ids).await?)
+            {
+                let notices = copy.warnings.into_iter().map(warning).collect();
+                conversations.push(self.clone().begin(equipment, id, copy.place, notices).await?);
+            }
+            Ok::<_, Error>(())
+        };
+        if let Err(error) = begin.await {
+            ids[conversations.len()..].iter().for_each(|id| _ = copies::remove(&config.folders.copy(id)));
+            return Err(error);
+        }
+        Ok(Attempts { conversations, config, place })
+    }
+}
+
+impl Attempts {
+    /// To follow them, or to interrupt them.
+    pub fn conversations(&self) -> &[Conversation] {
+        &self.conversations
+    }
+
+    /// Runs them all, chooses, applies the winner's changes and closes every conversation.
+    ///
+    /// The winner then belongs to the user's directory, where it can be resumed and rewound. The others keep
+    /// their copies until they are deleted. If any is interrupted, nothing is chosen.
+    pub async fn run(self, task: impl Into<String>) -> Result<AttemptsReport> {
+        let compared = self.compare(&task.into()).await;
+        for conversation in &self.conversations {
+            conversation.close().await;
+        }
+        let mut report = compared?;
+        if let Some(winner) = report.choice.winner {
+            let store = self.conversations[winner].journal.store();
+            (report.conflicts, report.warnings) =
+                deliver::deliver(&self.config, store, &report.attempts[winner].id, self.place).await?;
+        }
+        Ok(report)
+    }
+
+    async fn compare(&self, task: &str) -> Result<AttemptsReport> {
+        let mut runs = tokio::task::JoinSet::new();
+        for conversation in &self.conversations {
+            conversation.send(task).await?;
+        }
+        for (index, conversation) in self.conversations.iter().cloned().enumerate() {
+            runs.spawn(async move { (index, conversation.run().await) });
+        }
+        let mut outcomes = runs.join_all().await;
+        outcomes.sort_by_key(|(index, _)| *index);
+
+        let mut attempts = Vec::new();
+        for (conversation, (_, outcome)) in self.conversations.iter().zip(outcomes) {
+            attempts.push(choose::measure(conversation, outcome).await);
+        }
+        let choice = choose::choose(&self.conversations, &attempts, task).await;
+        for conversation in &self.conversations {
+            conversation.record(EventKind::Choice(choice.clone())).await?;
+        }
+        Ok(AttemptsReport { attempts, choice, conflicts: Vec::new(), warnings: Vec::new() })
+    }
+}

@@ -1,0 +1,161 @@
+//! Takes checkpoints in the background, while the model is thinking.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ironhand_checkpoints::{Capture, CheckpointSettings, Kind, LeftOut, ObjectId, Recorder, Trees};
+use ironhand_events::{Checkpoint, EventKind, Level, Moment};
+use ironhand_tools::Masker;
+use ironhand_workspace::Workspace;
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::journal::{Journal, warning};
+use crate::{Error, ErrorKind, Result};
+
+/// How long an interrupted run still waits for its last checkpoint.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
+
+pub(super) struct Checkpoints {
+    journal: Arc<Journal>,
+    /// `None` if checkpoints are off.
+    taker: Option<Arc<Mutex<Taker>>>,
+    /// The latest scan, which waits for those before it.
+    pending: Option<JoinHandle<Result<()>>>,
+    give_up: CancellationToken,
+    _give_up_when_dropped: DropGuard,
+}
+
+struct Taker {
+    recorder: Recorder,
+    /// What the user has been told is left out.
+    said: HashSet<String>,
+}
+
+impl Checkpoints {
+    pub(super) fn new(
+        journal: Arc<Journal>,
+        workspace: Arc<Workspace>,
+        settings: &CheckpointSettings,
+        masker: Arc<Masker>,
+    ) -> Self {
+        let finds_secret = Arc::new(move |bytes: &[u8]| masker.finds_secret(bytes));
+        let recorder = Recorder::new(journal.trees(), workspace, journal.id(), settings, finds_secret);
+        let taker = settings.enabled.then(|| Arc::new(Mutex::new(Taker { recorder, said: HashSet::new() })));
+        let give_up = CancellationToken::new();
+        Self { journal, taker, pending: None, _give_up_when_dropped: give_up.clone().drop_guard(), give_up }
+    }
+
+    /// Starts a scan. Nothing may change the workspace until it has [settled](Self::settle).
+    pub(super) fn begin(&mut self, step: u64, moment: Moment) {
+        let (earlier, journal, taker, give_up) =
+            (self.pending.take(), self.journal.clone(), self.taker.clone(), self.give_up.clone());
+        self.pending = Some(tokio::spawn(async move {
+            if let Some(earlier) = earlier {
+                earlier.await.map_err(Error::internal)??;
+            }
+            let (files, mut events) = match taker {
+                Some(taker) => taker.lock().await.take(&give_up).await,
+                None => (None, Vec::new()),
+            };
+            if journal.state().totals.latest_files != files {
+                events.insert(0, EventKind::Checkpoint(Checkpoint::new(step, moment, files)));
+            }
+            journal.append(events).await.map(drop)
+        }));
+    }
+
+    /// Waits for the scans under way. Returns false if an interrupt cut the wait short; they then go on.
+    pub(super) async fn settle(&mut self, interrupt: &CancellationToken) -> Result<bool> {
+        let Some(pending) = &mut self.pending else { return Ok(true) };
+        let out_of_patience = async {
+            interrupt.cancelled().await;
+            tokio::time::sleep(INTERRUPT_GRACE).await;
+        };
+        tokio::select! {
+            outcome = pending => {
+                self.pending = None;
+                outcome.map_err(Error::internal)?.map(|()| true)
+            }
+            () = out_of_patience => Ok(false),
+        }
+    }
+
+    /// For work on the files between runs. `None` if checkpoints are off.
+    pub(super) async fn recorder(&mut self) -> Result<Option<impl std::ops::DerefMut<Target = Recorder>>> {
+        self.settle(&CancellationToken::new()).await?;
+        Ok(match &self.taker {
+            Some(taker) => Some(MutexGuard::map(taker.lock().await, |taker| &mut taker.recorder)),
+            None => None,
+        })
+    }
+
+    pub(super) async fn close(mut self) {
+        self.give_up.cancel();
+        let _ = self.settle(&CancellationToken::new()).await;
+    }
+}
+
+impl Taker {
+    /// The stored tree, and what to tell the user.
+    async fn take(&mut self, give_up: &CancellationToken) -> (Option<String>, Vec<EventKind>) {
+        let capture = match give_up.run_until_cancelled(self.recorder.capture()).await {
+            Some(Ok(capture)) => capture,
+            failed => {
+                let why = failed
+                    .and_then(Result::err)
+                    .map_or("the run ended first".into(), |error| error.to_string());
+                return (
+                    None,
+                    vec![warning(format!(
+                        "No checkpoint was taken here, so the files cannot be rewound to this point: {why}."
+                    ))],
+                );
+            }
+        };
+        let mut notices = Vec::new();
+        for group in capture.left_out.iter().filter(|group| group.kind != Kind::Special) {
+            // Ignored files come and go all the time, and once is enough to say so.
+            let (level, key) = match group.kind {
+                Kind::Ignored => (Level::Info, String::new()),
+                _ => (Level::Warning, describe(group)),
+            };
+            notices.extend(self.said.insert(key).then(|| EventKind::Notice { level, text: describe(group) }));
+        }
+        notices.extend(withheld(&capture).filter(|text| self.said.insert(text.clone())).map(warning));
+        (Some(capture.root.to_string()), notices)
+    }
+}
+
+pub(super) fn describe(LeftOut { kind, count, paths }: &LeftOut) -> String {
+    let what = match kind {
+        Kind::Ignored => "what is ignored",
+        Kind::TooLarge => "what is too large (checkpoints.max_file_mb, max_step_mb)",
+        Kind::Special => "sockets and pipes",
+        _ => "what cannot be read",
+    };
+    let more = count
+        .checked_sub(paths.len() as u64)
+        .filter(|&more| more > 0)
+        .map(|more| format!(" and {more} more"));
+    format!("Checkpoints leave out {what}: {}{}.", paths.join(", "), more.unwrap_or_default())
+}
+
+fn withheld(capture: &Capture) -> Option<String> {
+    (capture.withheld > 0).then(|| "Checkpoints leave out the files that hold a model key.".into())
+}
+
+impl Journal {
+    pub(super) fn trees(&self) -> Trees {
+        Trees(self.store().objects().clone())
+    }
+}
+
+/// The tree that a log names.
+pub(crate) fn tree(files: &str) -> Result<ObjectId> {
+    files
+        .parse()
+        .map_err(|why| Error::new(ErrorKind::Storage, format!("the log names a checkpoint wrongly: {why}")))
+}

@@ -1,0 +1,167 @@
+//! Makes an independent conversation from a step of another.
+
+use std::path::{Path, PathBuf};
+
+use ironhand_events::timeline::{end_of_step, files_at};
+use ironhand_events::{EventKind, Level, Moment, State, Status, StopReason};
+use ironhand_store::{Store, Summary};
+use serde_json::Value;
+
+use super::checkpoints::tree;
+use super::journal::{Journal, status, warning};
+use super::rewind::{no_checkpoint, no_such_step};
+use super::site::{Site, explain};
+use crate::sandbox::Place;
+use crate::{Config, Error, Result, copies, log};
+
+/// Which step to fork from, and where the files go.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Fork {
+    step: Option<u64>,
+    folder: Option<PathBuf>,
+    is_worktree: bool,
+}
+
+impl Fork {
+    /// From the latest step of the present history.
+    pub fn latest() -> Self {
+        Self::default()
+    }
+
+    /// From just after a step. 0 is the start.
+    pub fn at_step(step: u64) -> Self {
+        Self { step: Some(step), ..Self::default() }
+    }
+
+    /// A new or empty folder for the files. The default is one beside the original.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Makes the folder a git worktree on a new branch, in place of a repository of its own.
+    pub fn worktree(self) -> Self {
+        Self { is_worktree: true, ..self }
+    }
+}
+
+/// Returns the new conversation's id, and warnings.
+pub(crate) async fn fork(
+    config: &Config,
+    store: &Store,
+    source: &Summary,
+    fork: Fork,
+) -> Result<(String, Vec<String>)> {
+    if !config.settings.checkpoints.enabled {
+        return Err(Error::config("a fork needs checkpoints, and checkpoints.enabled is false"));
+    }
+    let log = log::load(store, &source.id, source.last_event).await?;
+    let (mut events, id) = (log.events, uuid::Uuid::new_v4().to_string());
+    let state = State::of(&events);
+    let latest =
+        state.view.entries().iter().rev().find_map(|entry| entry.turn.exchange()).map_or(0, |last| last.step);
+    let step = fork.step.unwrap_or(latest);
+    let end = end_of_step(&events, step).ok_or_else(|| no_such_step(step, &state))?;
+    let files = files_at(&events, step, Moment::After).ok_or_else(|| no_checkpoint(step))?.to_owned();
+    // A checkpoint is taken in the background, so it is logged after the end of its step.
+    let later =
+        events.split_off(events.partition_point(|event| event.id <= end)).into_iter().map(|event| event.kind);
+    let last = if step == 0 { (1, Moment::Before) } else { (step, Moment::After) };
+    let mut first: Vec<_> = later
+        .filter(|kind| matches!(kind, EventKind::Checkpoint(it) if (it.step, it.moment) <= last))
+        .collect();
+    first.push(EventKind::Forked { from: source.id.clone(), step });
+
+    let original = Place::of(&state, Path::new(&source.directory));
+    let named_after =
+        state.workspace.as_ref().and_then(|it| it.copy_of.as_ref()).unwrap_or(&source.directory);
+    let mut copy = if fork.is_worktree {
+        copies::worktree(config, &original?, fork.folder.as_deref(), &id).await?
+    } else {
+        copies::independent(
+            config,
+            Path::new(named_after),
+            original.as_ref().ok(),
+            fork.folder.as_deref(),
+            &id,
+        )
+        .await?
+    };
+
+    let mut blobs = Vec::new();
+    for blob in store.blob_ids(&source.id).await? {
+        blobs.extend(store.blob(&source.id, &blob).await?.map(|bytes| (blob, bytes)));
+    }
+    first.extend(fork.is_worktree.then(|| EventKind::Notice {
+        level: Level::Info,
+        text: format!("On the new branch {}.", copies::branch(&id)),
+    }));
+    let hold = store.objects().hold().await?;
+    let journal = Journal::adopt(store, &hold, &id, events, blobs, &copy.place, first).await?;
+    drop(hold);
+
+    let mut site = Site::open(config, journal, &copy.place).await?;
+    let outcome =
+        site.move_in(&files, state.workspace.as_ref().map_or(&source.directory, |it| it.root())).await;
+    copy.warnings.extend(log.loss.into_iter().chain(outcome.iter().flatten().cloned()));
+    let _ = site.journal.append(copy.warnings.iter().cloned().map(warning)).await;
+    site.close().await;
+    outcome.map(|_| (id, copy.warnings))
+}
+
+impl Site {
+    /// Gives the copy the files of its step, and the conversation its new path. Returns warnings.
+    async fn move_in(&mut self, files: &str, old_root: &str) -> Result<Vec<String>> {
+        let (target, trees) = (tree(files)?, self.journal.trees());
+        let mut recorder =
+            self.checkpoints.recorder().await?.ok_or_else(|| Error::internal("checkpoints are off"))?;
+        let present = recorder.capture_before(target).await?;
+        let restored = recorder.apply(trees.changes(present.root, target).await?).await?;
+        let now = recorder.capture().await?;
+        drop(recorder);
+        let mut events = vec![self.between_steps(Some(&now))];
+        events.extend(self.relocate(old_root));
+        events.push(status(Status::Paused, Some(StopReason::Requested), None));
+        self.journal.append(events).await?;
+        Ok(explain(&restored.problems, "is not as it was at that step"))
+    }
+
+    /// The events that move a conversation here from `old_root`.
+    pub(super) fn relocate(&self, old_root: &str) -> Vec<EventKind> {
+        let (new_root, state) = (self.info.root(), self.journal.state());
+        let mut events = vec![EventKind::WorkspaceOpened(self.info.clone())];
+        if new_root == old_root {
+            return events;
+        }
+        // Tools remember paths, such as that of an environment which the shell has activated.
+        for (key, value) in &state.tool_state {
+            let (new_key, new_value) =
+                (key.replace(old_root, new_root), replace_text(value, old_root, new_root));
+            events.extend(
+                (new_key != *key).then(|| EventKind::ToolState { key: key.clone(), value: Value::Null }),
+            );
+            events.extend(
+                (new_key != *key || new_value != *value)
+                    .then_some(EventKind::ToolState { key: new_key, value: new_value }),
+            );
+        }
+        let has_replied = state.view.entries().iter().any(|entry| entry.turn.exchange().is_some());
+        let text = format!(
+            "[Ironhand, not the user: the workspace is now {new_root}. Use that in place of {old_root}.]"
+        );
+        events.extend(has_replied.then_some(EventKind::Nudge { text }));
+        events
+    }
+}
+
+/// `value`, with `old` replaced in every string.
+pub(super) fn replace_text(value: &Value, old: &str, new: &str) -> Value {
+    match value {
+        Value::String(text) => text.replace(old, new).into(),
+        Value::Array(items) => items.iter().map(|item| replace_text(item, old, new)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| (name.clone(), replace_text(field, old, new))).collect()
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
+    }
+}

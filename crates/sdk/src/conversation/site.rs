@@ -1,0 +1,110 @@
+//! A conversation's log together with its files. Rewinding and forking need this much, and no model.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ironhand_checkpoints::{Capture, Problem};
+use ironhand_events::{Checkpoint, EventKind, Moment, State, Status, WorkspaceInfo};
+use ironhand_store::Store;
+use ironhand_tools::Masker;
+use ironhand_workspace::Workspace;
+
+use super::checkpoints::Checkpoints;
+use super::journal::{Journal, warning};
+use crate::sandbox::{self, Place};
+use crate::{Config, Error, Result, log};
+
+pub(crate) struct Site {
+    pub(super) journal: Arc<Journal>,
+    pub(super) workspace: Arc<Workspace>,
+    pub(super) checkpoints: Checkpoints,
+    pub(super) info: WorkspaceInfo,
+}
+
+impl Site {
+    pub(super) fn new(
+        config: &Config,
+        journal: Arc<Journal>,
+        place: &Place,
+        workspace: Workspace,
+        masker: Arc<Masker>,
+    ) -> Self {
+        let (info, workspace) = (place.describe(&workspace), Arc::new(workspace));
+        let checkpoints =
+            Checkpoints::new(journal.clone(), workspace.clone(), &config.settings.checkpoints, masker);
+        Self { journal, workspace, checkpoints, info }
+    }
+
+    /// Starts a sandbox for a log. Its network is as the conversation last had it.
+    pub(super) async fn open(config: &Config, journal: Arc<Journal>, place: &Place) -> Result<Self> {
+        let (workspace, _) = sandbox::open(config, place, journal.id()).await?;
+        let mut site = Self::new(config, journal, place, workspace, Arc::new(config.masker()));
+        site.info.network = site.journal.state().workspace.as_ref().is_none_or(|last| last.network);
+        Ok(site)
+    }
+
+    /// Takes over a stored conversation, at `place` or else where it last worked. A directory that has been
+    /// deleted is made again.
+    pub(crate) async fn reopen(
+        config: &Config,
+        store: &Store,
+        id: &str,
+        place: Option<Place>,
+    ) -> Result<Self> {
+        let lease = store.lease(id).await?;
+        let found = log::find(store, id, Path::new(".")).await?;
+        let log = log::load(store, id, found.last_event).await?;
+        let state = State::of(&log.events);
+        let place = place.map_or_else(
+            || {
+                let cannot = |error| {
+                    Error::not_found(format!(
+                        "{} is gone, and cannot be made again: {error}",
+                        found.directory
+                    ))
+                };
+                std::fs::create_dir_all(&found.directory).map_err(cannot)?;
+                Place::of(&state, Path::new(&found.directory))
+            },
+            Ok,
+        )?;
+
+        let (has_crashed, last_step) = (state.status == Status::Running, state.totals.last_step);
+        let recovery = log.recovery(&state);
+        let mut site =
+            Self::open(config, Journal::new(store.clone(), lease, found.last_event, state), &place).await?;
+        site.journal.append(recovery).await?;
+        if has_crashed && last_step > 0 {
+            site.checkpoints.begin(last_step, Moment::After);
+        }
+        Ok(site)
+    }
+
+    /// The checkpoint for files that were changed between steps.
+    pub(super) fn between_steps(&self, capture: Option<&Capture>) -> EventKind {
+        let next_step = self.journal.state().totals.last_step + 1;
+        EventKind::Checkpoint(Checkpoint::new(
+            next_step,
+            Moment::Before,
+            capture.map(|it| it.root.to_string()),
+        ))
+    }
+
+    /// Ends the sandbox. Background jobs could change things until then, so it is audited once more.
+    pub(crate) async fn close(self) {
+        self.checkpoints.close().await;
+        self.workspace.stop().await;
+        let _ = self.journal.append(self.workspace.audit().into_iter().map(warning)).await;
+        self.journal.close().await;
+    }
+}
+
+/// Some sentences on the paths that had to stay as they were.
+pub(crate) fn explain(problems: &[Problem], verb: &str) -> Vec<String> {
+    const MOST_NAMED: usize = 10;
+    let named =
+        problems.iter().take(MOST_NAMED).map(|problem| format!("{} {verb}: {}.", problem.path, problem.why));
+    let more = (problems.len() > MOST_NAMED)
+        .then(|| format!("The same holds for {} more paths.", problems.len() - MOST_NAMED));
+    named.chain(more).collect()
+}
