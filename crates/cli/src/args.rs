@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Replay(Replay),
     /// Erase a conversation and its checkpoints. The files that it worked on stay as they are
     Delete(Target),
+    /// Add, list and remove MCP servers
+    Mcp(crate::mcp::Args),
     /// Check the store, the sandbox and the model, by trying them
     Doctor,
     /// Serve the executor's protocol on stdin and stdout. Backends start this inside a sandbox

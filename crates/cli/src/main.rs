@@ -7,6 +7,7 @@ mod bill;
 mod failure;
 mod inspect;
 mod live;
+mod mcp;
 mod progress;
 mod run;
 mod screen;
@@ -42,6 +43,7 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<Exit, Failure> {
         Command::Import(args) => archive::import(&common, &args).await,
         Command::Replay(args) => archive::replay(&common, &args).await,
         Command::Delete(target) => inspect::delete(&common, &target).await,
+        Command::Mcp(args) => mcp::run(&common, args).await,
         Command::Doctor => inspect::doctor(&common).await,
         Command::Executor => ironhand_sdk::run_executor(),
     }

@@ -17,6 +17,9 @@ pub struct Action {
     pub tool: String,
     /// The arguments, converted to the types that the tool's schema names.
     pub arguments: Value,
+    /// The Python cell that made this call. The model sees only what the cell prints.
+    #[serde(rename = "parent_action", default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<EventId>,
     /// Why the call cannot run, if it cannot. This becomes its result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invalid: Option<String>,
@@ -25,7 +28,7 @@ pub struct Action {
 impl Action {
     /// A valid action.
     pub fn new(step: u64, index: usize, tool: impl Into<String>, arguments: Value) -> Self {
-        Self { step, index, tool: tool.into(), arguments, invalid: None }
+        Self { step, index, tool: tool.into(), arguments, parent: None, invalid: None }
     }
 }
 
@@ -80,6 +83,18 @@ pub enum Details {
     Command { exit_code: Option<i32>, status: String },
     /// A file changed. `diff` is in unified format, and is cut if very long.
     Edit { path: String, diff: String },
+    /// A delegate did the work, in a conversation of its own.
+    Delegation { conversation: String },
     /// The agent ended its turn with this answer.
     Answer { text: String },
+}
+
+impl Details {
+    /// The files that the action changed through a tool for editing.
+    pub fn edited_paths(&self) -> Vec<&str> {
+        match self {
+            Self::Edit { path, .. } => vec![path],
+            _ => Vec::new(),
+        }
+    }
 }

@@ -219,8 +219,8 @@ impl State {
         let is_latest = self.view.fill(action.step, action.index, told);
         match &result.details {
             Some(Details::Answer { text }) if is_latest => self.answer = Some(text.clone()),
-            Some(Details::Edit { path, .. }) => _ = self.edited_files.insert(path.clone()),
-            _ => {}
+            Some(details) => self.edited_files.extend(details.edited_paths().into_iter().map(String::from)),
+            None => {}
         }
         if self.recent.len() == RECENT_ATTEMPTS {
             self.recent.pop_front();

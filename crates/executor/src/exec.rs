@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use crate::processes::{self, ProcessId};
-use crate::protocol::{Channel, Exec, ExecEnd, Failure, Hello, Streamer};
+use crate::protocol::{Channel, Exec, ExecEnd, Failure, Hello, ShellState, Streamer};
+use crate::shell::driver;
 
 const CHUNK: usize = 64 << 10;
 /// Reads after the command's end. It covers the largest pipe, yet a chatty background job cannot go on.
@@ -24,7 +25,7 @@ pub(crate) async fn run(
         return Err(Failure::other(format!("{} is not a directory", directory.display())));
     }
     let mut command = processes::bash(setup);
-    command.arg("-c").arg(&exec.command).current_dir(directory);
+    command.arg("-c").arg(after_restoring(&exec.shell, &exec.command)).current_dir(directory);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(processes::cannot_start_bash)?;
     let mut tree = KillOnDrop(child.id().map(u32::cast_signed));
@@ -57,6 +58,14 @@ pub(crate) async fn run(
         forward(&mut stderr, Channel::Stderr, streamer, has_ended),
     )?;
     Ok(end)
+}
+
+pub(crate) fn after_restoring(shell: &ShellState, command: &str) -> String {
+    match driver::restore(shell) {
+        restore if restore.is_empty() => command.into(),
+        // On one line, so that the command's own lines keep their numbers in errors.
+        restore => format!("{{ {} }} 2>/dev/null; {command}", restore.replace('\n', "; ")),
+    }
 }
 
 /// Stops with the command, not at end-of-file: a background job may hold the pipe open for ever.

@@ -7,12 +7,15 @@
 
 mod confine;
 mod exec;
+mod fetch;
 mod files;
 mod home;
 mod launch;
 mod limits;
+mod piped;
 mod processes;
 pub mod protocol;
+mod search;
 mod serve;
 mod shell;
 mod tree;

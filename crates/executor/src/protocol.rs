@@ -3,9 +3,11 @@
 //! Both ends are a [`Peer`], so either can ask the other. Each [`Operation`] is a JSON header, with raw bytes
 //! beside it in both directions.
 
+pub mod fetch;
 mod frame;
 mod operations;
 mod peer;
+pub mod search;
 pub mod tree;
 
 use std::io;

@@ -8,15 +8,17 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
 
 use crate::limits::{self, Incidents};
+use crate::piped::Programs;
 use crate::processes::ProcessId;
 use crate::protocol::tree::{CopyTree, LoadIndex, Restore, SaveIndex, Scan, ScanMore};
 use crate::protocol::{
-    AppendFile, Exec, Failure, Hello, Incoming, ListDirectory, Operation, Peer, ReadFile, RemoveFile,
-    Response, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRun, VERSION, Welcome, WriteFile,
+    AppendFile, Exec, Failure, Hello, Incoming, ListDirectory, Operation, Peer, ProcessInterrupt,
+    ProcessKill, ProcessRead, ProcessStart, ProcessWrite, ReadFile, RemoveFile, Response, ShellClose,
+    ShellInput, ShellInterrupt, ShellRead, ShellRun, VERSION, Welcome, WriteFile,
 };
 use crate::shell::Shell;
 use crate::tree::{self, Scanner};
-use crate::{exec, files, home, lock};
+use crate::{exec, fetch, files, home, lock, search};
 
 /// Serves one host until it hangs up.
 ///
@@ -41,6 +43,7 @@ struct Executor {
     reaper: Option<ProcessId>,
     setup: OnceLock<Arc<Hello>>,
     shells: Mutex<HashMap<String, Arc<Shell>>>,
+    programs: Programs,
     scanner: Scanner,
     incidents: Incidents,
     background: Mutex<JoinSet<()>>,
@@ -96,6 +99,27 @@ impl Executor {
                 lock(&self.shells).remove(&shell).inspect(|shell| shell.kill());
                 output::<ShellClose>(())
             }
+            ProcessStart::METHOD => output::<ProcessStart>(self.programs.start(&setup, &parse(params)?)?),
+            ProcessRead::METHOD => {
+                let (end, bytes) = self.programs.get(parse::<ProcessRead>(params)?.0)?.read().await;
+                with_bytes::<ProcessRead>(end, bytes)
+            }
+            ProcessWrite::METHOD => self
+                .programs
+                .get(parse::<ProcessWrite>(params)?.0)?
+                .write(&payload)
+                .await
+                .and_then(output::<ProcessWrite>),
+            ProcessInterrupt::METHOD => {
+                self.programs.get(parse::<ProcessInterrupt>(params)?.0)?.signal(rustix::process::Signal::INT);
+                output::<ProcessInterrupt>(())
+            }
+            ProcessKill::METHOD => {
+                self.programs.kill(parse::<ProcessKill>(params)?.0);
+                output::<ProcessKill>(())
+            }
+            "fetch" => fetch::answer(setup, params).await,
+            "grep" | "glob" => search::answer(setup, &method, params).await,
             Scan::METHOD => {
                 let (progress, objects) = self.scanner.start(setup.root.clone(), parse(params)?).await?;
                 with_bytes::<Scan>(progress, objects)
@@ -153,20 +177,20 @@ impl Executor {
     }
 }
 
-fn parse<O: Operation>(params: Value) -> Result<O, Failure> {
+pub(crate) fn parse<O: Operation>(params: Value) -> Result<O, Failure> {
     serde_json::from_value(params)
         .map_err(|error| Failure::other(format!("bad `{}` request: {error}", O::METHOD)))
 }
 
-fn output<O: Operation>(output: O::Output) -> Response {
+pub(crate) fn output<O: Operation>(output: O::Output) -> Response {
     with_bytes::<O>(output, Vec::new())
 }
 
-fn with_bytes<O: Operation>(output: O::Output, bytes: Vec<u8>) -> Response {
+pub(crate) fn with_bytes<O: Operation>(output: O::Output, bytes: Vec<u8>) -> Response {
     Ok((serde_json::to_value(output).map_err(Failure::other)?, bytes))
 }
 
-async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
     tokio::task::spawn_blocking(work).await.map_err(Failure::other)?

@@ -4,7 +4,7 @@
 
 mod backlog;
 mod bash;
-mod driver;
+pub(crate) mod driver;
 mod pty;
 mod waiting;
 

@@ -143,7 +143,8 @@ impl Config {
                 .chain(loaded)
                 .chain(in_variables)
                 .chain(in_files)
-                .map(|(name, key)| (name.to_owned(), key.trim().to_owned())),
+                .map(|(name, key)| (name.to_owned(), key.trim().to_owned()))
+                .chain(crate::mcp::secrets(self)),
         )
     }
 

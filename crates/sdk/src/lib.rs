@@ -23,10 +23,11 @@ mod doctor;
 mod error;
 mod history;
 mod log;
+pub mod mcp;
 mod sandbox;
 
 pub use async_trait::async_trait;
-pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, tool};
+pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
 
 pub use self::config::{Config, decode_text};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use ironhand_events::{BlobId, Content, EventId, View};
-use ironhand_workspace::protocol::{Exec, Expect, MAX_PAYLOAD};
+use ironhand_workspace::protocol::{Exec, Expect, MAX_PAYLOAD, ShellState};
 use ironhand_workspace::{CommandOutput, Workspace};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,11 @@ pub trait Host: Send + Sync {
     fn action(&self) -> EventId;
 
     fn workspace(&self) -> &Workspace;
+
+    /// The name of this conversation's shell. Delegates share a workspace, and each has its own.
+    fn shell(&self) -> &str {
+        "main"
+    }
 
     /// Results are masked anyway. A tool needs this for text that it cuts, streams or saves elsewhere.
     fn masker(&self) -> &Masker;
@@ -54,6 +59,17 @@ impl Context {
     #[doc(hidden)]
     pub fn new(host: Arc<dyn Host>) -> Self {
         Self(host)
+    }
+
+    #[doc(hidden)]
+    pub fn host(&self) -> &dyn Host {
+        &*self.0
+    }
+
+    /// The terminal's directory and exports, as its last command left them.
+    #[doc(hidden)]
+    pub fn shell_state(&self) -> ShellState {
+        crate::terminal::shell_state(&*self.0)
     }
 
     /// Runs a bash command in the sandbox, with no terminal and no input.

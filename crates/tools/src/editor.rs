@@ -37,6 +37,10 @@ impl Tool for FileEditor {
         spec_of::<Args>("file_editor", include_str!("../prompts/file_editor.md"))
     }
 
+    fn is_read_only(&self, arguments: &Value) -> bool {
+        arguments["command"] == "view"
+    }
+
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
         let arguments: Args = parse_arguments(arguments)?;
         let request =

@@ -10,16 +10,19 @@ mod context;
 mod editor;
 mod mask;
 mod picture;
+pub mod project;
+mod python;
 mod recall;
 mod terminal;
-#[cfg(test)]
-mod testing;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 mod tool;
 
 pub use basic::{finish, think};
 pub use context::{Context, Host};
 pub use editor::FileEditor;
 pub use mask::Masker;
+pub use python::*;
 pub use recall::recall;
 pub use terminal::{Terminal, plain_text};
-pub use tool::{Tool, ToolError, ToolOutput, tool};
+pub use tool::{Tool, ToolError, ToolOutput, ToolSet, parse_arguments, read_only, spec_of, tool};

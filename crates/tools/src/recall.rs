@@ -4,7 +4,7 @@ use ironhand_events::{Content, Entry, View};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Context, Tool, ToolError, tool};
+use crate::{Context, Tool, ToolError, read_only, tool};
 
 const NAME: &str = "recall";
 const PAGE_BYTES: usize = 32_000;
@@ -23,9 +23,11 @@ struct Recall {
 }
 
 pub fn recall() -> impl Tool {
-    tool(NAME, include_str!("../prompts/recall.md"), async |arguments: Recall, context: Context| {
-        look_back(&context.0.whole_view().await?, &arguments)
-    })
+    read_only(tool(
+        NAME,
+        include_str!("../prompts/recall.md"),
+        async |arguments: Recall, context: Context| look_back(&context.0.whole_view().await?, &arguments),
+    ))
 }
 
 fn look_back(view: &View, Recall { query, step, page }: &Recall) -> Result<Vec<Content>, ToolError> {

@@ -1,6 +1,6 @@
 //! The `terminal` tool: one persistent bash.
 
-mod capture;
+pub(crate) mod capture;
 mod denial;
 mod keys;
 mod screen;
@@ -26,7 +26,6 @@ use crate::tool::{parse_arguments, spec_of};
 use crate::{Context, Host, Tool, ToolError, ToolOutput};
 
 const NAME: &str = "terminal";
-const SHELL: &str = "main";
 const COMMAND_WAIT: Duration = Duration::from_secs(120);
 const POLL_WAIT: Duration = Duration::from_secs(10);
 const STOP_WAIT: Duration = Duration::from_secs(3);
@@ -65,6 +64,18 @@ struct Memory {
     running: bool,
 }
 
+impl Memory {
+    fn load(host: &dyn Host) -> Self {
+        host.state(NAME).and_then(|saved| serde_json::from_value(saved).ok()).unwrap_or_default()
+    }
+}
+
+pub(crate) fn shell_state(host: &dyn Host) -> ShellState {
+    let shell = Memory::load(host).shell;
+    let directory = host.workspace().description().root.join(&shell.directory);
+    ShellState { directory: directory.components().as_path().to_string_lossy().into(), ..shell }
+}
+
 #[async_trait]
 impl Tool for Terminal {
     fn spec(&self) -> ToolSpec {
@@ -80,8 +91,7 @@ impl Tool for Terminal {
             return Err(ToolError::new("The argument `command` is missing. Nothing was run."));
         }
         let host = &*context.0;
-        let memory =
-            host.state(NAME).and_then(|saved| serde_json::from_value(saved).ok()).unwrap_or_default();
+        let memory = Memory::load(host);
         let mut call =
             Call { host, memory, capture: Capture::new(host), before: Vec::new(), after: Vec::new() };
         let ending = call.carry_out(&parse_arguments(arguments)?).await;
@@ -110,7 +120,7 @@ impl Call<'_> {
         };
         let workspace = self.host.workspace();
         if *reset {
-            workspace.call(&ShellClose { shell: SHELL.into() }, &[]).await?;
+            workspace.call(&ShellClose { shell: self.host.shell().into() }, &[]).await?;
             self.memory = Memory::default();
             self.before.push(
                 "The shell was reset: its processes were ended, and a new one starts in the workspace root."
@@ -123,7 +133,9 @@ impl Call<'_> {
 
         // Models often forget is_input when they press Ctrl-C.
         if *is_input && !reset || self.memory.running && keys::is_control_key(command) {
-            let typed = workspace.call(&ShellInput { shell: SHELL.into() }, &keys::translate(command)).await;
+            let typed = workspace
+                .call(&ShellInput { shell: self.host.shell().into() }, &keys::translate(command))
+                .await;
             match typed {
                 Err(failure) if failure.kind == FailureKind::Idle => {
                     self.before.push(
@@ -155,7 +167,7 @@ impl Call<'_> {
 
     async fn start(&mut self, command: &str) -> Result<(), Failure> {
         let restore = ShellState { directory: self.directory(), ..self.memory.shell.clone() };
-        let run = ShellRun { shell: SHELL.into(), restore };
+        let run = ShellRun { shell: self.host.shell().into(), restore };
         let (started, _) = self.host.workspace().call(&run, command.as_bytes()).await?;
         if started.new_shell && self.memory.alive {
             self.before.push(
@@ -179,14 +191,14 @@ impl Call<'_> {
         let deadline = Instant::now() + wait;
         let stop_when_interrupted = async {
             interrupt.cancelled().await;
-            let _ = workspace.call(&ShellInterrupt { shell: SHELL.into() }, &[]).await;
+            let _ = workspace.call(&ShellInterrupt { shell: self.host.shell().into() }, &[]).await;
             std::future::pending().await
         };
         let collect = async {
             loop {
                 let wait_ms = deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
                 let (progress, bytes) =
-                    workspace.call(&ShellRead { shell: SHELL.into(), wait_ms }, &[]).await?;
+                    workspace.call(&ShellRead { shell: self.host.shell().into(), wait_ms }, &[]).await?;
                 if progress.dropped > 0 {
                     let note = format!(
                         "{} bytes of output were dropped while no call was reading.",
@@ -299,7 +311,8 @@ impl Call<'_> {
         let mut lines: Vec<_> = self.before.iter().map(bracket).collect();
         lines.extend((!output.is_empty()).then(|| output.strip_suffix('\n').unwrap_or(&output).to_owned()));
         lines.extend(self.after.iter().chain([&status]).map(bracket));
-        let text = ToolOutput::from(lines.join("\n"));
+        let value = serde_json::json!({"output": output, "exit_code": exit_code, "status": status});
+        let text = ToolOutput::from(lines.join("\n")).with_value(value);
         Ok(ToolOutput { outcome, ..text.with_details(Details::Command { exit_code, status }) })
     }
 }

@@ -1,4 +1,5 @@
 //! A conversation's stand-in, with a real executor in this process and a scratch workspace.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use async_trait::async_trait;
 use ironhand_events::{BlobId, EventId, View};
 use ironhand_workspace::protocol::{Hello, VERSION};
 use ironhand_workspace::{Backend, Connection, Description, OpenError, Workspace};
+#[cfg(test)]
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -15,13 +17,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Context, Host, Masker, Tool, ToolError, ToolOutput};
 
-pub(crate) const SECRET: &str = "dummy-secret-0123456789";
+pub const SECRET: &str = "dummy-secret-0123456789";
 
+#[cfg(test)]
 pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-pub(crate) struct Bench {
+pub struct Bench {
     pub root: PathBuf,
     pub workspace: Workspace,
     pub interrupt: CancellationToken,
@@ -34,7 +37,7 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
-    pub(crate) async fn new() -> Arc<Self> {
+    pub async fn new() -> Arc<Self> {
         let scratch = tempfile::tempdir().unwrap();
         let [root, temp] = ["work", "temp"].map(|name| scratch.path().canonicalize().unwrap().join(name));
         [&root, &temp].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
@@ -55,11 +58,7 @@ impl Bench {
         })
     }
 
-    pub(crate) async fn call(
-        self: &Arc<Self>,
-        tool: &dyn Tool,
-        arguments: Value,
-    ) -> Result<ToolOutput, ToolError> {
+    pub async fn call(self: &Arc<Self>, tool: &dyn Tool, arguments: Value) -> Result<ToolOutput, ToolError> {
         tool.call(arguments, Context::new(self.clone())).await
     }
 }

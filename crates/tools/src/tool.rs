@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use ironhand_events::{Content, Details, Outcome, ToolSpec};
@@ -18,6 +19,11 @@ pub trait Tool: Send + Sync {
     /// Its name, description and argument schema.
     fn spec(&self) -> ToolSpec;
 
+    /// Whether this call changes nothing. Such calls run in parallel, and are open to read-only agents.
+    fn is_read_only(&self, _arguments: &Value) -> bool {
+        false
+    }
+
     /// Carries out one call. The future is dropped soon after the user interrupts.
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError>;
 }
@@ -32,6 +38,19 @@ pub struct ToolOutput {
     pub details: Option<Details>,
     /// How it went.
     pub outcome: Outcome,
+    /// What a Python cell that made the call gets. Without it, that is the text.
+    pub value: Option<Value>,
+}
+
+/// Tools that belong together, such as the browser's or an MCP server's.
+#[derive(Clone)]
+pub struct ToolSet {
+    pub name: String,
+    /// One line that tells the model when to load them.
+    pub description: String,
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// Whether their schemas stay out of requests until the model asks for them.
+    pub is_on_demand: bool,
 }
 
 impl ToolOutput {
@@ -43,14 +62,21 @@ impl ToolOutput {
         }
     }
 
-    pub(crate) fn with_details(self, details: Details) -> Self {
+    /// Gives a Python cell that made the call this value, in place of the text.
+    #[must_use]
+    pub fn with_value(self, value: impl Into<Value>) -> Self {
+        Self { value: Some(value.into()), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_details(self, details: Details) -> Self {
         Self { details: Some(details), ..self }
     }
 }
 
 impl From<Vec<Content>> for ToolOutput {
     fn from(content: Vec<Content>) -> Self {
-        Self { content, details: None, outcome: Outcome::Done }
+        Self { content, details: None, outcome: Outcome::Done, value: None }
     }
 }
 
@@ -102,6 +128,28 @@ where
     FunctionTool { spec: spec_of::<A>(name, description), function, signature: PhantomData }
 }
 
+/// Declares that no call of `tool` changes anything: see [`Tool::is_read_only`].
+pub fn read_only(tool: impl Tool) -> impl Tool {
+    ReadOnly(tool)
+}
+
+struct ReadOnly<T>(T);
+
+#[async_trait]
+impl<T: Tool> Tool for ReadOnly<T> {
+    fn spec(&self) -> ToolSpec {
+        self.0.spec()
+    }
+
+    fn is_read_only(&self, _: &Value) -> bool {
+        true
+    }
+
+    async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
+        self.0.call(arguments, context).await
+    }
+}
+
 struct FunctionTool<A, F> {
     spec: ToolSpec,
     function: F,
@@ -130,7 +178,7 @@ where
     }
 }
 
-pub(crate) fn spec_of<A: JsonSchema>(name: &str, description: &str) -> ToolSpec {
+pub fn spec_of<A: JsonSchema>(name: &str, description: &str) -> ToolSpec {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         (settings.meta_schema, settings.inline_subschemas) = (None, true);
     });
@@ -163,7 +211,7 @@ fn simplify(schema: &mut schemars::Schema) {
     });
 }
 
-pub(crate) fn parse_arguments<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
+pub fn parse_arguments<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
     serde_path_to_error::deserialize(arguments).map_err(|error| {
         let place =
             if error.path().iter().len() == 0 { String::new() } else { format!(" `{}`", error.path()) };

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_executor::protocol::{
-    Channel, Exec, ExecEnd, Expect, Failure, FileInfo, Operation, Peer, ReadFile, Welcome, WriteFile,
+    Channel, Exec, ExecEnd, Expect, Failure, FileInfo, Operation, Peer, ProcessStart, ReadFile, Welcome,
+    WriteFile,
 };
+use tokio::io::DuplexStream;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use crate::{Backend, Connection, Description, OpenError};
+use crate::{Backend, Connection, Description, OpenError, Program};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const END_TIMEOUT: Duration = Duration::from_secs(2);
@@ -119,6 +121,11 @@ impl Workspace {
         on_output: impl FnMut(Channel, &[u8]),
     ) -> Result<ExecEnd, Failure> {
         Ok(self.peer().await?.stream(exec, input, on_output).await?.0)
+    }
+
+    /// Starts a program to talk to. The stream is its input and output.
+    pub async fn start_program(&self, request: &ProcessStart) -> Result<(Program, DuplexStream), Failure> {
+        Program::start(self.peer().await?, request).await
     }
 
     /// Ends the executor and everything that it started, and waits for that.

@@ -10,11 +10,13 @@ mod local;
 mod native;
 mod options;
 mod process;
+mod program;
 
 pub use backend::{Backend, Connection, Description, OpenError};
 pub use client::{CommandOutput, Workspace};
 pub use ironhand_executor::protocol;
 pub use options::{BackendKind, Mechanism, Options, SandboxSettings};
+pub use program::Program;
 
 /// Opens the workspace that `options` describe, and returns it with any warnings for the user.
 pub async fn open(options: &Options) -> Result<(Workspace, Vec<String>), OpenError> {

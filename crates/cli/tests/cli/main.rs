@@ -4,12 +4,15 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
 mod attempts;
+mod browser;
 mod condensing;
 mod crash;
 mod fork;
 mod inspect;
+mod mcp;
 mod models;
 mod money;
+mod project;
 mod real_model;
 mod replay;
 mod rewind;

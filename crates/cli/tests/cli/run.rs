@@ -37,7 +37,7 @@ fn a_bug_is_fixed_and_told_through_either_wire_format() {
                      [2] edit add.sh\n  @@ -1 +1 @@\n  -echo $(($1 - $2))\n  +echo $(($1 + $2))\n\n\
                      [3] $ sh test.sh\n  sum is 5\n\nFinished · 4 steps · ";
         ended.says(story).says(" tokens in").says(" sandbox, network on)");
-        assert!(trial.provider.requests()[0].body.len() < 6_000);
+        assert!(trial.provider.requests()[0].body.len() < 12_000);
     }
 }
 

@@ -30,6 +30,11 @@ operations! {
     "shell_input": ShellInput => (),
     "shell_interrupt": ShellInterrupt => (),
     "shell_close": ShellClose => (),
+    "process_start": ProcessStart => u64,
+    "process_read": ProcessRead => Option<ProcessEnd>,
+    "process_write": ProcessWrite => (),
+    "process_interrupt": ProcessInterrupt => (),
+    "process_kill": ProcessKill => (),
     "scan": Scan => ScanProgress,
     "scan_more": ScanMore => ScanProgress,
     "save_index": SaveIndex => (),
@@ -81,7 +86,40 @@ pub struct Exec {
     pub command: String,
     pub directory: Option<PathBuf>,
     pub timeout_ms: Option<u64>,
+    /// A shell whose directory and exports it takes on, as far as they still exist.
+    pub shell: ShellState,
 }
+
+/// Starts a bash command to talk to through its input and output. Gives a number for the other operations.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ProcessStart {
+    pub command: String,
+    /// As for [`Exec`].
+    pub shell: ShellState,
+}
+
+/// Waits for output, which comes as the payload, or for the end.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProcessRead(pub u64);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProcessEnd {
+    pub exit_code: i32,
+    /// The last of its standard error.
+    pub stderr: String,
+}
+
+/// Writes the payload to its input.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProcessWrite(pub u64);
+
+/// Sends SIGINT to its process group.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProcessInterrupt(pub u64);
+
+/// Ends it with all that it started, and forgets it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProcessKill(pub u64);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ExecEnd {

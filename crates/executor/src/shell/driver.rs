@@ -42,7 +42,7 @@ pub(super) fn report(command: u64) -> String {
     format!("__ironhand_report {command}\n")
 }
 
-pub(super) fn restore(state: &ShellState) -> String {
+pub(crate) fn restore(state: &ShellState) -> String {
     let mut lines = String::new();
     if !state.directory.is_empty() {
         let _ = writeln!(lines, "cd -- {}", quote(state.directory.as_bytes()));

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ironhand_agent::StuckSettings;
 use ironhand_agent::condense::CondenserSettings;
+use ironhand_browser::BrowserSettings;
 use ironhand_checkpoints::CheckpointSettings;
 use ironhand_llm::LlmSettings;
 use ironhand_workspace::{BackendKind, SandboxSettings};
@@ -14,6 +15,7 @@ use serde::Deserialize;
 
 use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
+use crate::mcp::McpSettings;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +35,8 @@ pub(crate) struct Settings {
     pub checkpoints: CheckpointSettings,
     pub verify: VerifySettings,
     pub attempts: AttemptSettings,
+    pub browser: BrowserSettings,
+    pub mcp: McpSettings,
     pub sandbox: SandboxSettings,
     pub store: StoreSettings,
 }

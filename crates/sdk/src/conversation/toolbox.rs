@@ -50,9 +50,10 @@ impl Toolbox {
 }
 
 fn built_in() -> Vec<(ToolSpec, Arc<dyn Tool>)> {
-    let tools: [Arc<dyn Tool>; 5] =
-        [Arc::new(Terminal), Arc::new(FileEditor), Arc::new(recall()), Arc::new(think()), Arc::new(finish())];
-    tools.map(|tool| (tool.spec(), tool)).into()
+    let mut tools: Vec<Arc<dyn Tool>> = vec![Arc::new(Terminal), Arc::new(FileEditor)];
+    tools.extend(ironhand_tools::project::tools().into_iter().chain(ironhand_browser::tools()));
+    tools.extend([Arc::new(recall()) as Arc<dyn Tool>, Arc::new(think()), Arc::new(finish())]);
+    tools.into_iter().map(|tool| (tool.spec(), tool)).collect()
 }
 
 fn check_custom(spec: &ToolSpec, is_duplicate: bool) -> Result<()> {

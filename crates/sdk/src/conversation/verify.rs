@@ -33,7 +33,7 @@ impl Site {
             tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
         };
         let timeout_ms = settings.timeout.0.as_millis().try_into().ok();
-        let exec = Exec { command: format!("exec 2>&1; {command}"), timeout_ms, directory: None };
+        let exec = Exec { command: format!("exec 2>&1; {command}"), timeout_ms, ..Exec::default() };
         let failed =
             |failure| Error::new(ErrorKind::Sandbox, format!("the check could not be run: {failure}"));
         let end = self.workspace.exec_streaming(&exec, &[], collect).await.map_err(failed)?;

@@ -13,7 +13,7 @@ const TAIL: usize = 16_000;
 const SAVED_LIMIT: u64 = 256 << 20;
 const SAVE_BATCH: usize = 512 << 10;
 
-pub(super) struct Capture<'a> {
+pub(crate) struct Capture<'a> {
     host: &'a dyn Host,
     screen: Screen,
     /// Text that may be the start of a secret.
@@ -29,19 +29,19 @@ pub(super) struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub(super) fn new(host: &'a dyn Host) -> Self {
+    pub(crate) fn new(host: &'a dyn Host) -> Self {
         let (screen, unmasked, head, tail, unsaved, save_failure) = Default::default();
         Self { host, screen, unmasked, head, tail, bytes: 0, lines: 0, unsaved, saved: 0, save_failure }
     }
 
-    pub(super) async fn push(&mut self, bytes: &[u8]) {
+    pub(crate) async fn push(&mut self, bytes: &[u8]) {
         self.unmasked += &self.screen.push(bytes);
         let text = self.host.masker().mask_stream(&mut self.unmasked);
         self.keep(&text).await;
     }
 
     /// Puts a remark on a line of its own, at this point in the output.
-    pub(super) async fn push_note(&mut self, note: &str) {
+    pub(crate) async fn push_note(&mut self, note: &str) {
         self.flush().await;
         let so_far = if self.tail.is_empty() { &self.head } else { &self.tail };
         let line_break = if so_far.is_empty() || so_far.ends_with('\n') { "" } else { "\n" };
@@ -49,7 +49,7 @@ impl<'a> Capture<'a> {
     }
 
     /// The output, or its two ends around a note that says where the rest is.
-    pub(super) async fn finish(mut self) -> String {
+    pub(crate) async fn finish(mut self) -> String {
         self.flush().await;
         if self.bytes <= (HEAD + TAIL) as u64 {
             return self.head + &self.tail;
@@ -120,7 +120,11 @@ impl<'a> Capture<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        self.host.workspace().description().temp.join(format!("output-{}.txt", self.host.action()))
+        self.host.workspace().description().temp.join(format!(
+            "output-{}-{}.txt",
+            self.host.shell(),
+            self.host.action()
+        ))
     }
 }
 

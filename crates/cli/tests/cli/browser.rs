@@ -1,0 +1,1 @@
+//! The browser and `fetch`, in the sandbox.

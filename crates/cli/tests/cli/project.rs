@@ -1,0 +1,1 @@
+//! Searching, patching, testing and planning.

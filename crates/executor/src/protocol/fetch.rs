@@ -1,0 +1,1 @@
+//! Fetching a URL from inside the sandbox.

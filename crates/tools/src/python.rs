@@ -1,0 +1,3 @@
+//! The `python` tool.
+
+pub struct Python;
