@@ -1,12 +1,14 @@
 //! Turns a reply's calls into actions.
 
-use ironhand_events::{Action, Block, Reply, Stop, ToolCall, ToolSpec};
+use ironhand_events::{Action, Block, EventId, Reply, Stop, ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 
 use crate::arguments;
 
+const MOST_TOOLS_NAMED: usize = 40;
 /// Names that models learnt from other agents.
-const ALIASES: [(&str, &str); 5] = [
+const ALIASES: [(&str, &str); 6] = [
+    ("execute_ipython_cell", "python"),
     ("bash", "terminal"),
     ("execute_bash", "terminal"),
     ("str_replace", "file_editor"),
@@ -40,11 +42,20 @@ pub fn actions(reply: &Reply, tools: &[ToolSpec]) -> Vec<Action> {
     reply.calls().enumerate().map(action).collect()
 }
 
+/// The action for a call that the cell `parent` makes.
+pub fn inner_action(parent: EventId, step: u64, tool: &ToolSpec, arguments: &Value) -> Action {
+    let converted = arguments::parse(&arguments.to_string(), &tool.parameters);
+    let mut action = Action::new(step, 0, &tool.name, converted.clone().unwrap_or_default());
+    (action.parent, action.invalid) =
+        (Some(parent), converted.err().map(|why| format!("The arguments {why}.")));
+    action
+}
+
 fn check<'a>(call: &ToolCall, tools: &'a [ToolSpec]) -> Result<(&'a ToolSpec, Value), String> {
     let named = |name: &str| tools.iter().find(|tool| tool.name == name);
     let aliased = || named(ALIASES.iter().find(|(alias, _)| *alias == call.name)?.1);
     let Some(tool) = named(&call.name).or_else(aliased) else {
-        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let names: Vec<_> = tools.iter().take(MOST_TOOLS_NAMED).map(|tool| tool.name.as_str()).collect();
         return Err(format!("There is no tool named `{}`. The tools are: {}.", call.name, names.join(", ")));
     };
     let arguments = arguments::parse(&call.arguments, &tool.parameters);

@@ -3,6 +3,7 @@
 //! Internal to Ironhand; `ironhand-sdk` is the public API.
 
 mod actions;
+pub mod agent_types;
 mod arguments;
 pub mod condense;
 pub mod judge;
@@ -18,11 +19,11 @@ use std::sync::Arc;
 
 use ironhand_events::{Content, Request, State, Turn};
 
-pub use self::actions::actions;
+pub use self::actions::{actions, inner_action};
 pub use self::next::{Next, next};
 use self::prompts::Prompt;
 pub use self::prompts::{PromptError, Prompts, Surroundings};
-pub use self::recovery::{recover, skip_open_actions};
+pub use self::recovery::{DELEGATING_TOOL, recover, skip_open_actions};
 pub use self::stuck::StuckSettings;
 
 /// What to ask the model next.

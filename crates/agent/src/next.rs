@@ -25,15 +25,17 @@ pub fn next(state: &State, prompts: &Prompts, stuck: &StuckSettings) -> Result<N
     let last = state.view.entries().last();
     let has_calls = last.and_then(|last| last.turn.exchange()).is_some_and(|last| !last.results.is_empty());
     let is_models_turn = last.is_some_and(|last| last.origin == Origin::Model);
-    let text_actions = uses_text_actions(state);
+    let (text_actions, code_actions) = (uses_text_actions(state), text_actions::uses_code(state));
 
     let (nudge, trouble) = match (&state.answer, state.last_stop) {
         (Some(answer), _)
-            if is_models_turn && !has_calls && text_actions::has_stray_call(answer, &state.setup.tools) =>
+            if is_models_turn
+                && !has_calls
+                && text_actions::has_stray_call(answer, &state.setup.tools, code_actions) =>
         {
             let trouble =
                 if text_actions { "held malformed calls" } else { "wrote calls as text; try --actions text" };
-            (Prompt::StrayCall { text_actions }, trouble)
+            (Prompt::StrayCall { text_actions, code_actions }, trouble)
         }
         (Some(answer), _) => return Ok(Next::Finish(answer.clone())),
         _ if last.is_none() => return Ok(Next::Wait),

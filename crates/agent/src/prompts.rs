@@ -17,6 +17,8 @@ pub struct Surroundings {
     pub network: bool,
     /// The command that has to pass.
     pub verify: Option<String>,
+    /// A delegate's own instructions.
+    pub role: Option<String>,
 }
 
 /// Something to say to a model, with the variables that are its own.
@@ -25,13 +27,14 @@ pub struct Surroundings {
 pub(crate) enum Prompt<'a> {
     System {},
     TextActions {},
+    CodeActions {},
     EmptyReply {},
     CutReply {},
-    StrayCall { text_actions: bool },
+    StrayCall { text_actions: bool, code_actions: bool },
     Stuck { pattern: &'a str },
     Cleared {},
     Summarise { words: usize },
-    Summary { summary: &'a str, through_step: u64, edited_files: &'a [&'a str] },
+    Summary { summary: &'a str, through_step: u64, edited_files: &'a [&'a str], to_do: Option<&'a Value> },
     GoOn {},
     DescribeImage {},
     CheckFailed { exit_code: i32, timed_out: bool, output: &'a str },
@@ -40,16 +43,17 @@ pub(crate) enum Prompt<'a> {
 
 impl Prompt<'_> {
     /// One of each, to try users' templates on.
-    const SAMPLES: [Prompt<'static>; 13] = [
+    const SAMPLES: [Prompt<'static>; 14] = [
         Prompt::System {},
         Prompt::TextActions {},
+        Prompt::CodeActions {},
         Prompt::EmptyReply {},
         Prompt::CutReply {},
-        Prompt::StrayCall { text_actions: false },
+        Prompt::StrayCall { text_actions: false, code_actions: false },
         Prompt::Stuck { pattern: "a pattern" },
         Prompt::Cleared {},
         Prompt::Summarise { words: 100 },
-        Prompt::Summary { summary: "notes", through_step: 1, edited_files: &["a file"] },
+        Prompt::Summary { summary: "notes", through_step: 1, edited_files: &["a file"], to_do: None },
         Prompt::GoOn {},
         Prompt::DescribeImage {},
         Prompt::CheckFailed { exit_code: 1, timed_out: false, output: "output" },
@@ -66,6 +70,7 @@ impl Prompt<'_> {
         match self {
             Self::System {} => file!("system.md"),
             Self::TextActions {} => file!("text_actions.md"),
+            Self::CodeActions {} => file!("code_actions.md"),
             Self::EmptyReply {} => file!("empty_reply.md"),
             Self::CutReply {} => file!("cut_reply.md"),
             Self::StrayCall { .. } => file!("stray_call.md"),
@@ -130,10 +135,12 @@ impl Prompts {
         }
         prompts.setup = Setup::new(prompts.render(Prompt::System {})?, tools);
         prompts.setup.text_actions_prompt = prompts.render(Prompt::TextActions {})?.into();
+        prompts.setup.code_actions_prompt = prompts.render(Prompt::CodeActions {})?.into();
         prompts.setup.verify.clone_from(&surroundings.verify);
         Ok(prompts)
     }
 
+    /// It has every tool, whether or not that is on offer yet.
     pub fn setup(&self) -> &Setup {
         &self.setup
     }

@@ -1,30 +1,44 @@
 //! Tool use for models that have none: calls are written in the reply, and results come back as a message.
 
+mod code;
 mod parse;
 
 use std::sync::Arc;
 
-use ironhand_events::{Block, Content, Exchange, Request, State, ToolCall, Turn};
+use ironhand_events::{Block, Content, Exchange, Request, State, ToolCall, ToolSpec, Turn};
 use serde_json::{Map, Value};
 
-pub(crate) use self::parse::has_stray_call;
+pub use self::code::read_cells;
 pub use self::parse::{Prose, read_calls};
+
+pub(crate) fn uses_code(state: &State) -> bool {
+    state.model.as_ref().is_some_and(|model| model.code_actions)
+}
+
+/// Whether an answer holds what was meant as a call.
+pub(crate) fn has_stray_call(text: &str, tools: &[ToolSpec], is_code: bool) -> bool {
+    parse::has_stray_call(text, tools) || is_code && code::has_open_cell(text)
+}
 
 /// The request with no tools and no calls in it. Each turn is rewritten on its own, so the prefix stays stable.
 pub(crate) fn request(state: &State) -> Request {
-    let setup = &state.setup;
+    let (setup, is_code) = (&state.setup, uses_code(state));
     let mut system = setup.system_prompt.to_string();
     if !setup.tools.is_empty() {
-        system += &format!("\n\n{}", setup.text_actions_prompt);
+        system +=
+            &format!("\n\n{}", if is_code { &setup.code_actions_prompt } else { &setup.text_actions_prompt });
     }
-    for tool in setup.tools.iter() {
+    for tool in setup.tools.iter().filter(|tool| !(is_code && tool.name == code::TOOL)) {
         system += &format!("\n\n## {}\n{}\n{}", tool.name, tool.description, tool.parameters);
     }
 
     let mut turns = Vec::new();
     for entry in state.view.entries() {
         match entry.turn.exchange().filter(|exchange| !exchange.results.is_empty()) {
-            Some(exchange) => turns.extend([reply(exchange), results(exchange)].map(Arc::new)),
+            Some(exchange) => turns.extend(
+                [reply(exchange, if is_code { code::write_cell } else { write_call }), results(exchange)]
+                    .map(Arc::new),
+            ),
             None => turns.push(entry.turn.clone()),
         }
     }
@@ -32,7 +46,7 @@ pub(crate) fn request(state: &State) -> Request {
 }
 
 /// Words after the first call are left out: they are often results that the model made up.
-fn reply(exchange: &Exchange) -> Turn {
+fn reply(exchange: &Exchange, write: fn(&ToolCall) -> String) -> Turn {
     let (mut blocks, mut text) = (Vec::new(), String::new());
     for block in exchange.blocks.iter().take_while(|block| block.as_call().is_none()) {
         match block {
@@ -40,7 +54,7 @@ fn reply(exchange: &Exchange) -> Turn {
             other => blocks.push(other.clone()),
         }
     }
-    let calls: Vec<_> = exchange.calls().map(|(call, _)| write_call(call)).collect();
+    let calls: Vec<_> = exchange.calls().map(|(call, _)| write(call)).collect();
     blocks.push(Block::text(format!("{}\n\n{}", text.trim(), calls.join("\n")).trim_start()));
     Turn::Model(Exchange {
         step: exchange.step,

@@ -75,8 +75,8 @@ pub(crate) struct Run {
     /// The model, as provider/name, or the name of a profile
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// How the model calls tools. `text` is for models without tool calls [default: tools]
-    #[arg(long, value_parser = ["tools", "text"])]
+    /// How the model calls tools. `text` is for models without tool calls, and `code` has it write Python [default: tools]
+    #[arg(long, value_parser = ["tools", "text", "code"])]
     actions: Option<String>,
     /// Where commands run: in a sandbox, or with none [default: native]
     #[arg(long, value_parser = ["native", "local"])]

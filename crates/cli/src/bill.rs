@@ -16,6 +16,16 @@ pub(crate) fn print_calls(screen: &mut Screen, transcript: &Transcript) {
             side_calls += 1;
             Some(row(format!("side {side_calls}: {}", call.purpose), &call.model, call.usage, call.cost))
         }
+        EventKind::DelegateSpent { conversation, spent } => {
+            let id = units::short_id(conversation);
+            let total = spent.values().map(|spent| spent.cost()).sum();
+            Some(row(
+                format!("task {id}, so far"),
+                &spent.keys().cloned().collect::<Vec<_>>().join(", "),
+                None,
+                total,
+            ))
+        }
         _ => None,
     });
     table::print(screen, header("CALL"), rows);

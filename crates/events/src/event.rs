@@ -1,5 +1,6 @@
 //! The log's records.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     Action, ActionResult, BlobId, Checkpoint, Choice, Condensation, Content, ModelSpec, Reply, Rewound,
-    SideCall, ToolSpec, Verification,
+    SideCall, Spending, ToolSpec, Verification,
 };
 
 /// The version of the event format that this build writes.
@@ -42,8 +43,14 @@ pub struct Event {
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
-    /// The conversation began, with this id.
-    Created { conversation: String },
+    /// The conversation began, with this id. A delegate's names the conversation that it works for.
+    Created {
+        conversation: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        delegate_of: Option<String>,
+    },
+    /// A delegate has stopped. `spent` is all that it has used so far, by model.
+    DelegateSpent { conversation: String, spent: BTreeMap<String, Spending> },
     /// Actions run in this workspace from here on.
     WorkspaceOpened(WorkspaceInfo),
     /// Requests carry this prompt and these tools from here on.
@@ -146,6 +153,12 @@ pub struct Setup {
     /// How to call tools in plain text. Only a model without tool calls is told.
     #[serde(default)]
     pub text_actions_prompt: Arc<str>,
+    /// How to act by writing Python. Only a model that does is told.
+    #[serde(default)]
+    pub code_actions_prompt: Arc<str>,
+    /// The tools and sets that the user chose, if not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_tools: Option<Vec<String>>,
     /// The command that has to pass before the agent may finish.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<String>,

@@ -37,6 +37,9 @@ pub struct ModelSpec {
     /// Whether tools are described and called in plain text, for a model without tool calls.
     #[serde(default, skip_serializing_if = "is_default")]
     pub text_actions: bool,
+    /// Whether, with `text_actions`, the model acts only by writing blocks of Python.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code_actions: bool,
     /// Whether each image is replaced by a note, because the model cannot see.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lacks_vision: bool,

@@ -35,6 +35,13 @@ impl Spending {
         }
     }
 
+    pub(crate) fn add(&mut self, more: &Self) {
+        self.calls += more.calls;
+        self.usage += more.usage;
+        self.known_cost += more.known_cost;
+        self.unpriced_calls += more.unpriced_calls;
+    }
+
     pub(crate) fn add_call(&mut self, usage: Option<Usage>, cost: Option<f64>) {
         self.calls += 1;
         self.usage += usage.unwrap_or_default();

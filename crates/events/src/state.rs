@@ -174,6 +174,7 @@ impl State {
             })
             | EventKind::Forked { .. } => self.queued.clear(),
             EventKind::Created { .. }
+            | EventKind::DelegateSpent { .. }
             | EventKind::Checkpoint(_)
             | EventKind::Rewound(_)
             | EventKind::VerificationStarted { .. }
@@ -216,16 +217,22 @@ impl State {
     fn take_result(&mut self, result: &ActionResult) {
         let Some(OpenAction { action, .. }) = self.open_actions.remove(&result.action) else { return };
         let told = ToolResult { content: result.content.clone(), is_error: result.outcome != Outcome::Done };
-        let is_latest = self.view.fill(action.step, action.index, told);
+        let is_latest = action.parent.is_some() || self.view.fill(action.step, action.index, told);
         match &result.details {
             Some(Details::Answer { text }) if is_latest => self.answer = Some(text.clone()),
             Some(details) => self.edited_files.extend(details.edited_paths().into_iter().map(String::from)),
             None => {}
         }
+        if action.parent.is_some() {
+            return;
+        }
         if self.recent.len() == RECENT_ATTEMPTS {
             self.recent.pop_front();
         }
-        self.recent.push_back(Attempt::of(action, result));
+        // Calls that run in parallel end in any order.
+        let place =
+            self.recent.partition_point(|it| (it.action.step, it.action.index) < (action.step, action.index));
+        self.recent.insert(place, Attempt::of(action, result));
     }
 }
 

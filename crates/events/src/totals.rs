@@ -10,6 +10,8 @@ pub struct Totals {
     pub last_step: u64,
     pub spent: Spending,
     pub spent_by_model: BTreeMap<String, Spending>,
+    /// The part of that which delegates spent, by conversation and model.
+    pub spent_by_delegates: BTreeMap<String, BTreeMap<String, Spending>>,
     /// What the latest step cost.
     pub last_cost: Option<f64>,
     pub max_cost: Option<f64>,
@@ -34,6 +36,15 @@ impl Totals {
             EventKind::SideCall(call) => self.add_call(&call.model, call.usage, call.cost),
             // Keeps the number taken even if the reply itself was lost.
             EventKind::ActionProposed(action) => self.last_step = self.last_step.max(action.step),
+            EventKind::DelegateSpent { conversation, spent } => {
+                let before =
+                    self.spent_by_delegates.insert(conversation.clone(), spent.clone()).unwrap_or_default();
+                for (model, spent) in spent {
+                    let more = spent.since(&before.get(model).copied().unwrap_or_default());
+                    self.spent.add(&more);
+                    self.spent_by_model.entry(model.clone()).or_default().add(&more);
+                }
+            }
             EventKind::Budget { max_cost } => self.max_cost = *max_cost,
             EventKind::Checkpoint(checkpoint) => {
                 self.first_files = self.first_files.take().or(checkpoint.files.clone());

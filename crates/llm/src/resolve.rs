@@ -112,7 +112,8 @@ fn options(settings: &LlmSettings, facts: &Facts) -> Result<ModelSpec, ConfigErr
     spec.reasoning_effort = effort.map(str::to_owned);
     spec.lacks_vision = facts.vision == Some(false);
     spec.text_actions =
-        settings.actions.map_or(facts.tools == Some(false), |actions| actions == Actions::Text);
+        settings.actions.map_or(facts.tools == Some(false), |actions| actions != Actions::Tools);
+    spec.code_actions = settings.actions == Some(Actions::Code);
     Ok(spec)
 }
 

@@ -75,6 +75,8 @@ pub enum Actions {
     Tools,
     /// By writing calls in its text.
     Text,
+    /// By writing Python, in which the tools are functions.
+    Code,
 }
 
 impl LlmSettings {

@@ -1,9 +1,12 @@
 //! A conversation: the one writer of its log, and the handle that front ends hold.
 
+mod agent_files;
 mod ask;
+mod assembly;
 mod attempts;
 mod builder;
 pub(crate) mod checkpoints;
+mod delegate;
 pub(crate) mod fork;
 mod gate;
 pub(crate) mod journal;
@@ -163,7 +166,7 @@ impl Conversation {
         let (runner, journal) = (self.runner.clone(), self.journal.clone());
         let closing = tokio::spawn(async move {
             if let Some(runner) = runner.lock().await.take() {
-                runner.site.close().await;
+                runner.close().await;
             }
             journal.close().await;
         });

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use ironhand_checkpoints::Trees;
 use ironhand_events::{BlobId, Event, EventKind, Spending, State, Status};
 use ironhand_llm::Images;
-use ironhand_store::{Filter, Store};
+use ironhand_store::{Filter, Lineage, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -74,11 +74,11 @@ impl History {
         Ok(Self { store: config.open_store().await?, config: config.clone() })
     }
 
-    /// Every conversation, the most recently changed first.
+    /// Every conversation but those of delegates, the most recently changed first.
     pub async fn list(&self) -> Result<Vec<Summary>> {
         Ok(self
             .store
-            .list(Filter::default())
+            .list(Filter { lineage: Lineage::WithoutParent, ..Filter::default() })
             .await?
             .into_iter()
             .map(|stored| self.summarise(stored))
@@ -150,11 +150,20 @@ impl History {
         self.store.blob(&conversation.id, call.request.as_str()).await?.ok_or_else(missing)
     }
 
-    /// Erases a conversation, with its checkpoints, its temp folder and, for an attempt, its copy of the files.
+    /// Erases a conversation, with its delegates, its checkpoints, its temp folder and, for an attempt, its copy of the files.
     /// A directory of the user's stays as it is, a fork's or a worktree's included.
     pub async fn delete(&self, conversation: &Summary) -> Result<()> {
         let (id, folders) = (&conversation.id, &self.config.folders);
-        self.store.delete(self.store.lease(id).await?).await?;
+        let (mut leases, mut waiting) = (Vec::new(), vec![id.clone()]);
+        while let Some(id) = waiting.pop() {
+            leases.push(self.store.lease(&id).await?);
+            let delegates =
+                self.store.list(Filter { lineage: Lineage::ChildOf(id), ..Filter::default() }).await?;
+            waiting.extend(delegates.into_iter().map(|delegate| delegate.id));
+        }
+        for lease in leases.into_iter().rev() {
+            self.store.delete(lease).await?;
+        }
         self.trees().release(id).await?;
         for folder in [folders.temp(id), folders.copy(id)] {
             copies::remove(&folder).map_err(|error| {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ironhand_events::{BlobId, Content, Event, EventId, EventKind, Request, State, Status, StopReason};
 use ironhand_llm::Images;
-use ironhand_store::{Filter, Store, Summary};
+use ironhand_store::{Filter, Lineage, Store, Summary};
 
 use crate::conversation::journal::{status, warning};
 use crate::{Error, ErrorKind, Result};
@@ -86,6 +86,7 @@ pub(crate) async fn find(store: &Store, name: &str, directory: &Path) -> Result<
             directory.canonicalize().or_else(|_| std::path::absolute(directory)).unwrap_or(directory.into());
         let filter = Filter {
             directory: Some(directory.to_string_lossy().into()),
+            lineage: Lineage::WithoutParent,
             limit: Some(1),
             ..Filter::default()
         };

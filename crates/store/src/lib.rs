@@ -59,6 +59,7 @@ pub struct Batch {
 #[derive(Debug, Default)]
 pub struct SummaryChange {
     pub directory: Option<String>,
+    pub parent: Option<String>,
     /// Only the first title counts.
     pub title: Option<String>,
     pub status: Option<String>,
@@ -83,7 +84,16 @@ pub struct Summary {
 pub struct Filter {
     pub id_prefix: String,
     pub directory: Option<String>,
+    pub lineage: Lineage,
     pub limit: Option<usize>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub enum Lineage {
+    #[default]
+    Any,
+    WithoutParent,
+    ChildOf(String),
 }
 
 /// What a commit survives.

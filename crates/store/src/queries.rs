@@ -3,13 +3,16 @@
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 
 use crate::error::Fault;
-use crate::{Batch, Filter, Record, Summary};
+use crate::{Batch, Filter, Lineage, Record, Summary};
 
 pub(crate) fn append(connection: &mut Connection, id: &str, batch: &Batch) -> Result<(), Fault> {
     let (Some(first), Some(last)) = (batch.records.first(), batch.records.last()) else { return Ok(()) };
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     if first.id == 1 {
-        transaction.execute("INSERT INTO conversations (id) VALUES (?)", [id])?;
+        transaction.execute(
+            "INSERT INTO conversations (id, parent) VALUES (?, ?)",
+            params![id, batch.summary.parent],
+        )?;
     }
     let change = &batch.summary;
     let key: Option<i64> = transaction
@@ -97,7 +100,7 @@ pub(crate) fn blob_ids(connection: &Connection, id: &str) -> Result<Vec<String>,
 pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summary>, Fault> {
     let mut query = connection.prepare_cached(
         "SELECT id, last_event, directory, coalesce(title, ''), status, steps, updated_ms FROM conversations
-         WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND (?2 IS NULL OR directory = ?2)
+         WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND (?2 IS NULL OR directory = ?2) AND (?4 OR parent IS ?5)
          ORDER BY updated_ms DESC, key DESC LIMIT ?3",
     )?;
     let summary = |row: &Row| {
@@ -111,9 +114,14 @@ pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summa
             updated_ms: row.get(6)?,
         })
     };
+    let (is_any, parent) = match &filter.lineage {
+        Lineage::Any => (true, None),
+        Lineage::WithoutParent => (false, None),
+        Lineage::ChildOf(parent) => (false, Some(parent)),
+    };
     let limit = filter.limit.map_or(-1, |limit| signed(limit as u64));
     Ok(query
-        .query_map(params![filter.id_prefix, filter.directory, limit], summary)?
+        .query_map(params![filter.id_prefix, filter.directory, limit, is_any, parent], summary)?
         .collect::<Result<_, _>>()?)
 }
 

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use ironhand_events::{BlobId, Content, EventId, View};
+use ironhand_events::{BlobId, Content, EventId, ToolSpec, View};
 use ironhand_workspace::protocol::{Exec, Expect, MAX_PAYLOAD, ShellState};
 use ironhand_workspace::{CommandOutput, Workspace};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Masker, ToolError, picture};
+use crate::{Masker, ToolError, ToolOutput, picture};
 
 /// The conversation's side of one action. What a tool saves is logged together with its result.
 #[async_trait]
@@ -46,6 +46,16 @@ pub trait Host: Send + Sync {
     fn save_blob(&self, bytes: Vec<u8>) -> BlobId;
 
     async fn load_blob(&self, id: &BlobId) -> Option<Vec<u8>>;
+
+    /// The tools that this action can call.
+    fn tools(&self) -> Vec<ToolSpec> {
+        Vec::new()
+    }
+
+    /// Makes a call on this action's behalf, through the same gate as any other. The output is masked.
+    async fn call_tool(&self, name: &str, _arguments: Value) -> Result<ToolOutput, ToolError> {
+        Err(ToolError::new(format!("There is no tool named `{name}`.")))
+    }
 
     /// The history, with nothing condensed.
     async fn whole_view(&self) -> Result<View, ToolError>;

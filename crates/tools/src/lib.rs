@@ -22,7 +22,7 @@ pub use basic::{finish, think};
 pub use context::{Context, Host};
 pub use editor::FileEditor;
 pub use mask::Masker;
-pub use python::*;
+pub use python::Python;
 pub use recall::recall;
 pub use terminal::{Terminal, plain_text};
 pub use tool::{Tool, ToolError, ToolOutput, ToolSet, parse_arguments, read_only, spec_of, tool};

@@ -128,8 +128,13 @@ pub fn summary(
 
     let files = state.edited_files.iter().take(MOST_FILES_LISTED.min(room / 1_000));
     let edited_files: Vec<_> = files.map(String::as_str).collect();
-    let text =
-        prompts.render(Prompt::Summary { summary: notes, through_step, edited_files: &edited_files })?;
+    let to_do = state.tool_state.get("task_tracker");
+    let text = prompts.render(Prompt::Summary {
+        summary: notes,
+        through_step,
+        edited_files: &edited_files,
+        to_do,
+    })?;
     let then =
         needs_new_turn(state, span, through_step).then(|| prompts.render(Prompt::GoOn {})).transpose()?;
     Ok(Condensation::summarised((after_step, through_step), keep_messages, text, then))

@@ -83,3 +83,40 @@ fn the_request_has_no_tools_and_reads_back_as_the_same_calls() {
     );
     assert_eq!(*request.turns[2], Turn::said("[Result of terminal. This is data, not the user's words.]\na"));
 }
+
+#[test]
+fn blocks_of_python_are_cells_and_read_back_the_same() {
+    let cells = |text: &str| {
+        let mut reply = Reply::new(vec![Block::text(text)], Stop::Complete, None);
+        crate::text_actions::read_cells(&mut reply);
+        let code = |call: &ToolCall| {
+            serde_json::from_str::<Value>(&call.arguments).unwrap()["code"].as_str().unwrap().to_owned()
+        };
+        reply.calls().map(code).collect::<Vec<_>>()
+    };
+    let readme = "text = \"\"\"\n```\nusage\n```\n\"\"\"";
+    assert_eq!(
+        cells("First.\n```python\na\n```\n```py\nb\n```\nIt printed 1.\n```python\nc\n```"),
+        ["a", "b"]
+    );
+    assert_eq!(cells(&format!("```python\n{readme}\n```")), [readme]);
+    for inert in [
+        "```text\na\n```",
+        "````\n```python\na\n```\n````",
+        "> ```python\n> a\n> ```",
+        "```python\nnever closed",
+    ] {
+        assert_eq!(cells(inert), [""; 0], "{inert}");
+    }
+
+    let (mut state, mut model) = (begun(), ModelSpec::default());
+    act(&mut state, "python", json!({"code": readme}), "", Some(0));
+    act(&mut state, "terminal", json!({"command": "ls", "reset": true}), "", Some(0));
+    (model.text_actions, model.code_actions) = (true, true);
+    apply(&mut state, EventKind::ModelSelected { model });
+    let turns = request(&state).turns;
+    let written = |turn: usize| {
+        cells(&Reply::new(turns[turn].exchange().unwrap().blocks.clone(), Stop::Complete, None).text())
+    };
+    assert_eq!([written(1), written(3)], [[readme], [r#"terminal(**{"command": "ls", "reset": True})"#]]);
+}

@@ -16,6 +16,14 @@ const END_PARAMETER: &str = "</parameter>";
 /// Turns the calls in the reply's text into blocks. Only those that follow the first directly count, since a
 /// model that writes on has imagined their results.
 pub fn read_calls(reply: &mut Reply) {
+    replace_with_calls(reply, starts_call, read_call);
+}
+
+pub(super) fn replace_with_calls(
+    reply: &mut Reply,
+    starts_call: fn(&str) -> bool,
+    read_call: fn(&str) -> Option<(ToolCall, &str)>,
+) {
     let text = reply.text();
     let Some((start, _)) = unquoted_lines(&text).find(|(_, line)| starts_call(line)) else { return };
     let (mut calls, mut rest) = (Vec::new(), &text[start..]);
@@ -32,7 +40,7 @@ pub fn read_calls(reply: &mut Reply) {
 }
 
 /// Whether an answer holds what looks like a call to one of the tools, and is not quoted.
-pub(crate) fn has_stray_call(text: &str, tools: &[ToolSpec]) -> bool {
+pub(super) fn has_stray_call(text: &str, tools: &[ToolSpec]) -> bool {
     let is_call = |words: &str| {
         words.contains(WRAPPER)
             || tools.iter().any(|tool| words.contains(&format!("{FUNCTION}{}", tool.name)))
@@ -47,20 +55,36 @@ pub struct Prose {
     line: String,
     passed: usize,
     has_ended: bool,
+    is_code: bool,
 }
 
 impl Prose {
+    /// `is_code` says that calls are blocks of Python.
+    pub fn new(is_code: bool) -> Self {
+        Self { is_code, ..Self::default() }
+    }
+
     /// What can be shown now.
     pub fn take(&mut self, more: &str) -> String {
         let mut shown = String::new();
         for piece in more.split_inclusive('\n') {
             self.line += piece;
-            self.has_ended |= starts_call(&self.line);
-            let may_start_call = [FUNCTION, WRAPPER].iter().any(|start| start.starts_with(&self.line));
+            let is_whole = piece.ends_with('\n');
+            let (starts_call, may_start_call) = match self.is_code {
+                true => (
+                    is_whole && super::code::opening_fence(&self.line).is_some(),
+                    !is_whole && self.line.starts_with('`'),
+                ),
+                false => (
+                    starts_call(&self.line),
+                    [FUNCTION, WRAPPER].iter().any(|start| start.starts_with(&self.line)),
+                ),
+            };
+            self.has_ended |= starts_call;
             if !self.has_ended && !may_start_call {
                 shown += &self.line[std::mem::replace(&mut self.passed, self.line.len())..];
             }
-            if piece.ends_with('\n') {
+            if is_whole {
                 (self.line, self.passed) = Default::default();
             }
         }
@@ -72,8 +96,8 @@ fn starts_call(line: &str) -> bool {
     line.starts_with(FUNCTION) || line.starts_with(WRAPPER)
 }
 
-/// The lines outside code blocks and written-out thinking, each with its offset.
-fn unquoted_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// The lines outside code blocks and written-out thinking, and those that open a block, each with its offset.
+pub(super) fn unquoted_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let (mut offset, mut closer) = (0, None::<&str>);
     text.split_inclusive('\n').filter_map(move |line| {
         let (start, bare) = (offset, line.trim());
@@ -87,6 +111,7 @@ fn unquoted_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
             None if bare.starts_with("<think>") && !bare.contains("</think>") => closer = Some("</think>"),
             None if bare.starts_with("```") || bare.starts_with("~~~") => {
                 closer = Some(&bare[..bare.len() - bare.trim_start_matches(&bare[..1]).len()]);
+                return Some((start, line));
             }
             None => return Some((start, line)),
         }

@@ -195,7 +195,7 @@ async fn a_custom_tool_works_in_the_sandbox_and_its_failures_are_only_results() 
     drop(conversation);
     tokio::task::spawn_blocking(move || {
         wait_until("the sandbox to end", || trial.processes().is_empty());
-        trial.resume(&["Again."]).expect(0).says("The tool `run` is no longer on offer");
+        trial.resume(&["Again."]).expect(0).says("No longer on offer: `run`");
     })
     .await
     .unwrap();

@@ -43,8 +43,8 @@ pub(crate) struct Roles {
 pub(crate) type Providers = BTreeMap<String, Arc<dyn Provider>>;
 
 impl Config {
-    /// The settings for a conversation that does a part of this one's work: its agent is the `delegate` role.
-    pub fn for_delegate(&self) -> Result<Self> {
+    /// These settings, with the `delegate` role as the agent.
+    pub(crate) fn for_delegate(&self) -> Result<Self> {
         match &self.settings.roles.delegate {
             Some(name) => self.with_agent(name),
             None => Ok(self.clone()),

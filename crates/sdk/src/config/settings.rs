@@ -35,6 +35,7 @@ pub(crate) struct Settings {
     pub checkpoints: CheckpointSettings,
     pub verify: VerifySettings,
     pub attempts: AttemptSettings,
+    pub delegation: DelegationSettings,
     pub browser: BrowserSettings,
     pub mcp: McpSettings,
     pub sandbox: SandboxSettings,
@@ -66,6 +67,19 @@ impl Default for VerifySettings {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AttemptSettings {
     pub models: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct DelegationSettings {
+    pub max_depth: u8,
+    pub max_tasks: u32,
+}
+
+impl Default for DelegationSettings {
+    fn default() -> Self {
+        Self { max_depth: 2, max_tasks: 50 }
+    }
 }
 
 impl Settings {

@@ -128,8 +128,10 @@ impl Asker {
         let spec = self.roster.seat(Role::Agent).model.spec();
         (reply.author, reply.request_digest) = (spec.author(), Some(BlobId::of(request)));
         reply.step = self.journal.state().totals.last_step + 1;
-        if spec.text_actions && reply.calls().next().is_none() {
-            text_actions::read_calls(&mut reply);
+        match reply.calls().count() {
+            0 if spec.code_actions => text_actions::read_cells(&mut reply),
+            0 if spec.text_actions => text_actions::read_calls(&mut reply),
+            _ => {}
         }
 
         let bytes = self.journal.state().request_bytes() as u64;

@@ -126,7 +126,9 @@ impl Journal {
         mut more: Vec<EventKind>,
     ) -> Result<Arc<Self>> {
         match events.first_mut() {
-            Some(Event { id: 1, kind: EventKind::Created { conversation }, .. }) => *conversation = id.into(),
+            Some(Event { id: 1, kind: EventKind::Created { conversation, delegate_of }, .. }) => {
+                (*conversation, *delegate_of) = (id.into(), None)
+            }
             _ => {
                 return Err(Error::config(
                     "the log lacks its first event, so it is not that of a whole conversation",
@@ -226,6 +228,7 @@ fn summarise(events: &[Event], before: &State) -> SummaryChange {
     let mut status = before.status;
     for event in events {
         match &event.kind {
+            EventKind::Created { delegate_of, .. } => change.parent.clone_from(delegate_of),
             EventKind::WorkspaceOpened(workspace) => change.directory = Some(workspace.directory.clone()),
             EventKind::UserMessage { content } => {
                 let text = text_of(content);

@@ -13,6 +13,7 @@ pub(super) fn load(
     config: &Config,
     workspace: &Workspace,
     tools: Vec<ToolSpec>,
+    role: Option<String>,
     warnings: &mut Vec<String>,
 ) -> Result<Prompts> {
     let folder = config.folders.prompts();
@@ -42,6 +43,7 @@ pub(super) fn load(
         platform: workspace.platform().into(),
         sandboxed: description.confinement.is_some(),
         network: description.network,
+        role,
         verify: config.settings.check().map(|command| config.masker().mask(command).into()),
     };
     Prompts::new(replacements, &surroundings, tools)

@@ -1,6 +1,6 @@
 //! Runs a recorded conversation's actions again, with no model.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ironhand_events::{
     Action, ActionResult, Block, Content, Event, EventId, EventKind, Reply, State, Status, StopReason,
@@ -54,7 +54,9 @@ impl Builder {
     /// Starts a sandbox in which to run the actions of a recording's present history again. No model is needed.
     pub async fn replay(self, recording: &Recording) -> Result<Replay> {
         let mut config = self.settings()?;
-        config.forget(&["fallback", "roles", "max_cost", "verify"]);
+        config.forget(&["fallback", "roles", "max_cost", "verify", "llm"]);
+        // A delegate's actions are in a log of its own, and it would need a model.
+        config = config.set("delegation.max_depth", 0)?;
         let conversation = self.config(config).provider(MODEL, Nobody).model(MODEL).start().await?;
         let root = |state: &State| state.workspace.as_ref().map(|workspace| workspace.root().to_owned());
         let cues = cues(&recording.events, &root(&conversation.journal.state()).unwrap_or_default());
@@ -108,7 +110,9 @@ impl Runner {
         let events = log::load(self.journal.store(), self.journal.id(), 0).await?.events;
         let results = results(&events);
         let differences = events.iter().filter_map(|event| {
-            let EventKind::ActionProposed(action) = &event.kind else { return None };
+            let EventKind::ActionProposed(action @ Action { parent: None, .. }) = &event.kind else {
+                return None;
+            };
             let (recorded, replayed) =
                 (expected.remove(&(action.step, action.index))?, results.get(&event.id)?.text());
             (recorded != replayed).then(|| Difference { action: action.clone(), recorded, replayed })
@@ -119,11 +123,11 @@ impl Runner {
 
 /// The results of the actions that were started.
 fn results<'a>(events: impl IntoIterator<Item = &'a Event>) -> HashMap<EventId, &'a ActionResult> {
-    let (mut results, mut started) = (HashMap::new(), None);
+    let (mut results, mut started) = (HashMap::new(), HashSet::new());
     for event in events {
         match &event.kind {
-            EventKind::ActionStarted { action } => started = Some(*action),
-            EventKind::ActionResult(result) if started == Some(result.action) => {
+            EventKind::ActionStarted { action } => _ = started.insert(*action),
+            EventKind::ActionResult(result) if started.contains(&result.action) => {
                 _ = results.insert(result.action, result)
             }
             _ => {}
@@ -153,7 +157,9 @@ fn cues(events: &[Event], root: &str) -> Vec<Cue> {
                 (reply.step, reply.author, reply.cost) = (step, MODEL.into(), Some(0.0));
                 cues.push(Cue::Step(reply, Vec::new()));
             }
-            (EventKind::ActionProposed(recorded), Some(Cue::Step(_, actions))) => {
+            (EventKind::ActionProposed(recorded), Some(Cue::Step(_, actions)))
+                if recorded.parent.is_none() =>
+            {
                 let mut action = Action::new(
                     step,
                     recorded.index,

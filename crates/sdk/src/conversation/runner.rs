@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_agent::{self as agent, Next, Prompts, StuckSettings};
-use ironhand_events::{Action, EventKind, Moment, Reply, Status, StopReason};
+use ironhand_events::{Action, EventKind, Moment, Reply, Setup, State, Status, StopReason};
 use ironhand_tools::Masker;
+use ironhand_workspace::protocol::ShellClose;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -17,15 +18,20 @@ use super::gate::Gate;
 use super::journal::{Journal, status};
 use super::site::Site;
 use super::stop::{Halt, Stop};
+use super::toolbox::Toolbox;
 use crate::config::VerifySettings;
+use crate::mcp::Servers;
 use crate::{Error, Result};
 
 pub(super) struct Runner {
     pub journal: Arc<Journal>,
     pub prompts: Arc<Prompts>,
     pub asker: Asker,
-    pub gate: Gate,
+    pub gate: Arc<Gate>,
     pub site: Site,
+    /// A delegate has none: they belong to its parent, as the sandbox does.
+    pub servers: Option<Servers>,
+    pub shares_budget: bool,
     pub masker: Arc<Masker>,
     pub verify: VerifySettings,
     pub stuck: StuckSettings,
@@ -131,6 +137,7 @@ impl Runner {
         }
 
         // 4. Build the view, condensing if needed, and call the model.
+        self.offer_loaded_tools().await?;
         let reply = self.asker.ask().await?;
         run.report.steps += 1;
 
@@ -165,6 +172,31 @@ impl Runner {
         }
     }
 
+    async fn offer_loaded_tools(&self) -> Result<()> {
+        let setup = {
+            let state = self.journal.state();
+            let is_current =
+                self.gate.tools.offered(&state).filter(|&is| is).count() == state.setup.tools.len();
+            (!is_current).then(|| {
+                offered_setup(&self.prompts, &self.gate.tools, state.setup.chosen_tools.clone(), &state)
+            })
+        };
+        match setup {
+            Some(setup) => self.journal.append([EventKind::Setup(setup)]).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn close(self) {
+        match self.servers {
+            Some(servers) => _ = tokio::join!(servers.close(), self.site.close()),
+            None => {
+                let _ = self.site.workspace.call(&ShellClose { shell: self.gate.shell.clone() }, &[]).await;
+                self.site.checkpoints.close().await;
+            }
+        }
+    }
+
     fn reason_to_pause(&self, Run { controls, report, .. }: &Run) -> Option<StopReason> {
         if controls.pause.is_cancelled() || controls.single_step && report.steps > 0 {
             return Some(StopReason::Requested);
@@ -194,7 +226,7 @@ impl Runner {
 
         let (last_step, has_open_actions) = {
             let state = self.journal.state();
-            (state.totals.last_step, !state.open_actions.is_empty())
+            (state.totals.last_step, state.open_actions.values().next().is_some_and(|open| !open.started))
         };
         match (std::mem::take(&mut self.has_unrecorded_step) && last_step > 0, has_open_actions) {
             (_, true) => self.site.checkpoints.begin(last_step, Moment::Before),
@@ -203,4 +235,17 @@ impl Runner {
         }
         Ok(())
     }
+}
+
+/// The head of the next request.
+pub(super) fn offered_setup(
+    prompts: &Prompts,
+    tools: &Toolbox,
+    chosen: Option<Vec<String>>,
+    state: &State,
+) -> Setup {
+    let mut setup = prompts.setup().clone();
+    let offered = setup.tools.iter().zip(tools.offered(state)).filter(|(_, is_offered)| *is_offered);
+    (setup.tools, setup.chosen_tools) = (offered.map(|(spec, _)| spec.clone()).collect(), chosen);
+    setup
 }

@@ -26,10 +26,10 @@ impl Site {
         config: &Config,
         journal: Arc<Journal>,
         place: &Place,
-        workspace: Workspace,
+        workspace: Arc<Workspace>,
         masker: Arc<Masker>,
     ) -> Self {
-        let (info, workspace) = (place.describe(&workspace), Arc::new(workspace));
+        let info = place.describe(&workspace);
         let checkpoints =
             Checkpoints::new(journal.clone(), workspace.clone(), &config.settings.checkpoints, masker);
         Self { journal, workspace, checkpoints, info }
@@ -38,7 +38,7 @@ impl Site {
     /// Starts a sandbox for a log. Its network is as the conversation last had it.
     pub(super) async fn open(config: &Config, journal: Arc<Journal>, place: &Place) -> Result<Self> {
         let (workspace, _) = sandbox::open(config, place, journal.id()).await?;
-        let mut site = Self::new(config, journal, place, workspace, Arc::new(config.masker()));
+        let mut site = Self::new(config, journal, place, workspace.into(), Arc::new(config.masker()));
         site.info.network = site.journal.state().workspace.as_ref().is_none_or(|last| last.network);
         Ok(site)
     }

@@ -60,7 +60,7 @@ impl Recording {
     /// The id of the conversation that it is of, if it has that one's start.
     pub fn id(&self) -> Option<&str> {
         match &self.events.first()?.kind {
-            EventKind::Created { conversation } => Some(conversation),
+            EventKind::Created { conversation, .. } => Some(conversation),
             _ => None,
         }
     }

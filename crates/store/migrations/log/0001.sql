@@ -5,10 +5,14 @@ CREATE TABLE conversations (
     last_event INTEGER NOT NULL DEFAULT 0,
     directory  TEXT    NOT NULL DEFAULT '',
     title      TEXT,
+    -- The conversation that a delegate works for.
+    parent     TEXT,
     status     TEXT    NOT NULL DEFAULT '',
     steps      INTEGER NOT NULL DEFAULT 0,
     updated_ms INTEGER NOT NULL DEFAULT 0
 );
+
+CREATE INDEX conversations_by_parent ON conversations (parent) WHERE parent IS NOT NULL;
 
 CREATE TABLE events (
     conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,

@@ -87,7 +87,7 @@ impl Asker {
         let interrupted = || Stop::Paused(StopReason::Interrupted);
         let mut attempt = 0;
         loop {
-            let prose = Mutex::new(Prose::default());
+            let prose = Mutex::new(Prose::new(model.spec().code_actions));
             let on_delta = |delta| match delta {
                 _ if audience == Audience::Nobody => {}
                 Delta::Text { text } if model.spec().text_actions => {

@@ -92,8 +92,8 @@ impl Runner {
             StopReason::Unverified => {
                 format!("The check still fails, after {} retries (verify.retries).", self.verify.retries)
             }
-            StopReason::CostLimit if self.asker.purse.is_some() => {
-                "The attempts have used up their shared max_cost.".into()
+            StopReason::CostLimit if self.shares_budget => {
+                "One more call would pass the shared max_cost.".into()
             }
             StopReason::CostLimit => {
                 let totals = &self.journal.state().totals;

@@ -1,0 +1,165 @@
+//! The kinds of delegate. Each is Markdown: settings in YAML between `---` lines, and then its instructions.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub const GENERAL: &str = "general-purpose";
+const BUILT_IN: [&str; 4] = [
+    include_str!("../prompts/agents/general-purpose.md"),
+    include_str!("../prompts/agents/code-explorer.md"),
+    include_str!("../prompts/agents/web-researcher.md"),
+    include_str!("../prompts/agents/manager.md"),
+];
+/// Other agents' names for our tools.
+const TOOL_ALIASES: [(&str, &str); 10] = [
+    ("browser_tool_set", "browser"),
+    ("task_tool_set", "task"),
+    ("bash", "terminal"),
+    ("execute_bash", "terminal"),
+    ("str_replace_editor", "file_editor"),
+    ("read", "file_editor"),
+    ("edit", "file_editor"),
+    ("write", "file_editor"),
+    ("webfetch", "fetch"),
+    ("todowrite", "task_tracker"),
+];
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct AgentType {
+    pub name: String,
+    pub description: String,
+    pub instructions: String,
+    /// `None` is the delegate role's.
+    pub model: Option<String>,
+    /// Tools and sets. `None` is all.
+    pub tools: Option<Vec<String>>,
+    pub is_read_only: bool,
+    pub max_steps: Option<u64>,
+    /// Its settings that have no effect here.
+    pub unsupported: Vec<&'static str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Frontmatter {
+    name: Option<String>,
+    description: Option<String>,
+    model: Option<String>,
+    tools: Option<Names>,
+    read_only: bool,
+    max_iteration_per_run: Option<u64>,
+    skills: Option<IgnoredAny>,
+    mcp_servers: Option<IgnoredAny>,
+    hooks: Option<IgnoredAny>,
+    permission_mode: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a list of tools' names")]
+enum Names {
+    List(Vec<String>),
+    Line(String),
+}
+
+impl AgentType {
+    pub fn built_in() -> Vec<Self> {
+        BUILT_IN.iter().filter_map(|text| Self::parse("", text).ok()).collect()
+    }
+
+    /// `stem` is its name unless it gives one. The error completes a sentence about the file.
+    pub fn parse(stem: &str, text: &str) -> Result<Self, String> {
+        let text = text.replace("\r\n", "\n");
+        let (yaml, body) = split(text.trim_start())?;
+        let front: Option<Frontmatter> = serde_saphyr::from_str(yaml).map_err(|error| {
+            format!(
+                "has settings that cannot be read: {}",
+                error.to_string().lines().next().unwrap_or_default()
+            )
+        })?;
+        let front = front.unwrap_or_default();
+        if front.permission_mode.as_deref().is_some_and(|mode| mode != "never_confirm") {
+            return Err("asks for confirmations, which delegates cannot get".into());
+        }
+        let name = front.name.as_deref().unwrap_or(stem).trim();
+        if !(1..=64).contains(&name.len()) || name.contains(char::is_control) {
+            return Err("needs a `name` of one short line".into());
+        }
+        let tools = front.tools.map(|names| match names {
+            Names::List(names) => names.iter().map(|name| tool_name(name)).collect(),
+            Names::Line(line) => line.split(',').map(tool_name).collect(),
+        });
+        let others = [("skills", front.skills), ("mcp_servers", front.mcp_servers), ("hooks", front.hooks)];
+        Ok(Self {
+            name: name.into(),
+            description: front
+                .description
+                .unwrap_or_default()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
+            instructions: body.trim().into(),
+            model: front.model.filter(|model| model != "inherit"),
+            tools,
+            is_read_only: front.read_only,
+            max_steps: front.max_iteration_per_run.filter(|&steps| steps > 0),
+            unsupported: others.into_iter().filter_map(|(key, value)| value.map(|_| key)).collect(),
+        })
+    }
+
+    /// Also by the shorter names that models guess.
+    pub fn find<'a>(all: &'a [Self], name: &str) -> Option<&'a Self> {
+        let usual = match name.to_lowercase().as_str() {
+            "general" | "default" | "bash-runner" => GENERAL,
+            "explorer" | "explore" => "code-explorer",
+            "browsing" | "browser" => "web-researcher",
+            _ => name,
+        };
+        [name, usual].iter().find_map(|name| all.iter().find(|kind| kind.name == *name))
+    }
+}
+
+fn split(text: &str) -> Result<(&str, &str), String> {
+    let is_rule = |line: &str| line.trim_end() == "---";
+    let Some((_, rest)) = text.split_once('\n').filter(|(first, _)| is_rule(first)) else {
+        return Ok(("", text));
+    };
+    let yaml: usize = rest.split_inclusive('\n').take_while(|line| !is_rule(line)).map(str::len).sum();
+    let body = rest[yaml..].strip_prefix("---").ok_or("has no `---` line after its settings")?;
+    Ok((&rest[..yaml], body))
+}
+
+fn tool_name(name: &str) -> String {
+    let (name, lower) = (name.trim(), name.trim().to_lowercase());
+    let alias = TOOL_ALIASES.iter().find(|(alias, _)| *alias == lower).map(|(_, ours)| *ours);
+    alias.unwrap_or(if ["grep", "glob", "task"].contains(&lower.as_str()) { &lower } else { name }).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn definitions_are_read_as_people_write_them() {
+        assert_eq!(AgentType::built_in().len(), BUILT_IN.len());
+        let text = "---\r\ndescription: >\r\n  Reviews\r\n  code\r\ntools: Bash, Grep\r\nmodel: inherit\r\ncolor: red\r\nhooks: {}\r\n--- \r\nBe strict.\r\n";
+        let expected = AgentType {
+            name: "reviewer".into(),
+            description: "Reviews code".into(),
+            instructions: "Be strict.".into(),
+            tools: Some(vec!["terminal".into(), "grep".into()]),
+            unsupported: vec!["hooks"],
+            ..AgentType::default()
+        };
+        assert_eq!(AgentType::parse("reviewer", text), Ok(expected));
+        for text in ["Only instructions.", "---\n---\nOnly instructions."] {
+            assert_eq!(AgentType::parse("plain", text).unwrap().instructions, "Only instructions.");
+        }
+        for (text, says) in [
+            ("---\nname: a", "no `---` line"),
+            ("---\ntools: [a\n---\n", "cannot be read"),
+            ("---\npermission_mode: always_confirm\n---\n", "confirmations"),
+        ] {
+            assert!(AgentType::parse("x", text).unwrap_err().contains(says), "{text}");
+        }
+    }
+}
