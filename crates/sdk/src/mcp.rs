@@ -1,40 +1,75 @@
-//! MCP servers, as the user has set them up.
+//! The user's MCP servers, whose tools every conversation gets. They are kept in [`file`](file()).
+//!
+//! ```no_run
+//! use ironhand_sdk::Config;
+//! use ironhand_sdk::mcp::{self, Server};
+//!
+//! let server = Server::url("https://mcp.example.com/mcp").header("Authorization", "Bearer ${NOTES_TOKEN}");
+//! mcp::add(&Config::load()?, "notes", server)?;
+//! # Ok::<(), ironhand_sdk::Error>(())
+//! ```
 
-use std::sync::Arc;
+mod connect;
+mod registry;
+mod repository;
+mod session;
 
-use ironhand_tools::ToolSet;
-use ironhand_workspace::Workspace;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ironhand_mcp::{Entry, Timeouts, Tokens};
 use serde::Deserialize;
 
-use crate::{Config, Result};
+pub(crate) use self::connect::{Servers, connect};
+pub use self::registry::{Listed, Server, add, file, list, remove, set_enabled};
+pub use self::session::{check, login, logout};
+use crate::Config;
 
 /// The `[mcp]` table.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct McpSettings {}
+pub(crate) struct McpSettings {
+    /// In seconds.
+    start_timeout: Option<NonZeroU64>,
+    call_timeout: Option<NonZeroU64>,
+    /// How much the servers may add to the first request.
+    upfront_bytes: Option<usize>,
+    /// Whether a repository's `.mcp.json` is used. By default it is, if there is a sandbox.
+    repository: Option<bool>,
+}
 
-/// One conversation's servers.
-pub(crate) struct Servers {
-    pub sets: Vec<ToolSet>,
-    pub warnings: Vec<String>,
+impl McpSettings {
+    fn timeouts(&self) -> Timeouts {
+        let seconds =
+            |given: Option<NonZeroU64>, usual| Duration::from_secs(given.map_or(usual, NonZeroU64::get));
+        Timeouts { start: seconds(self.start_timeout, 20), call: seconds(self.call_timeout, 300) }
+    }
+
+    fn upfront_bytes(&self) -> usize {
+        self.upfront_bytes.unwrap_or(1000)
+    }
 }
 
 /// The names and values of the servers' credentials, to be masked.
-pub(crate) fn secrets(_: &Config) -> Vec<(String, String)> {
-    Vec::new()
+pub(crate) fn secrets(config: &Config) -> Vec<(String, String)> {
+    let of_server = |entry: Entry| {
+        let written = entry.secrets(&|name| config.environment.get(name).cloned());
+        let values = written.into_iter().chain(tokens(config, &entry.name).secrets());
+        values.map(move |value| (format!("mcp.{}", entry.name), value))
+    };
+    // A file that cannot be read stops `connect`.
+    registry::read(config).unwrap_or_default().into_iter().flat_map(of_server).collect()
 }
 
-/// `taken` holds the names of the other tools.
-pub(crate) async fn connect(
-    config: &Config,
-    _workspace: &Arc<Workspace>,
-    _taken: &[String],
-) -> Result<Servers> {
-    let McpSettings {} = config.settings.mcp;
-    Ok(Servers { sets: Vec::new(), warnings: Vec::new() })
+fn tokens(config: &Config, server: &str) -> Tokens {
+    Tokens::of(&data(config), server)
 }
 
-impl Servers {
-    /// Ends the servers' processes.
-    pub(crate) async fn close(self) {}
+fn data(config: &Config) -> PathBuf {
+    config.folders.data.join("mcp")
+}
+
+fn cache(config: &Config) -> PathBuf {
+    config.folders.cache.join("mcp")
 }
