@@ -4,7 +4,7 @@
 export JUPYTER_VENV=$RIGS/jupyter MATPLOTLIB_VENV=$RIGS/matplotlib
 
 make_environment() {
-    [ -e "$1/complete" ] || { python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}" && touch "$1/complete"; }
+    [ -e "$1/complete" ] || { /usr/bin/python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}" && touch "$1/complete"; }
 }
 
 make_environment "$JUPYTER_VENV" ipykernel matplotlib

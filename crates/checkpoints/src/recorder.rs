@@ -12,7 +12,7 @@ use ironhand_workspace::protocol::tree::{
 use ironhand_workspace::protocol::{Failure, FailureKind};
 use serde::Deserialize;
 
-use crate::{LeftOut, ObjectId, Result, Trees};
+use crate::{Change, LeftOut, ObjectId, Result, Trees};
 
 /// Having read this many files, a scan has learnt enough to be worth passing on to the next conversation.
 const FILES_WORTH_AN_INDEX: u64 = 200;
@@ -34,7 +34,7 @@ impl Default for CheckpointSettings {
 }
 
 /// Says whether some bytes hold a secret, and so may not be stored.
-type SecretFinder = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
+type SecretFinder = Arc<dyn Fn(ObjectId, &[u8]) -> bool + Send + Sync>;
 
 pub struct Recorder {
     pub(crate) trees: Trees,
@@ -51,8 +51,8 @@ pub struct Capture {
     pub root: ObjectId,
     pub left_out: Vec<LeftOut>,
     pub files_read: u64,
-    /// How many files were not stored because they hold a secret.
-    pub withheld: usize,
+    /// The files that were not stored because they hold a secret.
+    pub withheld: Vec<ObjectId>,
 }
 
 impl Recorder {
@@ -83,8 +83,29 @@ impl Recorder {
         self.capture_with(BTreeSet::new()).await
     }
 
+    /// Like [`capture`](Self::capture), but what `first` has stays recorded even once it is ignored, as in git.
+    /// Otherwise a line in `.gitignore` could hide a change.
+    pub async fn capture_tracking(&mut self, first: ObjectId) -> Result<Capture> {
+        let (previous, capture) = (self.base.unwrap_or(first), self.capture().await?);
+        // An imported conversation may lack its first tree.
+        if !self
+            .trees
+            .changes(capture.root, previous)
+            .await
+            .unwrap_or_default()
+            .iter()
+            .any(Change::is_ignored_in_the_way)
+        {
+            return Ok(capture);
+        }
+        let (again, forced) = self.capture_forcing(first).await?;
+        self.rules.forced.extend(forced);
+        Ok(Capture { withheld: [capture.withheld, again.withheld].concat(), ..again })
+    }
+
     /// Also captures the `forced` paths, though they are ignored.
-    pub(crate) async fn capture_with(&mut self, forced: BTreeSet<Vec<u8>>) -> Result<Capture> {
+    pub(crate) async fn capture_with(&mut self, mut forced: BTreeSet<Vec<u8>>) -> Result<Capture> {
+        forced.extend(self.rules.forced.iter().cloned());
         let (rules, mut hold) = (ScanRules { forced, ..self.rules.clone() }, None);
         let known = match self.base.take() {
             Some(base) => self.scan_from(base, &rules).await?.map(|batch| (base, batch)),
@@ -95,10 +116,10 @@ impl Recorder {
             None => (None, self.scan_afresh(&rules, self.hold(&mut hold).await?).await?),
         };
 
-        let mut withheld = 0;
+        let mut withheld = Vec::new();
         let Scanned { root, files_read, left_out } = loop {
             if !objects.is_empty() {
-                withheld += self.store(objects, self.hold(&mut hold).await?).await?;
+                withheld.extend(self.store(objects, self.hold(&mut hold).await?).await?);
             }
             match progress {
                 ScanProgress::Done(scanned) => break scanned,
@@ -135,15 +156,16 @@ impl Recorder {
         Ok(self.workspace.call(&Scan { base: None, rules: rules.clone() }, &[]).await?)
     }
 
-    /// Names each object itself, since the executor is not trusted. Returns how many were withheld.
-    async fn store(&self, payload: Vec<u8>, hold: &Hold) -> Result<usize> {
+    /// Names each object itself, since the executor is not trusted. Returns those that were withheld.
+    async fn store(&self, payload: Vec<u8>, hold: &Hold) -> Result<Vec<ObjectId>> {
         let finds_secret = self.finds_secret.clone();
         let sorted = tokio::task::spawn_blocking(move || {
+            let named = unpack(&payload).map(|object| (ObjectId::of(object), object));
             let (withheld, safe): (Vec<_>, Vec<_>) =
-                unpack(&payload).partition(|object| finds_secret(object));
+                named.partition(|(id, object)| finds_secret(*id, object));
             (
-                withheld.len(),
-                safe.into_iter().map(|object| (ObjectId::of(object).0, object.to_vec())).collect(),
+                withheld.into_iter().map(|(id, _)| id).collect(),
+                safe.into_iter().map(|(id, object)| (id.0, object.to_vec())).collect(),
             )
         });
         let (withheld, objects) = sorted.await.map_err(Failure::other)?;

@@ -19,26 +19,27 @@ pub struct Restored {
 impl Recorder {
     /// Captures the present, together with whatever `target` has that has since come to be ignored.
     pub async fn capture_before(&mut self, target: ObjectId) -> Result<Capture> {
+        Ok(self.capture_forcing(target).await?.0)
+    }
+
+    /// Also returns the ignored paths that it took in.
+    pub(crate) async fn capture_forcing(&mut self, target: ObjectId) -> Result<(Capture, BTreeSet<Vec<u8>>)> {
         let mut forced = BTreeSet::new();
         loop {
-            let present = self.capture_with(forced.clone()).await?;
-            let is_in_the_way = |change: &Change| {
-                change.before.is_some_and(|item| item.kind == Kind::Ignored)
-                    && change.after.is_some_and(|item| item.kind.is_captured())
-            };
-            let count = forced.len();
-            forced.extend(
-                self.trees
-                    .changes(present.root, target)
-                    .await?
-                    .into_iter()
-                    .filter(is_in_the_way)
-                    .map(|change| change.path),
-            );
+            let (present, count) = (self.capture_with(forced.clone()).await?, forced.len());
+            let changes = self.trees.changes(present.root, target).await?;
+            forced
+                .extend(changes.into_iter().filter(Change::is_ignored_in_the_way).map(|change| change.path));
             if forced.len() == count {
-                return Ok(present);
+                return Ok((present, forced));
             }
         }
+    }
+
+    /// What [`apply`](Self::apply) would have to leave undone.
+    pub async fn obstacles(&self, changes: Vec<Change>) -> Result<Vec<Problem>> {
+        let mut problems = Vec::new();
+        self.possible(changes, &mut problems).await.map(|_| problems)
     }
 
     /// Makes changes that [`Trees::changes`](crate::Trees::changes) gave. A path stays unless it is as before its change.
@@ -112,7 +113,9 @@ impl Recorder {
                 }
                 (Some(_), Some(after)) if after.is_captured() => "it cannot be recorded first",
                 (_, Some(Kind::TooLarge)) => "it was too large to record",
-                (None, Some(Kind::Ignored)) => "it is gone, and was ignored, so it was not recorded",
+                (None, Some(Kind::Ignored)) => {
+                    "it was ignored, so it was not recorded. If it has been renamed, undo this to get it back"
+                }
                 (_, Some(Kind::Unreadable)) => "it could not be read at the time",
                 _ => return false,
             };

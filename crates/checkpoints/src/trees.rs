@@ -30,6 +30,12 @@ impl Change {
         [self.before, self.after].map(|side| side.filter(|item| item.kind != Kind::Folder))
     }
 
+    /// Whether an ignored path would have to give way to a recorded one.
+    pub(crate) fn is_ignored_in_the_way(&self) -> bool {
+        self.before.is_some_and(|item| item.kind == Kind::Ignored)
+            && self.after.is_some_and(|item| item.kind.is_captured())
+    }
+
     pub fn changes_a_file(&self) -> bool {
         self.is_known() && self.files() != [None, None]
     }

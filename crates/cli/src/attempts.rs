@@ -133,18 +133,12 @@ fn print_report(
         screen.write(
             FAINT,
             &format!(
-                " · {} · undo with: ironhand rewind {id} --step 0\n",
+                " · {} · undo with: ironhand rewind {id} --undo=1\n",
                 units::duration(started.elapsed())
             ),
         );
     } else {
-        screen.line(
-            CAUTION,
-            &format!(
-                "Nothing was applied, because these were edited meanwhile: {}.",
-                report.conflicts.join(", ")
-            ),
-        );
+        screen.line(CAUTION, &format!("Nothing was applied:\n  {}", report.conflicts.join("\n  ")));
         screen.line(FAINT, &format!("Merge it yourself with: ironhand diff {id} | git apply --reject"));
     }
     Ok(())

@@ -126,6 +126,9 @@ pub struct WorkspaceInfo {
     /// Where commands see it, if that is another path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seen_at: Option<String>,
+    /// The files in it that hold a model key, and so are never recorded or copied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
     /// The backend, such as `native`.
     pub backend: String,
     /// What keeps commands in, such as `bubblewrap`, if anything does.

@@ -18,12 +18,15 @@ pub struct Checkpoint {
     /// The SHA-256 of the stored tree. Without it, the files at this point are not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<String>,
+    /// The SHA-256 of each new file that was not stored, because it holds a secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
 }
 
 impl Checkpoint {
     #[doc(hidden)]
     pub fn new(step: u64, moment: Moment, files: Option<String>) -> Self {
-        Self { step, moment, files }
+        Self { step, moment, files, withheld: Vec::new() }
     }
 }
 
@@ -76,6 +79,8 @@ pub enum RewindTarget {
     Step(u64),
     /// Just before the rewind with this number.
     BeforeRewind(u32),
+    /// Not back at all: the changes of this winning attempt went into the user's directory.
+    Delivery,
 }
 
 /// What a rewind puts back.
@@ -91,17 +96,14 @@ pub enum RewindParts {
     History,
 }
 
-/// The stored tree as of one moment, if it is known. After step 0 is the very start.
+/// The stored tree as of one moment, if it is known. Step 0 is just before the first.
 pub fn files_at(events: &[Event], step: u64, moment: Moment) -> Option<&str> {
     let mut checkpoints = events.iter().filter_map(|event| match &event.kind {
         EventKind::Checkpoint(checkpoint) => Some(checkpoint),
         _ => None,
     });
-    let found = match step {
-        0 => checkpoints.next().filter(|first| (first.step, first.moment) <= (1, Moment::Before)),
-        _ => checkpoints.rfind(|checkpoint| (checkpoint.step, checkpoint.moment) <= (step, moment)),
-    };
-    found?.files.as_deref()
+    let latest = (step, moment).max((1, Moment::Before));
+    checkpoints.rfind(|checkpoint| (checkpoint.step, checkpoint.moment) <= latest)?.files.as_deref()
 }
 
 /// Every stored tree that the log names.

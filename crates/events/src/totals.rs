@@ -1,9 +1,9 @@
 //! What folds over every event, whatever its branch: numbers are never reused, money is never refunded, and
 //! files have only one past.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Event, EventKind, Spending, Usage};
+use crate::{Event, EventKind, Moment, Spending, Usage};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Totals {
@@ -18,6 +18,7 @@ pub struct Totals {
     /// The stored trees of the first and of the latest checkpoint.
     pub first_files: Option<String>,
     pub latest_files: Option<String>,
+    pub withheld: BTreeSet<String>,
     pub rewinds: u32,
     /// The first of the rewinds that were cut short, until one is complete.
     pub unfinished_rewind: Option<u32>,
@@ -47,7 +48,10 @@ impl Totals {
             }
             EventKind::Budget { max_cost } => self.max_cost = *max_cost,
             EventKind::Checkpoint(checkpoint) => {
-                self.first_files = self.first_files.take().or(checkpoint.files.clone());
+                let is_past_start = (checkpoint.step, checkpoint.moment) > (1, Moment::Before);
+                self.first_files =
+                    self.first_files.take().filter(|_| is_past_start).or(checkpoint.files.clone());
+                self.withheld.extend(checkpoint.withheld.iter().cloned());
                 (self.latest_files, self.unfinished_rewind) = (checkpoint.files.clone(), None);
             }
             EventKind::Rewound(rewound) => {

@@ -12,6 +12,8 @@ use crate::{BlobId, Block, Content, Exchange, ToolResult, Turn, keep_both_ends};
 const FRAMING_BYTES: usize = 24;
 /// As much text as would take the tokens of a typical image.
 const IMAGE_BYTES: usize = 6_000;
+/// With less room than this, a cleared result keeps only its end, where the outcome is.
+const BYTES_FOR_BOTH_ENDS: usize = 400;
 
 /// The turns of the active branch, oldest first, as far as condensing has left them.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -208,8 +210,14 @@ impl Entry {
                 exchange.results.iter_mut().flatten().filter(|result| is_worth_clearing(result, keep_bytes))
             {
                 let text = crate::text_of(&result.content);
-                let short = keep_both_ends(&text, keep_bytes, |_| note.clone());
-                let short = if text.len() <= keep_bytes { format!("{short}\n{note}") } else { short.into() };
+                let short = if keep_bytes >= BYTES_FOR_BOTH_ENDS && text.len() > keep_bytes {
+                    keep_both_ends(&text, keep_bytes, |_| note.clone()).into()
+                } else {
+                    format!(
+                        "{note}\n{}",
+                        &text[text.ceil_char_boundary(text.len().saturating_sub(keep_bytes))..]
+                    )
+                };
                 result.content = vec![Content::text(short)];
             }
         });

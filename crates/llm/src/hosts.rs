@@ -106,3 +106,12 @@ impl Host {
         if adopts || facts.responses_only && can_be_forced { &Responses } else { self.format }
     }
 }
+
+/// Whose model a name is: its prefix, or else the maker that its family belongs to. Empty if neither is known.
+pub fn provider_of(name: &str) -> &str {
+    match (Host::split(name).0, name.split_once('/')) {
+        (Some(host), _) => host.prefix(),
+        (None, Some((prefix, _))) => prefix,
+        (None, None) => Host::of_family(name).map_or("", Host::prefix),
+    }
+}

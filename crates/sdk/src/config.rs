@@ -35,10 +35,12 @@ pub struct Config {
     /// `[llm]` as the file and the environment have it, and what has been set over that since.
     loaded_llm: Table,
     llm_overrides: Table,
+    /// The model that the key in `[llm]` was given together with.
+    key_owner: Option<String>,
     pub(crate) settings: Settings,
     pub(crate) environment: BTreeMap<String, String>,
     pub(crate) folders: Folders,
-    /// What the models in use have read from credential files.
+    /// Keys that the settings may no longer show: replaced ones, and those read from credential files.
     pub(crate) model_secrets: Vec<SecretString>,
 }
 
@@ -60,9 +62,21 @@ impl Config {
         let folders = Folders::find(&environment)?;
         let file = folders.config_file();
         let mut given = read_text(&file)?.map_or(Ok(Table::new()), |text| parse_file(&file, &text))?;
+        let in_file = |key| Some(given.get("llm")?.get(key)?.as_str()?.to_owned());
+        let in_variable =
+            |name: &str| environment.get(name).filter(|value| !value.trim().is_empty()).cloned();
+        let key_owner = in_variable("LLM_API_KEY")
+            .and(in_variable("LLM_MODEL"))
+            .or(in_file("model"))
+            .or(in_variable("LLM_MODEL"));
+        let model_secrets = in_file("api_key")
+            .into_iter()
+            .chain(in_variable("LLM_API_KEY"))
+            .map(SecretString::from)
+            .collect();
         for (variable, key) in VARIABLES {
-            if let Some(value) = environment.get(variable).filter(|value| !value.trim().is_empty()) {
-                put(&mut given, key, value.as_str().into());
+            if let Some(value) = in_variable(variable) {
+                put(&mut given, key, value.into());
             }
         }
         let settings = validate(&given).map_err(Error::config)?;
@@ -74,7 +88,8 @@ impl Config {
             settings,
             environment,
             folders,
-            model_secrets: Vec::new(),
+            key_owner,
+            model_secrets,
         })
     }
 
@@ -94,6 +109,7 @@ impl Config {
         for reading in readings.into_iter().flatten() {
             if let Some(key) = key.strip_prefix("llm.") {
                 put(&mut self.llm_overrides, key, reading.clone());
+                self.key_owner.take_if(|_| key.starts_with("api_key"));
             }
             put(&mut self.given, key, reading);
             match validate(&self.given) {
@@ -132,7 +148,6 @@ impl Config {
         let written = tables
             .iter()
             .filter_map(|(name, llm)| Some((name.as_str(), llm.api_key.as_ref()?.expose_secret())));
-        let loaded = self.loaded_llm.get("api_key").and_then(Value::as_str).map(|key| ("LLM_API_KEY", key));
         let mut variables: Vec<&str> = ironhand_llm::key_variables().collect();
         variables.extend(tables.iter().filter_map(|(_, llm)| llm.key_variable()));
         let in_variables =
@@ -140,7 +155,6 @@ impl Config {
         let in_files = self.model_secrets.iter().map(|secret| ("MODEL_CREDENTIAL", secret.expose_secret()));
         Masker::new(
             written
-                .chain(loaded)
                 .chain(in_variables)
                 .chain(in_files)
                 .map(|(name, key)| (name.to_owned(), key.trim().to_owned()))

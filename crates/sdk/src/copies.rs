@@ -102,7 +102,7 @@ pub(crate) async fn stand_ins(config: &Config, original: &Place, ids: &[String])
              is adjusted to that; an environment outside it still refers to the original."
                 .into()
         }));
-        copies.push(Copy { place: Place { root: original.root.clone(), copy: Some(folder) }, warnings });
+        copies.push(Copy { place: Place { copy: Some(folder), ..original.clone() }, warnings });
     }
     workspace.stop().await;
     Ok(copies)

@@ -38,18 +38,22 @@ pub(crate) struct Place {
     pub root: PathBuf,
     /// A copy that stands in for `root`.
     pub copy: Option<PathBuf>,
+    /// What an earlier process found to hold a key, which this one may not know.
+    pub hidden: Vec<PathBuf>,
 }
 
 impl Place {
     pub(crate) fn at(directory: &Path) -> Result<Self> {
-        Ok(Self { root: resolve_directory(directory)?, copy: None })
+        Ok(Self { root: resolve_directory(directory)?, copy: None, hidden: Vec::new() })
     }
 
     /// Where a conversation last worked.
     pub(crate) fn of(state: &State, directory: &Path) -> Result<Self> {
-        let place = Self::at(directory)?;
+        let hidden =
+            state.workspace.iter().flat_map(|workspace| &workspace.hidden).map(PathBuf::from).collect();
+        let place = Self { hidden, ..Self::at(directory)? };
         Ok(match state.workspace.as_ref().and_then(|workspace| workspace.copy_of.as_ref()) {
-            Some(original) => Self { root: original.into(), copy: Some(place.root) },
+            Some(original) => Self { root: original.into(), copy: Some(place.root), ..place },
             None => place,
         })
     }
@@ -60,6 +64,7 @@ impl Place {
         let mut info = WorkspaceInfo::default();
         (info.directory, info.backend) = (text(&description.directory), description.backend.clone());
         (info.confinement, info.network) = (description.confinement.clone(), description.network);
+        info.hidden = description.hidden.iter().map(|path| text(path)).collect();
         info.copy_of = self.copy.is_some().then(|| text(&self.root));
         info.seen_at = (description.root != description.directory).then(|| text(&description.root));
         info
@@ -78,6 +83,7 @@ pub(crate) async fn open(
         sandbox: config.settings.sandbox.clone(),
         root: place.root.clone(),
         copy: place.copy.clone(),
+        hidden: place.hidden.clone(),
         executor: executor(config)?,
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 /// Shorter values are stand-ins such as `none` or `ollama`, and masking them would garble ordinary text.
 const MIN_SECRET_LENGTH: usize = 8;
+/// Longer stand-ins, which local servers' manuals tell people to use.
+const STAND_INS: [&str; 5] =
+    ["lm-studio", "not-needed", "placeholder", "no-key-required", "sk-no-key-required"];
 
 /// Knows the secrets. It has no `Debug`, so that it cannot print them.
 #[derive(Default)]
@@ -19,7 +22,9 @@ pub struct Masker {
 impl Masker {
     /// Takes each secret's name and value.
     pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        let real = secrets.into_iter().filter(|(_, value)| value.len() >= MIN_SECRET_LENGTH);
+        let real = secrets
+            .into_iter()
+            .filter(|(_, value)| value.len() >= MIN_SECRET_LENGTH && !STAND_INS.contains(&value.as_str()));
         let (placeholders, values): (Vec<_>, Vec<_>) =
             real.map(|(name, value)| (format!("<secret:{name}>"), value)).unzip();
         let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values).ok();

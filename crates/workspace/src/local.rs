@@ -20,6 +20,7 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
     let description = Description {
         backend: "local".into(),
         network: true,
+        hidden: options.hidden.clone(),
         root: options.directory().into(),
         directory: options.directory().into(),
         temp: create_private(&options.temp)?,

@@ -11,6 +11,7 @@ mod system;
 mod toolchains;
 mod tripwire;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -108,12 +109,14 @@ async fn with_landlock(options: &Options, policy: &Arc<Policy>) -> Result<(Works
 
 fn describe(options: &Options, policy: &Policy) -> Description {
     let hidden = policy.rules.iter().filter(|(_, access)| **access == Access::Hidden);
+    let hidden = hidden.filter_map(|(path, _)| Some(path.strip_prefix(&options.root).ok()?.to_owned()));
+    let hidden: BTreeSet<_> = hidden.chain(options.hidden.iter().cloned()).collect();
     Description {
         backend: "native".into(),
         network: options.sandbox.network,
         root: options.root.clone(),
         directory: options.directory().into(),
-        hidden: hidden.filter_map(|(path, _)| Some(path.strip_prefix(&options.root).ok()?.into())).collect(),
+        hidden: hidden.into_iter().collect(),
         ..Description::default()
     }
 }

@@ -20,6 +20,8 @@ pub struct Options {
     pub root: PathBuf,
     /// A copy of `root` to work in instead. Where the backend can, commands see it at the path of `root`.
     pub copy: Option<PathBuf>,
+    /// Files that are known to hold credentials, from the root, besides those that the backend finds.
+    pub hidden: Vec<PathBuf>,
     /// The program that acts as the executor.
     pub executor: PathBuf,
     /// The host's environment, from which commands get theirs.

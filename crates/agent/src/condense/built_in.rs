@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::{Cause, Condenser, Outline, Plan, Step};
 
-/// What a cleared result keeps: enough for its first line and its exit code.
-const STUB_BYTES: usize = 120;
+/// What a cleared result keeps: enough for its last words and its exit code.
+const STUB_BYTES: usize = 50;
 /// The latest results that stay whole even when room is short, unless they alone are too much.
 const RESULTS_IN_USE: usize = 3;
 /// Less than this is not worth any loss of detail.
@@ -76,6 +76,18 @@ impl Condenser for CondenserSettings {
 }
 
 impl CondenserSettings {
+    /// Half of `max_size` has to hold the first events, a summary and a step, or each step would need a summary.
+    pub fn check(&self) -> Result<(), String> {
+        let least = self.keep_first.saturating_add(4).saturating_mul(2);
+        match self.max_size.filter(|size| size.get() < least && self.kind != Kind::None) {
+            Some(size) => Err(format!(
+                "condenser.max_size is {size}: with keep_first = {} it must be at least {least}",
+                self.keep_first
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// Keeps the first steps, and as many of the latest as fit in `tokens` and `events`, but at least one.
     fn summarise(&self, outline: &Outline<'_>, tokens: u64, events: usize) -> Option<Plan> {
         let steps = &outline.steps[..outline.steps.iter().rposition(Step::has_reply)?];

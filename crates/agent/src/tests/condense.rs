@@ -61,7 +61,7 @@ fn old_output_is_cleared_in_batches_and_the_latest_stays() {
     let plans = play(&mut begun(), &CondenserSettings::default(), None, 150, 3_000);
     assert!((4..=7).contains(&plans.len()), "{plans:?}");
     for (step, plan) in plans {
-        assert_eq!(plan, Plan::Clear { through_step: step - 20, keep_bytes: 120 });
+        assert_eq!(plan, Plan::Clear { through_step: step - 20, keep_bytes: 50 });
     }
     assert_eq!(play(&mut begun(), &CondenserSettings::default(), None, 150, 300), []);
 }

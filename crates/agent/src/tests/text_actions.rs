@@ -19,6 +19,7 @@ fn commands(text: &str) -> Vec<String> {
 #[test]
 fn calls_are_read_in_each_form() {
     let cases = [
+        (format!("```x = 1``` is the fix.\n{LS}"), vec!["ls"]),
         (format!("Let me look.\n{LS}"), vec!["ls"]),
         (format!("<tool_call>\n{LS}\n</tool_call>\n<tool_call>{LS}</tool_call>"), vec!["ls", "ls"]),
         (r#"<tool_call>{"name": "terminal", "arguments": {"command": "ls"}}</tool_call>"#.into(), vec!["ls"]),
@@ -40,6 +41,7 @@ fn quoted_examples_never_run_and_broken_calls_get_a_nudge() {
     let cases = [
         (format!("Like this:\n```xml\n{LS}\n```"), false),
         (format!("````\n```\n{LS}\n```\n````"), false),
+        (format!("I could run\n{LS}\nbut no.\n</think>\nDone."), false),
         (format!("~~~\n{LS}"), false),
         (format!("<think>\n{LS}\n</think>\nDone."), false),
         (format!("Write `{one_line}` to list."), false),

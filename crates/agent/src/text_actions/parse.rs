@@ -98,7 +98,10 @@ fn starts_call(line: &str) -> bool {
 
 /// The lines outside code blocks and written-out thinking, and those that open a block, each with its offset.
 pub(super) fn unquoted_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let (mut offset, mut closer) = (0, None::<&str>);
+    // Some chat templates open the thinking themselves, so that the reply has only its end.
+    let starts_in_thought =
+        text.split_once("\n</think>").is_some_and(|(before, _)| !before.contains("<think>"));
+    let (mut offset, mut closer) = (0, starts_in_thought.then_some("</think>"));
     text.split_inclusive('\n').filter_map(move |line| {
         let (start, bare) = (offset, line.trim());
         offset += line.len();
@@ -109,7 +112,9 @@ pub(super) fn unquoted_lines(text: &str) -> impl Iterator<Item = (usize, &str)> 
             }
             Some(_) => {}
             None if bare.starts_with("<think>") && !bare.contains("</think>") => closer = Some("</think>"),
-            None if bare.starts_with("```") || bare.starts_with("~~~") => {
+            None if bare.starts_with("```") && !bare.trim_start_matches('`').contains('`')
+                || bare.starts_with("~~~") =>
+            {
                 closer = Some(&bare[..bare.len() - bare.trim_start_matches(&bare[..1]).len()]);
                 return Some((start, line));
             }

@@ -56,7 +56,7 @@ fn exactly_the_right_attempts_files_reach_the_user() {
     assert!(!trial.has("more"));
     let copies = || std::fs::read_dir(trial.home.join(".local/share/ironhand/copies")).unwrap().count();
     trial.ironhand(&["delete", &loser]).expect(0);
-    assert_eq!(copies(), 1);
+    assert_eq!(copies(), 2);
 
     trial.ironhand(&["rewind", "last", "--step", "0"]).expect(0);
     assert_eq!(snapshot(&trial.workspace), before);
@@ -116,7 +116,11 @@ fn edits_made_meanwhile_are_never_overwritten() {
             (["value", "other"].map(|name| trial.read(name)), trial.has("added")),
             (expected.map(String::from), code == 0)
         );
-        assert_eq!(ended.stderr.contains("edited meanwhile: value"), code == 3);
+        assert_eq!(ended.stderr.contains("value: it was edited meanwhile"), code == 3);
+        if code == 0 {
+            trial.ironhand(&["rewind", "last", "--undo=1"]).expect(0);
+            assert_eq!(["value", "other"].map(|name| trial.read(name)), ["start\n", "mine"]);
+        }
     }
 }
 
@@ -140,4 +144,15 @@ fn an_interrupt_stops_them_all_and_applies_nothing() {
     wait(agent).expect(130);
     wait_until("every process to end", || trial.processes().is_empty());
     assert!(!trial.has("done"));
+}
+
+#[test]
+fn the_winner_arrives_whole_or_not_at_all() {
+    let trial = contest(["echo value > .gitignore; echo new > value"; 3], Answer::empty());
+    run(&trial, &[]).expect(0);
+    assert_eq!(trial.read("value"), "new\n");
+
+    let trial = contest(["echo new > value; truncate -s 11M big"; 3], Answer::empty());
+    run(&trial, &[]).expect(3).says("big: it was too large");
+    assert_eq!(trial.read("value"), "start\n");
 }

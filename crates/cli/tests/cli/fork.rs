@@ -18,6 +18,7 @@ fn a_fork_has_its_own_files_dependencies_and_history() {
         Answer::shell("echo $TOOLS; cat a node_modules/x; git log --format=%s; echo forked > a"),
     ]);
     trial.commit_all();
+    trial.sh("git config core.worktree $PWD");
     trial.run(&[]).expect(0);
     let (original, events) = (snapshot(&trial.workspace), trial.events());
     let id = trial.ironhand(&["fork", "last", "--step", "1"]).expect(0).says("Forked after step 1").stdout;
@@ -30,6 +31,7 @@ fn a_fork_has_its_own_files_dependencies_and_history() {
     );
     assert!(snapshot(&trial.workspace) == original && trial.events() == events);
 
+    assert_eq!(trial.sh(&format!("git -C {copy} rev-parse --show-toplevel")).trim(), copy);
     trial.ironhand(&["delete", "last"]).expect(0);
     trial.ironhand(&["rewind", id, "--step", "0"]).expect(0);
     assert!(!Path::new(&copy).join("a").exists() && trial.has("a"));

@@ -45,8 +45,9 @@ fn the_cost_limit_is_kept_across_runs_until_it_is_raised() {
 
 #[test]
 fn summaries_count_towards_the_bill() {
-    let trial = Trial::with_provider(summarising(readings(6)));
-    trial.configure(&format!("condenser = {{ kind = 'llm', max_size = 10 }}\n{PRICES}"));
+    let trial = Trial::with_provider(summarising(readings(9)));
+    trial.configure(&format!("condenser = {{ kind = 'llm', max_size = 16 }}\n{PRICES}"));
+    trial.run(&["--set", "condenser.max_size=8"]).expect(2).says("must be at least 16");
     let ended = trial.run(&[]).expect(0);
     let cost = |kind| trial.events_of(kind).iter().map(|event| event["cost"].as_f64().unwrap()).sum::<f64>();
     assert!(cost("side_call") > 0.01);

@@ -106,7 +106,8 @@ fn what_was_not_captured_is_said_and_never_touched() {
 
     rewind(&trial, &["--step", "0"])
         .says("grown was not put back: it is now too large")
-        .says("big was not put back");
+        .says("big was not put back")
+        .says("made was not put back: it stays");
     assert_eq!(["secret.local", "tracked", "big"].map(|name| trial.read(name)), ["changed\n", "mine\n", ""]);
     assert_eq!(
         ["made/node_modules/x", "made/.git/HEAD", "made/y"].map(|name| trial.has(name)),
@@ -245,4 +246,41 @@ async fn a_live_conversation_rewinds_and_goes_on() {
     assert_holds(&trial.provider.results()[2], "one\n[exit code 0]");
     assert!(!trial.bodies().concat().contains("Meant for"));
     assert_eq!(conversation.spent().calls, 4);
+}
+
+#[test]
+fn a_rewind_without_the_key_in_its_environment_still_stores_none() {
+    let mut trial = shell_steps(["touch a"]);
+    trial.sh(&format!("echo LLM_API_KEY={API_KEY} > .env; echo {API_KEY} > keys"));
+    trial.run(&[]).expect(0);
+    trial.env.remove("LLM_API_KEY");
+    rewind(&trial, &["--step", "0"]);
+    let export = trial
+        .sh(r#""$0" export last | grep -o '"base64":"[^"]*' | cut -c11- | base64 -d | tr -cd '[:print:]'"#);
+    assert!(export.contains(".env") && !export.contains(API_KEY));
+    trial.ironhand(&["fork", "last", "--into", "../fork"]).expect(0).says(".env was not copied");
+}
+
+#[test]
+fn undo_changes_only_what_the_rewind_did() {
+    let trial = shell_steps(["touch a", "touch b"]);
+    trial.run(&[]).expect(0);
+    rewind(&trial, &["--step", "1", "--only", "history"]);
+    trial.write("mine", "");
+    rewind(&trial, &["--undo"]).says("The history is back");
+    assert!(trial.has("mine"));
+}
+
+#[test]
+fn the_start_is_just_before_the_first_step_and_ignoring_a_file_hides_no_change() {
+    let trial = Trial::new([
+        Answer::error(401, "no"),
+        Answer::shell("echo tests/ > .gitignore; echo weak > tests/a"),
+    ]);
+    trial.run(&[]).expect(1);
+    trial.write("tests/a", "strict\n");
+    trial.resume(&["--verify", "true"]).expect(0).says("changed:\n  tests/a");
+    assert_holds(&trial.ironhand(&["diff", "last"]).stdout, "-strict\n+weak\n");
+    rewind(&trial, &["--step", "0"]);
+    assert_eq!(trial.read("tests/a"), "strict\n");
 }

@@ -232,7 +232,7 @@ fn a_later_clearing_leaves_what_an_earlier_one_cleared_as_it_is() {
         .flat_map(|entry| entry.results())
         .map(|r| crate::text_of(&r.content))
         .collect();
-    assert_eq!(results, ["é\n[see 1]\né", "short", "bbb\n[see 3]\nbbb", &"c".repeat(1000)]);
+    assert_eq!(results, ["[see 1]\nééé", "short", "[see 3]\nbbbbbb", &"c".repeat(1000)]);
     assert_eq!(
         State::whole_view(&log.events).entries()[1].results().next().unwrap().content,
         [Content::text("é".repeat(500))]

@@ -159,7 +159,7 @@ pub struct ScanRules {
     pub exclude: Vec<String>,
     /// Paths that count as ignored whatever else says.
     pub hidden: BTreeSet<Vec<u8>>,
-    /// Paths to capture even if they are ignored.
+    /// Paths to capture even if they are ignored, unless by `exclude`.
     pub forced: BTreeSet<Vec<u8>>,
     pub max_file_bytes: u64,
     /// The most that one scan reads.
@@ -244,4 +244,40 @@ pub struct CopyTree {
     pub skip: Vec<PathBuf>,
     /// Whether the copy will be seen at its own path. What names the old one is then adjusted.
     pub relocate: bool,
+}
+
+/// `text`, with the path `new` wherever it has the path `old`, and not a longer one that holds it.
+pub fn replace_path(text: &str, old: &str, new: &str) -> String {
+    let is_in_a_name = |c: char| c.is_alphanumeric() || "-_.~".contains(c);
+    let (mut replaced, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices(old) {
+        // A full stop may end the sentence.
+        let after = text[at + old.len()..].trim_start_matches('.');
+        if !text[..at].ends_with(is_in_a_name) && !after.starts_with(is_in_a_name) {
+            replaced.extend([&text[done..at], new]);
+            done = at + old.len();
+        }
+    }
+    replaced + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_path_itself_is_replaced() {
+        let text = "cd /app; cat /app/a src/app.py /application /app.old ./app '/app' in /app.";
+        assert_eq!(
+            replace_path(text, "/app", "/b"),
+            "cd /b; cat /b/a src/app.py /application /app.old ./app '/b' in /b."
+        );
+    }
+
+    #[test]
+    fn a_folder_with_a_name_that_leads_elsewhere_is_refused() {
+        let folder = |name: &str| encode_folder([(name.as_bytes(), Item::left_out(Kind::File))]);
+        assert!(decode_folder(&folder("fine")).is_some());
+        assert!(["..", "a/b", ".GIT", ""].iter().all(|name| decode_folder(&folder(name)).is_none()));
+    }
 }

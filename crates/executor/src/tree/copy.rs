@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use crate::protocol::Failure;
-use crate::protocol::tree::{CopyTree, MAX_DEPTH, Problem};
+use crate::protocol::tree::{CopyTree, MAX_DEPTH, Problem, replace_path};
 
 const LARGEST_SCRIPT: u64 = 1 << 20;
 
@@ -70,9 +70,8 @@ impl Copier<'_> {
         } else if !metadata.is_file() {
             return Ok(());
         } else if self.request.relocate
-            && is_installed
             && metadata.len() <= LARGEST_SCRIPT
-            && names_paths(path)
+            && (is_installed && names_paths(path) || is_git_config(path))
         {
             fs::write(&to, self.relocated(fs::read(&from)?))?;
             return fs::set_permissions(&to, metadata.permissions());
@@ -101,13 +100,7 @@ impl Copier<'_> {
         else {
             return bytes;
         };
-        let mut pieces = text.split(old);
-        let mut moved = pieces.next().unwrap_or_default().to_owned();
-        for after in pieces {
-            let is_another_name = after.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
-            moved.extend([if is_another_name { old } else { new }, after]);
-        }
-        moved.into()
+        replace_path(text, old, new).into()
     }
 }
 
@@ -117,4 +110,9 @@ fn names_paths(path: &Path) -> bool {
     path.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with(".bin"))
         || [".pth", ".egg-link", "pyvenv.cfg", "direct_url.json"].iter().any(|end| name.ends_with(end))
         || name.ends_with(".py") && name.contains("editable")
+}
+
+/// `core.worktree` there would make git in the copy act on the original.
+fn is_git_config(path: &Path) -> bool {
+    (path.ends_with("config") || path.ends_with("config.worktree")) && path.iter().any(|name| name == ".git")
 }

@@ -83,16 +83,24 @@ impl<'a> Ignores<'a> {
 
     /// `Some(true)` if a rule leaves the path out, and `Some(false)` if one asks for it.
     pub(super) fn verdict(&mut self, path: &[u8], is_folder: bool) -> Option<bool> {
-        if self.rules.hidden.contains(path) || self.rules.forced.contains(path) {
-            return Some(self.rules.hidden.contains(path));
+        if self.rules.hidden.contains(path) {
+            return Some(true);
         }
+        let is_forced = self.rules.forced.contains(path);
         let whole = self.root.join(OsStr::from_bytes(path));
-        let mut layers = self.layers.iter().chain([&self.users]).rev().filter(|layer| !layer.text.is_empty());
-        layers.find_map(|layer| {
+        let mut layers = self
+            .layers
+            .iter()
+            .filter(|_| !is_forced)
+            .chain([&self.users])
+            .rev()
+            .filter(|layer| !layer.text.is_empty());
+        let verdict = layers.find_map(|layer| {
             let matcher = self.matchers.entry(layer.hash).or_insert_with(|| compile(&layer.text));
             let found = matcher.matched(whole.strip_prefix(&layer.folder).ok()?, is_folder);
             (!found.is_none()).then(|| found.is_ignore())
-        })
+        });
+        verdict.or(is_forced.then_some(false))
     }
 
     fn push(&mut self, folder: PathBuf, text: String) {

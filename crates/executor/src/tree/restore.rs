@@ -54,8 +54,10 @@ fn carry_out(parent: BorrowedFd<'_>, name: &[u8], operation: Operation, content:
     match operation {
         Operation::Remove { expected: Item { kind: Kind::Folder, .. } } => {
             match rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR) {
-                // It holds something that was left out.
-                Err(Errno::NOTEMPTY | Errno::EXIST | Errno::NOENT) => Ok(()),
+                Err(Errno::NOTEMPTY | Errno::EXIST) => {
+                    Err(io::Error::other("it stays, because it holds something that is not recorded"))
+                }
+                Err(Errno::NOENT) => Ok(()),
                 outcome => Ok(outcome?),
             }
         }

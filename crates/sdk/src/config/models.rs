@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironhand_llm::provider::Provider;
-use ironhand_llm::{LlmSettings, Model};
+use ironhand_llm::{LlmSettings, Model, provider_of};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -56,7 +56,7 @@ impl Config {
     pub(crate) fn with_agent(&self, name: &str) -> Result<Self> {
         let (mut config, table) = (self.clone(), self.table_for(name)?);
         config.loaded_llm = self.home_table();
-        config.llm_overrides.clear();
+        (config.llm_overrides, config.key_owner) = Default::default();
         config.given.insert("llm".into(), table.into());
         config.settings = super::validate(&config.given).map_err(Error::config)?;
         Ok(config)
@@ -108,9 +108,18 @@ impl Config {
     fn home_table(&self) -> Table {
         let mut table = self.get("llm").and_then(Value::as_table).cloned().unwrap_or_default();
         match self.agent_name() {
-            Some(name) if self.profile(name).is_some() => return self.loaded_llm.clone(),
+            Some(name) if self.profile(name).is_some() => table = self.loaded_llm.clone(),
             Some(name) => _ = table.insert("model".into(), name.into()),
             None => {}
+        }
+        self.without_foreign_key(table)
+    }
+
+    /// A key stays with its provider when another's model is chosen. With an address, it goes there either way.
+    fn without_foreign_key(&self, mut table: Table) -> Table {
+        let owner = self.key_owner.as_deref().filter(|name| self.profile(name).is_none()).map(provider_of);
+        if !table.contains_key("base_url") && owner.is_some_and(|owner| Some(owner) != provider(&table)) {
+            table.retain(|key, _| !KEY_KEYS.contains(&key));
         }
         table
     }
@@ -133,11 +142,19 @@ impl Config {
             return Ok(table);
         }
         let mut table = Table::from_iter([("model".into(), name.into())]);
-        let known = [self.agent_table()?, home, self.loaded_llm.clone()];
+        let known = [self.agent_table()?, home, self.without_foreign_key(self.loaded_llm.clone())];
         if let Some(same) = known.iter().find(|known| known.get("model") == table.get("model")) {
             return Ok(same.clone());
         }
-        let sibling = known.iter().find(|known| provider(known) == provider(&table));
+        // Names without a prefix at an address of the user's are all that server's.
+        let is_bare = |table: &Table| {
+            table.get("model").and_then(Value::as_str).is_some_and(|name| !name.contains('/'))
+        };
+        let is_sibling = |known: &&Table| {
+            provider(known) == provider(&table)
+                || known.contains_key("base_url") && is_bare(known) && is_bare(&table)
+        };
+        let sibling = known.iter().find(is_sibling);
         table.extend(sibling.into_iter().flat_map(|sibling| pick(sibling, &ENDPOINT_KEYS)));
         Ok(table)
     }
@@ -147,10 +164,8 @@ impl Config {
     }
 }
 
-/// What comes before the slash in the model's name, which may be nothing.
 fn provider(table: &Table) -> Option<&str> {
-    let name = table.get("model")?.as_str()?.trim();
-    Some(name.split_once('/').map_or("", |(provider, _)| provider))
+    Some(provider_of(table.get("model")?.as_str()?.trim()))
 }
 
 fn pick<'a>(table: &'a Table, keys: &'a [&str]) -> impl Iterator<Item = (String, Value)> + 'a {

@@ -114,3 +114,21 @@ fn flags_refine_a_profile_and_its_mistakes_carry_its_name() {
         config.set("profiles.local.temperature", 9).unwrap().agent_model(&Providers::new()).unwrap_err();
     assert!(error.to_string().starts_with("profiles.local.temperature is 9"), "{error}");
 }
+
+#[test]
+fn a_key_stays_with_its_provider_when_another_model_is_chosen() {
+    let file = b"[llm]\nmodel = 'claude-sonnet-4-5'\napi_key = 'main-key-01234'";
+    let has_key = |model: Result<ironhand_llm::Model>| model.is_ok_and(|model| model.api_key().is_some());
+    for (name, is_given_it) in
+        [("anthropic/claude-haiku-4-5", true), ("ollama/qwen", false), ("gpt-5.5", false)]
+    {
+        let by_flag = load(file, &[]).unwrap().set("llm.model", name).unwrap();
+        let by_variable = load(file, &[("LLM_MODEL", name)]).unwrap();
+        let as_fallback = load(file, &[]).unwrap().named_model("fallback", name, &Providers::new());
+        assert_eq!(has_key(as_fallback), is_given_it, "{name}");
+        for config in [by_flag, by_variable] {
+            assert_eq!(has_key(config.agent_model(&Providers::new())), is_given_it, "{name}");
+            assert!(config.masker().finds_secret("main-key-01234"));
+        }
+    }
+}

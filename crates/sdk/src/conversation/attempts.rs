@@ -45,7 +45,7 @@ pub struct AttemptsReport {
     pub attempts: Vec<Attempt>,
     /// Which one won, and why.
     pub choice: Choice,
-    /// The files that the winner changed and that were also edited meanwhile. If there are any, nothing was applied.
+    /// The paths whose change cannot be applied, each with why. If there are any, nothing was applied.
     pub conflicts: Vec<String>,
     /// What else of the winner's could not be applied, in words.
     pub warnings: Vec<String>,
@@ -116,7 +116,7 @@ impl Attempts {
 
     /// Runs them all, chooses, applies the winner's changes and closes every conversation.
     ///
-    /// The winner then belongs to the user's directory, where it can be resumed and rewound. The others keep
+    /// The winner then belongs to the user's directory, where it can be resumed and rewound. All keep
     /// their copies until they are deleted. If any is interrupted, nothing is chosen.
     pub async fn run(self, task: impl Into<String>) -> Result<AttemptsReport> {
         let compared = self.compare(&task.into()).await;

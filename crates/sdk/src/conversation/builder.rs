@@ -151,7 +151,8 @@ impl Builder {
 
     pub(super) fn equip(&self, mut config: Config, state: &State) -> Result<Equipment> {
         let roster = Roster::new(&config, &self.providers)?;
-        config.model_secrets = roster.models().flat_map(Model::secrets).collect();
+        config.model_secrets.extend(roster.models().flat_map(Model::secrets));
+        config.settings.condenser.check().map_err(Error::config)?;
         check_custom(&self.tools)?;
         let given = config.settings.max_cost.map(|dollars| dollars.0);
         let max_cost = given.or(state.totals.max_cost).filter(|dollars| dollars.is_finite());

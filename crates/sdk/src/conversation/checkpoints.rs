@@ -41,7 +41,11 @@ impl Checkpoints {
         settings: &CheckpointSettings,
         masker: Arc<Masker>,
     ) -> Self {
-        let finds_secret = Arc::new(move |bytes: &[u8]| masker.finds_secret(bytes));
+        // A rewind may run without the key that an earlier process knew to keep out.
+        let known: HashSet<ObjectId> =
+            journal.state().totals.withheld.iter().filter_map(|id| id.parse().ok()).collect();
+        let finds_secret =
+            Arc::new(move |id, bytes: &[u8]| known.contains(&id) || masker.finds_secret(bytes));
         let recorder = Recorder::new(journal.trees(), workspace, journal.id(), settings, finds_secret);
         let taker = settings.enabled.then(|| Arc::new(Mutex::new(Taker { recorder, said: HashSet::new() })));
         let give_up = CancellationToken::new();
@@ -56,12 +60,14 @@ impl Checkpoints {
             if let Some(earlier) = earlier {
                 earlier.await.map_err(Error::internal)??;
             }
-            let (files, mut events) = match taker {
-                Some(taker) => taker.lock().await.take(&give_up).await,
+            let first = journal.state().totals.first_files.as_deref().and_then(|files| files.parse().ok());
+            let (capture, mut events) = match taker {
+                Some(taker) => taker.lock().await.take(first, &give_up).await,
                 None => (None, Vec::new()),
             };
-            if journal.state().totals.latest_files != files {
-                events.insert(0, EventKind::Checkpoint(Checkpoint::new(step, moment, files)));
+            let checkpoint = checkpoint(step, moment, capture.as_ref());
+            if journal.state().totals.latest_files != checkpoint.files {
+                events.insert(0, EventKind::Checkpoint(checkpoint));
             }
             journal.append(events).await.map(drop)
         }));
@@ -99,9 +105,19 @@ impl Checkpoints {
 }
 
 impl Taker {
-    /// The stored tree, and what to tell the user.
-    async fn take(&mut self, give_up: &CancellationToken) -> (Option<String>, Vec<EventKind>) {
-        let capture = match give_up.run_until_cancelled(self.recorder.capture()).await {
+    /// Also returns what to tell the user.
+    async fn take(
+        &mut self,
+        first: Option<ObjectId>,
+        give_up: &CancellationToken,
+    ) -> (Option<Capture>, Vec<EventKind>) {
+        let capture = async {
+            match first {
+                Some(first) => self.recorder.capture_tracking(first).await,
+                None => self.recorder.capture().await,
+            }
+        };
+        let capture = match give_up.run_until_cancelled(capture).await {
             Some(Ok(capture)) => capture,
             failed => {
                 let why = failed
@@ -125,8 +141,15 @@ impl Taker {
             notices.extend(self.said.insert(key).then(|| EventKind::Notice { level, text: describe(group) }));
         }
         notices.extend(withheld(&capture).filter(|text| self.said.insert(text.clone())).map(warning));
-        (Some(capture.root.to_string()), notices)
+        (Some(capture), notices)
     }
+}
+
+pub(super) fn checkpoint(step: u64, moment: Moment, capture: Option<&Capture>) -> Checkpoint {
+    let mut checkpoint = Checkpoint::new(step, moment, capture.map(|capture| capture.root.to_string()));
+    checkpoint.withheld =
+        capture.iter().flat_map(|capture| &capture.withheld).map(ObjectId::to_string).collect();
+    checkpoint
 }
 
 pub(super) fn describe(LeftOut { kind, count, paths }: &LeftOut) -> String {
@@ -144,7 +167,7 @@ pub(super) fn describe(LeftOut { kind, count, paths }: &LeftOut) -> String {
 }
 
 fn withheld(capture: &Capture) -> Option<String> {
-    (capture.withheld > 0).then(|| "Checkpoints leave out the files that hold a model key.".into())
+    (!capture.withheld.is_empty()).then(|| "Checkpoints leave out the files that hold a model key.".into())
 }
 
 impl Journal {

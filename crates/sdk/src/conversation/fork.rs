@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use ironhand_events::timeline::{end_of_step, files_at};
 use ironhand_events::{EventKind, Level, Moment, State, Status, StopReason};
 use ironhand_store::{Store, Summary};
+use ironhand_workspace::protocol::tree::replace_path;
 use serde_json::Value;
 
 use super::checkpoints::tree;
@@ -58,8 +59,12 @@ pub(crate) async fn fork(
     let log = log::load(store, &source.id, source.last_event).await?;
     let (mut events, id) = (log.events, uuid::Uuid::new_v4().to_string());
     let state = State::of(&events);
-    let latest =
-        state.view.entries().iter().rev().find_map(|entry| entry.turn.exchange()).map_or(0, |last| last.step);
+    let latest = State::whole_view(&events)
+        .entries()
+        .iter()
+        .rev()
+        .find_map(|entry| entry.turn.exchange())
+        .map_or(0, |last| last.step);
     let step = fork.step.unwrap_or(latest);
     let end = end_of_step(&events, step).ok_or_else(|| no_such_step(step, &state))?;
     let files = files_at(&events, step, Moment::After).ok_or_else(|| no_checkpoint(step))?.to_owned();
@@ -136,7 +141,7 @@ impl Site {
         // Tools remember paths, such as that of an environment which the shell has activated.
         for (key, value) in &state.tool_state {
             let (new_key, new_value) =
-                (key.replace(old_root, new_root), replace_text(value, old_root, new_root));
+                (replace_path(key, old_root, new_root), replace_text(value, old_root, new_root));
             events.extend(
                 (new_key != *key).then(|| EventKind::ToolState { key: key.clone(), value: Value::Null }),
             );
@@ -154,10 +159,10 @@ impl Site {
     }
 }
 
-/// `value`, with `old` replaced in every string.
+/// `value`, with the path `old` replaced in every string.
 pub(super) fn replace_text(value: &Value, old: &str, new: &str) -> Value {
     match value {
-        Value::String(text) => text.replace(old, new).into(),
+        Value::String(text) => replace_path(text, old, new).into(),
         Value::Array(items) => items.iter().map(|item| replace_text(item, old, new)).collect(),
         Value::Object(fields) => {
             fields.iter().map(|(name, field)| (name.clone(), replace_text(field, old, new))).collect()

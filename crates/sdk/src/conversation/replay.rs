@@ -7,6 +7,7 @@ use ironhand_events::{
     active_branch,
 };
 use ironhand_llm::provider::{Deltas, ErrorKind, Failure, Provider, Request};
+use ironhand_workspace::protocol::tree::replace_path;
 
 use super::fork::replace_text;
 use super::journal::status;
@@ -166,7 +167,8 @@ fn cues(events: &[Event], root: &str) -> Vec<Cue> {
                     &recorded.tool,
                     replace_text(&recorded.arguments, old_root, root),
                 );
-                let result = results.get(&event.id).map(|result| result.text().replace(old_root, root));
+                let result =
+                    results.get(&event.id).map(|result| replace_path(&result.text(), old_root, root));
                 action.invalid = result.is_none().then(|| "Not run, as in the recording.".into());
                 actions.push((action, result));
             }

@@ -26,7 +26,7 @@ impl Rewind {
         Self { to: Some(RewindTarget::Step(step)), parts: RewindParts::Both }
     }
 
-    /// To just before the latest rewind. That is a rewind too, so undoing twice changes nothing.
+    /// To just before the latest rewind, in the parts that it changed. That is a rewind too, so undoing twice changes nothing.
     pub fn undo() -> Self {
         Self { to: None, parts: RewindParts::Both }
     }
@@ -77,7 +77,7 @@ impl Site {
             (RewindTarget::Step(step), None, _) => {
                 Some(format!("The user has put the files back to how they were after step {step}."))
             }
-            (_, None, _) => Some("The user has put the files back to how they were before a rewind.".into()),
+            (_, None, _) => Some("The user has put the files back to how they were earlier.".into()),
             (RewindTarget::Step(_), _, None) => {
                 Some("The files may have changed since you last saw them.".into())
             }
@@ -166,7 +166,7 @@ impl Site {
     }
 }
 
-fn locate(events: &[Event], Rewind { to, parts }: Rewind, state: &State) -> Result<Destination> {
+fn locate(events: &[Event], Rewind { to, mut parts }: Rewind, state: &State) -> Result<Destination> {
     let latest = || state.totals.rewind_to_undo.map(RewindTarget::BeforeRewind);
     let to = to.or_else(latest).ok_or_else(|| Error::not_found("there is no rewind to undo"))?;
     let (event, files) = match to {
@@ -194,6 +194,9 @@ fn locate(events: &[Event], Rewind { to, parts }: Rewind, state: &State) -> Resu
                 ))
             };
             let rewound = rewound.ok_or_else(missing)?;
+            if parts == RewindParts::Both {
+                parts = rewound.parts;
+            }
             (rewound.from_event, rewound.from_files.as_deref().filter(|_| parts != RewindParts::History))
         }
         _ => return Err(Error::internal("a rewind is of an unknown kind")),

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ironhand_checkpoints::{Capture, Problem};
-use ironhand_events::{Checkpoint, EventKind, Moment, State, Status, WorkspaceInfo};
+use ironhand_events::{EventKind, Moment, State, Status, WorkspaceInfo};
 use ironhand_store::Store;
 use ironhand_tools::Masker;
 use ironhand_workspace::Workspace;
 
-use super::checkpoints::Checkpoints;
+use super::checkpoints::{Checkpoints, checkpoint};
 use super::journal::{Journal, warning};
 use crate::sandbox::{self, Place};
 use crate::{Config, Error, Result, log};
@@ -83,11 +83,7 @@ impl Site {
     /// The checkpoint for files that were changed between steps.
     pub(super) fn between_steps(&self, capture: Option<&Capture>) -> EventKind {
         let next_step = self.journal.state().totals.last_step + 1;
-        EventKind::Checkpoint(Checkpoint::new(
-            next_step,
-            Moment::Before,
-            capture.map(|it| it.root.to_string()),
-        ))
+        EventKind::Checkpoint(checkpoint(next_step, Moment::Before, capture))
     }
 
     /// Ends the sandbox. Background jobs could change things until then, so it is audited once more.

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use ironhand_checkpoints::{Change, Item, Kind};
-use ironhand_events::{EventKind, Status};
+use ironhand_events::{EventKind, RewindParts, RewindTarget, Rewound, Status};
 use ironhand_store::Store;
 
 use crate::conversation::checkpoints::tree;
 use crate::conversation::journal::status;
 use crate::conversation::site::{Site, explain};
 use crate::sandbox::Place;
-use crate::{Config, Error, Result, copies};
+use crate::{Config, Error, Result};
 
 /// Returns the conflicts, and warnings.
 pub(super) async fn deliver(
@@ -22,16 +22,7 @@ pub(super) async fn deliver(
     let mut site = Site::reopen(config, store, id, Some(place)).await?;
     let outcome = site.take_over().await;
     site.close().await;
-    let (conflicts, mut warnings) = outcome?;
-    if conflicts.is_empty() {
-        let copy = config.folders.copy(id);
-        warnings.extend(
-            copies::remove(&copy)
-                .err()
-                .map(|error| format!("{} could not be removed: {error}.", copy.display())),
-        );
-    }
-    Ok((conflicts, warnings))
+    outcome
 }
 
 impl Site {
@@ -63,17 +54,36 @@ impl Site {
                     .get(&change.path)
                     .is_some_and(|&theirs| !(is_folder(theirs) && is_folder(change.after)))
         };
-        let conflicts: Vec<_> = changes
+        let mut conflicts: Vec<_> = changes
             .iter()
             .filter(clashes)
-            .map(|change| String::from_utf8_lossy(&change.path).into())
+            .map(|change| format!("{}: it was edited meanwhile", String::from_utf8_lossy(&change.path)))
             .collect();
+        let is_ignored = |change: &Change| {
+            change.before.iter().chain(&change.after).all(|item| item.kind == Kind::Ignored)
+        };
+        changes.retain(|change| !is_ignored(change));
+        let obstacles =
+            self.checkpoints.recorder().await?.ok_or_else(unrecorded)?.obstacles(changes.clone()).await?;
+        conflicts.extend(obstacles.into_iter().map(|problem| format!("{}: {}", problem.path, problem.why)));
         if !conflicts.is_empty() {
             return Ok((conflicts, Vec::new()));
         }
 
+        // Recorded as a rewind is, so that it can be undone to just this moment, even if it is cut short.
+        let (number, head) = {
+            let state = self.journal.state();
+            (state.totals.rewinds + 1, state.head.unwrap_or(0))
+        };
+        let delivery = Rewound::new(
+            number,
+            RewindTarget::Delivery,
+            RewindParts::Files,
+            head,
+            Some(present.root.to_string()),
+        );
         self.journal
-            .append(self.relocate(&old_root).into_iter().chain([self.between_steps(Some(&present))]))
+            .append(self.relocate(&old_root).into_iter().chain([EventKind::Rewound(delivery)]))
             .await?;
         let mut recorder = self.checkpoints.recorder().await?.ok_or_else(unrecorded)?;
         let (applied, now) = (recorder.apply(changes).await?, recorder.capture().await?);

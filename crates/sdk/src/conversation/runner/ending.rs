@@ -13,12 +13,15 @@ use crate::conversation::stop::{Halt, Stop};
 impl Runner {
     /// Returns whether the agent may finish. If not, it has been told why.
     pub(super) async fn passes_check(&mut self, run: &mut Run) -> Result<bool, Halt> {
-        let Some(command) = self.prompts.setup().verify.clone() else { return Ok(true) };
+        let Some((command, shown)) = self.verify.command.clone().zip(self.prompts.setup().verify.clone())
+        else {
+            return Ok(true);
+        };
         let (interrupt, interrupted) = (&run.controls.interrupt, || Stop::Paused(StopReason::Interrupted));
         if !self.site.checkpoints.settle(interrupt).await? || interrupt.is_cancelled() {
             return Err(interrupted().into());
         }
-        self.journal.append([EventKind::VerificationStarted { command: command.clone() }]).await?;
+        self.journal.append([EventKind::VerificationStarted { command: shown.clone() }]).await?;
         let outcome =
             interrupt.run_until_cancelled(self.site.verify(&command, &self.verify, &self.masker)).await;
         let last_step = self.journal.state().totals.last_step;
@@ -27,6 +30,7 @@ impl Runner {
             _ => self.site.checkpoints.begin(last_step, Moment::After),
         }
         let verification = run.report.verification.insert(outcome.ok_or_else(interrupted)??);
+        verification.command = shown;
 
         let (passed, mut events) =
             (verification.passed(), vec![EventKind::Verification(verification.clone())]);
