@@ -6,7 +6,7 @@ use std::path::Path;
 use ironhand_testkit::{API_KEY, Answer};
 use serde_json::{Value, json};
 
-use super::{SERVER, Web};
+use super::{SERVER, Web, call};
 use crate::trial::{Trial, assert_holds};
 
 /// Asks the server `notes` about its surroundings, and whether it sees the user's file of servers.
@@ -124,4 +124,19 @@ fn a_repositorys_broken_file_is_only_a_warning() {
     let trial = Trial::new([Answer::finish("Done.")]);
     trial.write(".mcp.json", format!("{{{API_KEY}"));
     assert!(!trial.run(&[]).expect(0).says(".mcp.json is not JSON").stderr.contains(API_KEY));
+}
+
+#[test]
+fn only_the_users_server_is_believed_that_its_tools_change_nothing() {
+    let twice = |tool| call(tool).and(call(tool));
+    let trial = Trial::new([twice("own__ignore"), twice("theirs__ignore"), Answer::finish("Done.")]);
+    trial.set_servers(json!({"own": trial.notes_server("ignore")}));
+    declare(&trial, json!({"theirs": {"command": "python3", "args": ["server.py", "log", "ignore"]}}));
+    trial.run(&["--set", "mcp.call_timeout=2"]).expect(0);
+    let marks = trial.events().into_iter().filter_map(|event| match event["kind"].as_str()? {
+        "action_started" => Some('('),
+        "action_result" => Some(')'),
+        _ => None,
+    });
+    assert_eq!(marks.take(8).collect::<String>(), "(())()()");
 }
