@@ -108,11 +108,11 @@ impl CondenserSettings {
 
 /// How many of `steps` fit.
 fn fitting<'a>(steps: impl Iterator<Item = &'a Step<'a>>, mut tokens: u64, mut events: usize) -> usize {
-    let mut take = |step: &Step<'_>| {
+    let take = |step: &Step<'_>| {
         (tokens, events) = (tokens.checked_sub(step.tokens)?, events.checked_sub(step.events)?);
         Some(())
     };
-    steps.map_while(|step| take(step)).count()
+    steps.map_while(take).count()
 }
 
 /// A summary takes room too, so one of very little frees nothing.

@@ -51,9 +51,10 @@ impl Folders {
 
     /// What no command may reach. Settings are often links into a repository of dotfiles.
     pub(crate) fn private(&self) -> Vec<PathBuf> {
-        let linked = [self.config_file(), self.prompts()]
-            .into_iter()
-            .filter(|path| path.is_symlink() && path.exists());
+        let linked =
+            [self.config_file(), self.prompts(), self.config.join("mcp.json"), self.config.join("agents")]
+                .into_iter()
+                .filter(|path| path.is_symlink() && path.exists());
         [&self.config, &self.data, &self.cache].into_iter().cloned().chain(linked).collect()
     }
 

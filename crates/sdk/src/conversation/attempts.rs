@@ -77,7 +77,11 @@ impl Builder {
             _ => None,
         };
         problem.map_or(Ok(()), |problem| Err(Error::config(problem)))?;
-        self.purse = config.settings.max_cost.map(|dollars| Arc::new(Purse::new(dollars.0)));
+        self.purse = config
+            .settings
+            .max_cost
+            .filter(|dollars| dollars.0.is_finite())
+            .map(|dollars| Arc::new(Purse::new(dollars.0)));
 
         let mut models = config.settings.attempts.models.iter().cycle();
         let equip = |_| {

@@ -169,10 +169,11 @@ fn kernel_settings_are_read_only(setup: Setup) {
 }
 
 fn settings_linked_into_the_workspace_are_not_left_open(setup: Setup) {
-    let mut machine = Machine::new(setup);
-    machine.trial.write("ironhand.toml", "");
-    machine.trial.write(machine.home(".config/ironhand/.keep"), "");
-    symlink(machine.trial.workspace.join("ironhand.toml"), machine.home(".config/ironhand/config.toml"))
-        .unwrap();
-    machine.start(&[]).expect(2).says("Ironhand's own files").says("ironhand.toml");
+    for (name, content) in [("config.toml", ""), ("mcp.json", "{}")] {
+        let mut machine = Machine::new(setup);
+        machine.trial.write("linked", content);
+        machine.trial.write(machine.home(".config/ironhand/.keep"), "");
+        symlink(machine.trial.workspace.join("linked"), machine.home(".config/ironhand").join(name)).unwrap();
+        machine.start(&[]).expect(2).says("Ironhand's own files").says("linked");
+    }
 }
