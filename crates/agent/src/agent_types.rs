@@ -68,6 +68,9 @@ impl AgentType {
 
     /// `stem` is its name unless it gives one. The error completes a sentence about the file.
     pub fn parse(stem: &str, text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Err("is empty".into());
+        }
         let text = text.replace("\r\n", "\n");
         let (yaml, body) = split(text.trim_start())?;
         let front: Option<Frontmatter> = serde_saphyr::from_str(yaml).map_err(|error| {
@@ -155,6 +158,7 @@ mod tests {
             assert_eq!(AgentType::parse("plain", text).unwrap().instructions, "Only instructions.");
         }
         for (text, says) in [
+            ("\n", "is empty"),
             ("---\nname: a", "no `---` line"),
             ("---\ntools: [a\n---\n", "cannot be read"),
             ("---\npermission_mode: always_confirm\n---\n", "confirmations"),

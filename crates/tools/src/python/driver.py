@@ -3,7 +3,6 @@
 Orders come as JSON lines on standard input. Messages go out in frames, among whatever the cells print.
 """
 
-# ruff: noqa: E402, UP006, UP035
 from __future__ import annotations
 
 import sys
@@ -84,7 +83,7 @@ class Plain:
         self.is_running = False
         self.main = sys.modules["__main__"] = types.ModuleType("__main__")
         self.library: Message = {"ask_host": ask_host}
-        exec(LIBRARY, self.library)
+        exec(LIBRARY, self.library)  # noqa: S102 - our own source
         os.environ.setdefault("MPLBACKEND", "Agg")
         warnings.filterwarnings("ignore", message=".*(non-interactive|non-GUI backend).*")
         sys.path.insert(0, "")
@@ -105,7 +104,7 @@ class Plain:
                 self.evaluate(code, name)
             finally:
                 self.is_running = False
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 - a cell can raise anything
             report = traceback.TracebackException.from_exception(error)
             report.stack[:] = [frame for frame in report.stack if frame.filename != "<string>"]
             print("".join(report.format()), end="", file=sys.__stderr__)
@@ -119,7 +118,7 @@ class Plain:
         tree = compile(code, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         assert isinstance(tree, ast.Module)
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-        exec(compile(tree, name, "exec", dont_inherit=True), vars(self.main))
+        exec(compile(tree, name, "exec", dont_inherit=True), vars(self.main))  # noqa: S102 - the job itself
         if isinstance(last, ast.Expr):
             value = eval(compile(ast.Expression(last.value), name, "eval", dont_inherit=True), vars(self.main))
             if value is not None:
@@ -224,7 +223,7 @@ def start() -> Plain | Jupyter:
             kernel = Jupyter()
             send(ready="jupyter")
             return kernel
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - plain Python is the way out
             problem = f"{type(error).__name__}: {error}"
     plain = Plain()
     send(ready="plain", problem=problem)
