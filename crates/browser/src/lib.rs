@@ -1,5 +1,24 @@
 //! The browser tools, and `fetch`.
+//!
+//! Chromium and every request run in the sandbox. The host drives Chromium through a pipe, and trusts nothing that
+//! comes back.
+//!
+//! Internal to Ironhand; `ironhand-sdk` is the public API.
 
+mod actions;
+mod address;
+mod browser;
+mod chromium;
+mod element;
+mod fetch;
+mod keys;
+mod markdown;
+mod outline;
+mod report;
+mod settle;
+mod text;
+
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use ironhand_tools::{Tool, ToolSet};
@@ -8,14 +27,26 @@ use serde::Deserialize;
 /// The `[browser]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct BrowserSettings {}
+pub struct BrowserSettings {
+    /// Chromium's name or path in the sandbox. Without it, the usual names are tried.
+    pub executable: Option<String>,
+    /// More flags for Chromium.
+    pub flags: Vec<String>,
+    /// How long a page may take to load.
+    pub load_seconds: Option<NonZeroU16>,
+}
 
 /// The tools that are always on offer.
 pub fn tools() -> Vec<Arc<dyn Tool>> {
-    Vec::new()
+    vec![Arc::new(fetch::fetch())]
 }
 
 /// One conversation's browser. Nothing starts until a tool is called.
-pub fn browser(_: &BrowserSettings) -> ToolSet {
-    ToolSet { name: "browser".into(), description: String::new(), tools: Vec::new(), is_on_demand: true }
+pub fn browser(settings: &BrowserSettings) -> ToolSet {
+    ToolSet {
+        name: "browser".into(),
+        description: "Chromium, to use and debug web pages: click, type, screenshots, console errors.".into(),
+        tools: actions::tools(&Arc::new(browser::Keeper::new(settings.clone()))),
+        is_on_demand: true,
+    }
 }

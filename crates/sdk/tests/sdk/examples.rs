@@ -8,7 +8,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 /// Returns what the example printed, and a folder with its workspace, `work`, and a file beside that.
-fn run_example(name: &str, provider: &Provider) -> (String, TempDir) {
+pub(crate) fn run_example(name: &str, provider: &Provider) -> (String, TempDir) {
     let scratch = tempfile::tempdir().unwrap();
     let work = scratch.path().join("work");
     fs::create_dir(&work).unwrap();

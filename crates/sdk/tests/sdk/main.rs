@@ -2,3 +2,4 @@
 
 mod examples;
 mod histories;
+mod repair_scraper;
