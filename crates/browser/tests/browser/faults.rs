@@ -2,6 +2,7 @@ use std::num::NonZeroU16;
 
 use ironhand_browser::BrowserSettings;
 use ironhand_events::Outcome;
+use ironhand_tools::Context;
 use serde_json::json;
 
 use crate::rig::{Rig, holds, html, lacks};
@@ -77,4 +78,17 @@ async fn browsers_in_one_sandbox_share_nothing() {
     first.open("/").await;
     holds(&second.open("/").await, &["\n[]"]);
     holds(&first.open("/").await, &["\n[a=1]"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn it_restarts_with_a_notice_after_chromium_was_killed() {
+    let settings = BrowserSettings { executable: Some("./noting".into()), ..Default::default() };
+    let rig = Rig::with(settings, [html("/", "Hello")]).await;
+    let sandbox = Context::new(rig.bench.clone());
+    sandbox.write_file("noting", "#!/bin/sh\necho $$ >pid\nexec chromium \"$@\"\n").await.unwrap();
+    sandbox.exec("chmod +x noting").await.unwrap();
+    rig.open("/").await;
+    assert_eq!(sandbox.exec("kill -9 $(<pid)").await.unwrap().exit_code, 0);
+    holds(&rig.open("/").await, &["started afresh", "Hello"]);
 }

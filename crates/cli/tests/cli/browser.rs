@@ -11,6 +11,10 @@ use crate::trial::{BINARY, TASK, Trial, assert_holds, wait, wait_until};
 
 const NOBODY: u32 = 65534;
 const PAGE: &str = "<button onclick=\"this.after(6 * 7, ' counted')\">Count</button>";
+/// A version manager's Python needs the real home.
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const START_SERVER: &str =
+    "python3 serve.py >url 2>/dev/null & until [ -s url ]; do sleep 0.1; done; cat url";
 const SERVER: &str = "import http.server as h
 server = h.ThreadingHTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)
 print(f'url=http://127.0.0.1:{server.server_port}/ ', flush=True)
@@ -45,13 +49,13 @@ fn visit_dev_server(tool: &'static str) -> Answer {
 
 fn works_on_a_dev_server(mechanism: &str, user: Option<u32>, network: &str) {
     let mut trial = Trial::new([
-        Answer::shell("python3 serve.py >url 2>/dev/null & until [ -s url ]; do sleep 0.1; done; cat url"),
+        Answer::shell(START_SERVER),
         visit_dev_server("fetch"),
         visit_dev_server("browser_navigate"),
         Answer::call("browser_click", json!({ "index": 1 })),
         Answer::call("browser_get_state", json!({ "include_screenshot": true })),
     ]);
-    trial.set_env("PATH", "/usr/local/bin:/usr/bin:/bin");
+    trial.set_env("PATH", SYSTEM_PATH);
     trial.write("index.html", PAGE);
     trial.write("serve.py", SERVER);
     let mut command = trial.program(BINARY);
@@ -136,7 +140,31 @@ fn without_chromium_the_run_goes_on() {
     let mut trial = Trial::new([visit("browser_navigate", &url), visit("fetch", &url)]);
     trial.sh("mkdir bin && ln -s \"$(type -P bash)\" bin/");
     trial.set_env("PATH", trial.workspace.join("bin").display());
-    let results = trial.play(&["--workspace", "local", "--confirm", "never"]);
+    let results = trial.play(&[]);
     assert_holds(&results[0], "Chromium is not on the sandbox's PATH");
     assert_holds(&results[1], "The site got");
+}
+
+#[test]
+#[ignore = "needs OpenSSL"]
+fn fetch_trusts_the_commands_certificates() {
+    let secure = "import ssl
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain('site.pem', 'site.key')
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+print(f'url=https";
+    for (is_trusted, words) in [(true, "Count"), (false, "UnknownIssuer")] {
+        let mut trial = Trial::new([Answer::shell(START_SERVER), visit_dev_server("fetch")]);
+        trial.set_env("PATH", SYSTEM_PATH);
+        trial.write("index.html", PAGE);
+        trial.write("serve.py", SERVER.replace("print(f'url=http", secure));
+        trial.sh("make='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+            $make -subj /CN=authority -keyout authority.key -out authority.pem
+            $make -subj /CN=site -keyout site.key -out site.pem -CA authority.pem -CAkey authority.key \
+                -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
+        if is_trusted {
+            trial.set_env("REQUESTS_CA_BUNDLE", trial.workspace.join("authority.pem").display());
+        }
+        assert_holds(&trial.play(&[])[1], words);
+    }
 }
