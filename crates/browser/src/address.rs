@@ -32,13 +32,13 @@ pub(crate) fn parse(text: &str, root: &Path) -> Result<Url, String> {
 
 /// What to add when a server could not be reached.
 pub(crate) fn advice(problem: &str, has_network: bool) -> &'static str {
-    let problem = problem.to_lowercase();
-    if !has_network {
-        " The sandbox's network is off, which only the user can change."
-    } else if problem.contains("refused") {
-        " Nothing listens there: check the port, and that the server has started."
-    } else {
-        ""
+    match (problem.to_lowercase().contains("refused"), has_network) {
+        (true, true) => " Nothing listens there: check the port, and that the server has started.",
+        (true, false) => {
+            " Nothing listens there. The sandbox's network is off, so start the server inside it."
+        }
+        (false, false) => " The sandbox's network is off, which only the user can change.",
+        (false, true) => "",
     }
 }
 

@@ -6,6 +6,7 @@
 mod numbers;
 mod snapshot;
 mod view;
+mod vocabulary;
 mod writer;
 
 use ironhand_tools::Masker;

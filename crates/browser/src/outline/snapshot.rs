@@ -1,13 +1,18 @@
 //! Asks Chromium for the layout and the accessibility tree of each of a tab's frames.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::chromium::{ANSWER_TIME, Fault, Page};
+use crate::chromium::{Fault, Page};
 
 const MOST_FRAMES: usize = 20;
+/// Beyond this many laid-out nodes, the accessibility tree would not fit in a message.
+const MOST_NODES: usize = 40_000;
+/// The page has just answered, so what takes time here is its size.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Frame {
@@ -115,11 +120,15 @@ struct Layout {
 /// The main frame comes first.
 pub(super) async fn take(page: &Page<'_>) -> Result<Vec<Frame>, Fault> {
     let styles = json!({ "computedStyles": ["display", "cursor"] });
-    let snapshot: Snapshot = page.ask("DOMSnapshot.captureSnapshot", styles, ANSWER_TIME).await?;
+    let snapshot: Snapshot = page.ask("DOMSnapshot.captureSnapshot", styles, TIME_LIMIT).await?;
     let mut frames = Vec::new();
     for document in snapshot.documents.iter().take(MOST_FRAMES) {
         let frame = json!({ "frameId": snapshot.string(document.frame_id) });
-        let nodes = match page.ask("Accessibility.getFullAXTree", frame, ANSWER_TIME).await {
+        let tree = match document.layout.node_index.len() {
+            0..=MOST_NODES => page.ask("Accessibility.getFullAXTree", frame, TIME_LIMIT).await,
+            _ => Ok(Tree { nodes: Vec::new() }),
+        };
+        let nodes = match tree {
             Ok(Tree { nodes }) => nodes,
             // The frame has gone meanwhile.
             Err(Fault::Refused(_)) if !frames.is_empty() => Vec::new(),

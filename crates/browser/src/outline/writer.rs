@@ -5,50 +5,10 @@ use std::collections::HashSet;
 use ironhand_tools::Masker;
 
 use super::snapshot::{Frame, Node, Shape};
+use super::vocabulary::{CONTROLS, HOLDERS, LANDMARKS, STATES, label, plain_role};
 use super::{Line, Listed, Numbers, Outline};
 use crate::text::{brief, shorten};
 
-const CONTROLS: &[&str] = &[
-    "button",
-    "checkbox",
-    "ColorWell",
-    "combobox",
-    "Date",
-    "DateTime",
-    "DisclosureTriangle",
-    "DisclosureTriangleGrouped",
-    "InputTime",
-    "link",
-    "menuitem",
-    "menuitemcheckbox",
-    "menuitemradio",
-    "option",
-    "radio",
-    "searchbox",
-    "slider",
-    "spinbutton",
-    "switch",
-    "tab",
-    "textbox",
-    "treeitem",
-];
-/// Controls that may hold others.
-const HOLDERS: &[&str] = &["link", "menuitem", "option", "tab", "treeitem"];
-/// What is worth a word, besides controls.
-const LANDMARKS: &[&str] =
-    &["alert", "alertdialog", "Canvas", "dialog", "Iframe", "image", "progressbar", "Video"];
-/// A property, a value of it, and the word for that.
-const STATES: &[(&str, &str, &str)] = &[
-    ("checked", "true", "checked"),
-    ("checked", "mixed", "mixed"),
-    ("pressed", "true", "pressed"),
-    ("selected", "true", "selected"),
-    ("expanded", "true", "expanded"),
-    ("disabled", "true", "disabled"),
-    ("readonly", "true", "read-only"),
-    ("required", "true", "required"),
-    ("invalid", "true", "invalid"),
-];
 const NAME_BYTES: usize = 200;
 const TEXT_BYTES: usize = 600;
 const MOST_OPTIONS: usize = 20;
@@ -105,7 +65,7 @@ impl<'a> Writer<'a> {
                 self.steps
                     .push(Step::Enter(root, Place { frame, offset: top - frame.scrolled, is_named: false }));
             }
-            None => self.put("(its content cannot be read)"),
+            None => self.put("[This cannot be outlined, and may be too large. Try browser_get_content.]"),
         }
     }
 
@@ -172,14 +132,7 @@ impl<'a> Writer<'a> {
     }
 
     fn control(&mut self, node: &Node, id: u64, role: &str, shape: Shape, frame: &'a Frame) {
-        let role = match role {
-            _ if shape.is_select => "select",
-            "ColorWell" => "color",
-            "InputTime" => "time",
-            "DisclosureTriangle" | "DisclosureTriangleGrouped" => "summary",
-            _ if CONTROLS.contains(&role) => &role.to_lowercase(),
-            _ => "textbox",
-        };
+        let role = if shape.is_select { "select" } else { &plain_role(role) };
         let Listed { index, name, value, url, states, .. } = self.list(node, id, role);
         let mut text = format!("[{index}] {}", label(role, name, value));
         if name.is_empty() && !url.is_empty() {
@@ -233,28 +186,39 @@ impl<'a> Writer<'a> {
     }
 
     fn put(&mut self, masked: &str) {
-        let words = brief(&std::mem::take(&mut self.words), TEXT_BYTES, self.masker);
-        for part in [&*words, masked].into_iter().filter(|part| !part.is_empty()) {
-            if self.line.len() > TEXT_BYTES {
-                self.outline.lines.push(Line { text: std::mem::take(&mut self.line), top: self.top });
+        let words = std::mem::take(&mut self.words);
+        let words = self.masker.mask(&words);
+        // Only preformatted text still has line breaks.
+        for (number, line) in words.lines().enumerate() {
+            if number > 0 {
+                self.break_line();
             }
-            self.line += if self.line.is_empty() { "" } else { " " };
-            self.line += part;
-            self.is_introduction = false;
+            self.append(&brief(line, TEXT_BYTES, self.masker));
         }
+        self.append(masked);
+    }
+
+    fn append(&mut self, part: &str) {
+        if part.is_empty() {
+            return;
+        }
+        if self.line.len() > TEXT_BYTES {
+            self.break_line();
+        }
+        self.line += if self.line.is_empty() { "" } else { " " };
+        self.line += part;
+        self.is_introduction = false;
     }
 
     fn end_line(&mut self) {
         self.put("");
+        self.break_line();
+    }
+
+    fn break_line(&mut self) {
         self.is_introduction = false;
         if !self.line.is_empty() {
             self.outline.lines.push(Line { text: std::mem::take(&mut self.line), top: self.top });
         }
     }
-}
-
-fn label(role: &str, name: &str, value: &str) -> String {
-    let name = if name.is_empty() { String::new() } else { format!(" {name:?}") };
-    let value = if value.is_empty() { String::new() } else { format!(" = {value:?}") };
-    format!("{role}{name}{value}")
 }

@@ -14,7 +14,8 @@ const FORM: &str = r#"<title>Order</title><h1>New order</h1>
 </form>
 <table><tr><th>Item<th>Price<tr><td>Tea<td>3</table>
 <ul><li>See <a href=/done>the <b>terms</b></a> first</ul>
-<p hidden>Unseen</p>"#;
+<pre>one
+two</pre><p hidden>Unseen</p>"#;
 
 #[tokio::test]
 #[ignore = "needs Chromium"]
@@ -31,7 +32,9 @@ Name [1] textbox "Name" = "old" (required)
 [7] button "Send" [8] button "Later" (disabled)
 | Item | Price
 | Tea | 3
-• See [9] link "the terms" first"#;
+• See [9] link "the terms" first
+one
+two"#;
     assert_eq!(page, format!("Tab 1: \"Order\" {}/\n\n{outline}", rig.origin));
     assert_eq!(opened.value.unwrap()["elements"][8]["url"], rig.url("/done"));
 

@@ -122,3 +122,11 @@ async fn files_downloads_and_pages_without_scripts_work() {
     holds(&rig.text("navigate", json!({ "url": "./page.html" })).await, &["From disk"]);
     holds(&rig.error("navigate", json!({ "url": "./gone.html" })).await, &["ERR_FILE_NOT_FOUND"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn a_page_too_large_to_outline_can_still_be_read() {
+    let rig = Rig::new([html("/", &format!("<p>Start{}", "<p>x".repeat(21_000)))]).await;
+    holds(&rig.open("/").await, &["may be too large"]);
+    holds(&rig.text("get_content", json!({})).await, &["Start", "start_from_char="]);
+}
