@@ -12,8 +12,12 @@ const TEST_FOLDERS: [&str; 7] = ["test", "tests", "spec", "specs", "__tests__", 
 /// What to tell the agent when the check has failed.
 pub fn check_failed(
     prompts: &Prompts,
-    Verification { exit_code, timed_out, output, .. }: &Verification,
+    Verification { exit_code, timed_out, output, tests, .. }: &Verification,
 ) -> Result<String, PromptError> {
+    let output = match tests {
+        Some(tests) if tests.explains_failure() && !timed_out => tests.counts() + &tests.describe_failures(),
+        _ => output.clone(),
+    };
     prompts.render(Prompt::CheckFailed {
         exit_code: *exit_code,
         timed_out: *timed_out,

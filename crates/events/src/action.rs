@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, EventId, text_of};
+use crate::{Content, EventId, TestRun, text_of};
 
 /// A tool call that the agent means to carry out. The id of the event that proposes it is its id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -83,10 +83,24 @@ pub enum Details {
     Command { exit_code: Option<i32>, status: String },
     /// A file changed. `diff` is in unified format, and is cut if very long.
     Edit { path: String, diff: String },
+    /// Several files changed together. One that moved is listed under both of its names.
+    Patch { files: Vec<FileChange> },
+    /// Tests ran.
+    Tests(TestRun),
     /// A delegate did the work, in a conversation of its own.
     Delegation { conversation: String },
     /// The agent ended its turn with this answer.
     Answer { text: String },
+}
+
+/// What a patch did to one file.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FileChange {
+    /// From the workspace root, if it is inside.
+    pub path: String,
+    /// In unified format, and cut if very long.
+    pub diff: String,
 }
 
 impl Details {
@@ -94,6 +108,7 @@ impl Details {
     pub fn edited_paths(&self) -> Vec<&str> {
         match self {
             Self::Edit { path, .. } => vec![path],
+            Self::Patch { files } => files.iter().map(|file| file.path.as_str()).collect(),
             _ => Vec::new(),
         }
     }

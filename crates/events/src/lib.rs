@@ -13,12 +13,13 @@ mod reply;
 mod request;
 mod spending;
 mod state;
+mod test_run;
 pub mod timeline;
 mod totals;
 mod verdict;
 mod view;
 
-pub use action::{Action, ActionResult, Details, Outcome};
+pub use action::{Action, ActionResult, Details, FileChange, Outcome};
 pub use content::{BlobId, Content, keep_both_ends, left_out, text_of};
 pub use event::{
     Delta, Event, EventId, EventKind, FORMAT_VERSION, Level, Setup, Status, StopReason, UnreadableEvent,
@@ -29,6 +30,7 @@ pub use reply::{Block, Reply, Stop, ToolCall, Usage};
 pub use request::{Exchange, Request, ToolResult, ToolSpec, Turn};
 pub use spending::{SideCall, Spending};
 pub use state::{Attempt, Measure, OpenAction, State, active_branch};
+pub use test_run::{TestFailure, TestReport, TestRun};
 pub use timeline::{Checkpoint, Moment, RewindParts, RewindTarget, Rewound};
 pub use totals::Totals;
 pub use verdict::{ChangedTest, Choice, Verification};

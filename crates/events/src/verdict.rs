@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{TestReport, is_default};
 
 /// One run of the command that has to pass before the agent may finish.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Verification {
     pub timed_out: bool,
     /// The two ends of what it printed.
     pub output: String,
+    /// What the output says of tests, if a parser knew it. The exit code alone decides whether the check passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestReport>,
     /// The test files that differ from the start of the conversation, unless checkpoints cannot tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_tests: Option<Vec<ChangedTest>>,

@@ -27,6 +27,7 @@ pub mod mcp;
 mod sandbox;
 
 pub use async_trait::async_trait;
+pub use ironhand_tools::project::{RunTests, TestParser};
 pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
 
@@ -60,9 +61,9 @@ pub mod provider {
 pub mod events {
     pub use ironhand_events::{
         Action, ActionResult, BlobId, Block, ChangedTest, Checkpoint, Choice, Condensation, Content, Delta,
-        Details, Event, EventId, EventKind, Level, ModelSpec, Moment, Outcome, Reply, RewindParts,
-        RewindTarget, Rewound, Setup, SideCall, Spending, Status, Stop, StopReason, ToolCall, ToolSpec,
-        Usage, Verification, WorkspaceInfo, text_of,
+        Details, Event, EventId, EventKind, FileChange, Level, ModelSpec, Moment, Outcome, Reply,
+        RewindParts, RewindTarget, Rewound, Setup, SideCall, Spending, Status, Stop, StopReason, TestFailure,
+        TestReport, TestRun, ToolCall, ToolSpec, Usage, Verification, WorkspaceInfo, text_of,
     };
 }
 

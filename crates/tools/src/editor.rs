@@ -1,7 +1,7 @@
-//! The `file_editor` tool.
+//! The `file_editor` and `apply_patch` tools.
 //!
-//! `view`, `directory` and `change` carry out the commands, through `files` and `record`. The other modules
-//! are pure: they work on bytes and text alone.
+//! `view`, `directory`, `change` and `patch` carry out the commands, through `files`, `record` and `syntax`. The
+//! other modules are pure: they work on bytes and text alone.
 
 mod arguments;
 mod change;
@@ -13,8 +13,10 @@ mod edit;
 mod files;
 mod lines;
 mod nearest;
+mod patch;
 mod record;
 mod secrets;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -25,6 +27,7 @@ use serde_json::Value;
 
 use self::arguments::{Args, Request};
 use self::files::Target;
+pub(crate) use self::patch::ApplyPatch;
 use crate::tool::{parse_arguments, spec_of};
 use crate::{Context, Tool, ToolError, ToolOutput};
 

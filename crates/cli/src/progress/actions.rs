@@ -1,6 +1,7 @@
 //! How each action and its result look.
 
 use ironhand_sdk::events::{Action, ActionResult, Details, Outcome};
+use serde_json::Value;
 
 use super::Detail;
 use super::output::{LiveOutput, print_lines};
@@ -10,42 +11,29 @@ use crate::units;
 const COMMAND_LINES: usize = 12;
 const DIFF_LINES: usize = 60;
 const ARGUMENTS_WIDTH: usize = 160;
+const SEARCH_LINES: usize = 5;
+const QUIET_TOOLS: [&str; 3] = ["think", "file_editor", "load_tools"];
 
 pub(super) fn never_started(action: &Action, result: &ActionResult) -> bool {
     action.invalid.is_some() || result.outcome == Outcome::Skipped
 }
 
 pub(super) fn introduce(screen: &mut Screen, action: &Action, step: &mut Option<u64>, directory: &str) {
-    let arguments = &action.arguments;
-    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
-    let (label, subject) = match action.tool.as_str() {
-        tool if action.invalid.is_some() => (tool, String::new()),
+    let (label, subject) = describe(action, directory);
+    if action.parent.is_some() {
+        let more = if subject.lines().nth(1).is_some() { " …" } else { "" };
+        let first = units::clipped(subject.lines().next().unwrap_or_default(), ARGUMENTS_WIDTH);
+        return screen.line(FAINT, format!("  ↳ {label} {first}{more}").trim_end());
+    }
+    match label {
+        _ if action.invalid.is_some() => {}
         "finish" => return,
         "think" => {
             screen.end_paragraph();
-            return screen.line(FAINT.italic(), text("thought").trim());
+            return screen.line(FAINT.italic(), &subject);
         }
-        "terminal" if arguments["reset"] == true => ("reset $", text("command").into()),
-        "terminal" if text("command").is_empty() => ("wait", String::new()),
-        "terminal" if arguments["is_input"] == true => ("type", text("command").into()),
-        "terminal" => ("$", text("command").into()),
-        "file_editor" => {
-            let path = text("path")
-                .strip_prefix(directory)
-                .and_then(|rest| rest.strip_prefix('/'))
-                .unwrap_or(text("path"));
-            let range = arguments["view_range"]
-                .as_array()
-                .map(|range| format!(" {}", serde_json::Value::from(&range[..])));
-            let verb = match text("command") {
-                verb @ ("view" | "create") => verb,
-                "undo_edit" => "undo",
-                _ => "edit",
-            };
-            (verb, format!("{path}{}", range.unwrap_or_default()))
-        }
-        tool => (tool, units::clipped(&arguments.to_string(), ARGUMENTS_WIDTH)),
-    };
+        _ => {}
+    }
     screen.end_paragraph();
     if let Some(step) = step.take() {
         screen.write(FAINT, &format!("[{step}] "));
@@ -56,13 +44,67 @@ pub(super) fn introduce(screen: &mut Screen, action: &Action, step: &mut Option<
         screen.write(PLAIN, if index == 0 { " " } else { "\n  " });
         screen.write(STRONG, line);
     }
-    if lines.len() > COMMAND_LINES {
-        screen.line(
-            FAINT,
-            &format!("  … and {}", units::counted((lines.len() - COMMAND_LINES) as u64, "more line")),
-        );
-    }
+    print_rest(screen, lines.len().saturating_sub(COMMAND_LINES));
     screen.end_line();
+}
+
+/// A verb, and what it acts on.
+fn describe<'a>(action: &'a Action, directory: &str) -> (&'a str, String) {
+    let arguments = &action.arguments;
+    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+    let path =
+        text("path").strip_prefix(directory).and_then(|rest| rest.strip_prefix('/')).unwrap_or(text("path"));
+    let one_line = |text: &str| units::clipped(&text.replace('\n', " "), ARGUMENTS_WIDTH);
+    match action.tool.as_str() {
+        tool if action.invalid.is_some() => (tool, String::new()),
+        "think" => ("think", text("thought").trim().into()),
+        "terminal" if arguments["reset"] == true => ("reset $", text("command").into()),
+        "terminal" if text("command").is_empty() => ("wait", String::new()),
+        "terminal" if arguments["is_input"] == true => ("type", text("command").into()),
+        "terminal" => ("$", text("command").into()),
+        "python" => ("python", text("code").trim_matches('\n').into()),
+        "file_editor" => {
+            let range =
+                arguments["view_range"].as_array().map(|range| format!(" {}", Value::from(&range[..])));
+            let verb = match text("command") {
+                verb @ ("view" | "create") => verb,
+                "undo_edit" => "undo",
+                _ => "edit",
+            };
+            (verb, format!("{path}{}", range.unwrap_or_default()))
+        }
+        "apply_patch" => {
+            let headers =
+                text("patch").lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
+            ("patch", one_line(&headers.map(|(_, path)| path).collect::<Vec<_>>().join(", ")))
+        }
+        tool @ ("grep" | "glob") => {
+            let places = [path, text("include")].into_iter().filter(|place| !place.is_empty());
+            (tool, one_line(&places.fold(text("pattern").to_owned(), |all, place| all + " in " + place)))
+        }
+        "run_tests" => ("test", text("command").into()),
+        "task_tracker" => ("plan", String::new()),
+        "task" => {
+            let summary = if text("description").is_empty() { text("prompt") } else { text("description") };
+            let kind = arguments["subagent_type"].as_str().map(|kind| format!("{kind}: "));
+            ("delegate", one_line(&(kind.unwrap_or_default() + summary)))
+        }
+        "load_tools" => ("load", text("name").into()),
+        "fetch" => ("fetch", one_line(text("url"))),
+        tool if tool.starts_with("browser_") => {
+            let values =
+                arguments.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
+                    Value::String(text) => Some(text.clone()),
+                    Value::Number(number) => Some(number.to_string()),
+                    // A stored session holds cookies.
+                    _ => (*value == true).then(|| name.clone()),
+                });
+            let words: Vec<_> =
+                [tool["browser_".len()..].replace('_', " ")].into_iter().chain(values).collect();
+            ("browser", one_line(&words.join(" ")))
+        }
+        tool => (tool, one_line(&arguments.to_string())),
+    }
 }
 
 pub(super) fn conclude(
@@ -73,9 +115,38 @@ pub(super) fn conclude(
     detail: Detail,
 ) {
     let text = result.text();
-    let is_quiet = |action: &Action| ["think", "file_editor"].contains(&action.tool.as_str());
+    let tool = action.map_or("", |action| action.tool.as_str());
+    let is_inner = action.is_some_and(|action| action.parent.is_some());
+    let is_brief = detail == Detail::Brief;
     match (&result.details, result.outcome) {
         (Some(Details::Answer { .. }), _) => {}
+        (Some(Details::Edit { diff, .. }), _) => {
+            print_diff(screen, diff, detail);
+            print_warnings(screen, &text);
+        }
+        (Some(Details::Patch { files }), _) => {
+            for file in files {
+                screen.line(STRONG, &format!("  {}", file.path));
+                print_diff(screen, &file.diff, detail);
+            }
+            print_warnings(screen, &text);
+        }
+        (_, Outcome::Done) if is_inner => {}
+        (Some(Details::Tests(run)), _) => {
+            let verdict = run.verdict();
+            let told = text.split_once(&verdict).map_or("", |(_, rest)| rest.trim());
+            print_lines(screen, PLAIN, told, detail);
+            let style = match &run.report {
+                _ if run.passed() => GOOD,
+                None if run.exit_code == 0 => CAUTION,
+                _ => BAD,
+            };
+            screen.line(style, &format!("  {verdict}"));
+        }
+        (Some(Details::Delegation { conversation }), outcome) => {
+            print_lines(screen, if outcome == Outcome::Done { PLAIN } else { CAUTION }, &text, detail);
+            screen.line(FAINT, &format!("  conversation {}", units::short_id(conversation)));
+        }
         (Some(Details::Command { exit_code, status }), _) => {
             live.finish(screen, text.strip_suffix(&format!("[{status}]")).unwrap_or(&text), detail);
             // The rest of a status is advice for the model.
@@ -87,8 +158,25 @@ pub(super) fn conclude(
                 None => screen.line(CAUTION, &format!("  {brief}")),
             }
         }
-        (Some(Details::Edit { diff, .. }), _) => print_diff(screen, diff, detail),
-        (_, Outcome::Done) if detail == Detail::Brief && action.is_some_and(is_quiet) => {}
+        (_, Outcome::Done) if is_brief && QUIET_TOOLS.contains(&tool) => {}
+        (_, Outcome::Done) if is_brief && (tool == "fetch" || tool.starts_with("browser_")) => {
+            let first = text.lines().find(|line| !line.trim().is_empty());
+            first.inspect(|line| screen.line(FAINT, &format!("  {}", units::clipped(line, ARGUMENTS_WIDTH))));
+        }
+        (_, Outcome::Done) if is_brief && ["grep", "glob"].contains(&tool) => {
+            print_lines(
+                screen,
+                FAINT,
+                &text.lines().take(SEARCH_LINES).collect::<Vec<_>>().join("\n"),
+                detail,
+            );
+            print_rest(screen, text.lines().count().saturating_sub(SEARCH_LINES));
+        }
+        (_, Outcome::Done) if let Some(tasks) = action.and_then(planned_tasks) => print_plan(screen, tasks),
+        // A cell that raises has already shown its output.
+        _ if tool == "python" && action.is_some_and(|action| !never_started(action, result)) => {
+            live.finish(screen, &text, detail);
+        }
         (_, Outcome::Done) => live.finish(screen, &text, detail),
         (_, Outcome::Failed) => print_lines(screen, BAD, &text, detail),
         _ => print_lines(screen, CAUTION, &text, detail),
@@ -102,8 +190,37 @@ fn print_diff(screen: &mut Screen, diff: &str, detail: Detail) {
     for line in &lines[..shown] {
         screen.line(diff_style(line), &format!("  {line}"));
     }
-    if shown < lines.len() {
-        screen.line(FAINT, &format!("  … and {}", units::counted((lines.len() - shown) as u64, "more line")));
+    print_rest(screen, lines.len() - shown);
+}
+
+fn print_rest(screen: &mut Screen, lines: usize) {
+    if lines > 0 {
+        screen.line(FAINT, &format!("  … and {}", units::counted(lines as u64, "more line")));
+    }
+}
+
+/// What an edit's result says of the file's syntax.
+fn print_warnings(screen: &mut Screen, text: &str) {
+    for warning in text.lines().filter_map(|line| line.strip_prefix("Warning: ")) {
+        screen.line(CAUTION, &format!("  {warning}"));
+    }
+}
+
+fn planned_tasks(action: &Action) -> Option<&Vec<Value>> {
+    action.arguments["task_list"]
+        .as_array()
+        .filter(|tasks| action.tool == "task_tracker" && !tasks.is_empty())
+}
+
+fn print_plan(screen: &mut Screen, tasks: &[Value]) {
+    for task in tasks {
+        let (style, mark) = match task["status"].as_str() {
+            Some("done") => (FAINT, 'x'),
+            Some("in_progress") => (STRONG, '>'),
+            _ => (PLAIN, ' '),
+        };
+        let title = units::clipped(task["title"].as_str().unwrap_or_default(), ARGUMENTS_WIDTH);
+        screen.line(style, &format!("  [{mark}] {title}"));
     }
 }
 

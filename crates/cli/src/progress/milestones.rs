@@ -39,9 +39,17 @@ pub(super) fn print(screen: &mut Screen, event: &EventKind, detail: Detail) {
             screen.write(STRONG, command);
             screen.end_line();
         }
-        EventKind::Verification(check) if check.passed() => screen.line(GOOD, "  passed"),
+        EventKind::Verification(check) if check.passed() => {
+            let counts = check.tests.as_ref().map(|tests| format!(" ({})", tests.counts()));
+            screen.line(GOOD, &format!("  passed{}", counts.unwrap_or_default()));
+        }
         EventKind::Verification(check) => {
-            print_lines(screen, PLAIN, &check.output, detail);
+            match check.tests.as_ref().filter(|tests| tests.explains_failure() && !check.timed_out) {
+                Some(tests) => {
+                    print_lines(screen, PLAIN, &(tests.counts() + &tests.describe_failures()), detail)
+                }
+                None => print_lines(screen, PLAIN, &check.output, detail),
+            }
             screen.line(
                 BAD,
                 &if check.timed_out {

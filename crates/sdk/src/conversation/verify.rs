@@ -1,11 +1,10 @@
 //! Runs the command that has to pass before the agent may finish.
 
-use std::collections::VecDeque;
-
 use ironhand_agent::judge::is_test;
 use ironhand_events::{ChangedTest, Verification, keep_both_ends};
-use ironhand_tools::{Masker, plain_text};
-use ironhand_workspace::protocol::Exec;
+use ironhand_tools::Masker;
+use ironhand_tools::project::TestJob;
+use ironhand_workspace::protocol::ShellState;
 
 use super::checkpoints::tree;
 use super::site::Site;
@@ -14,8 +13,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// What the model is shown of the output.
 const SHOWN_BYTES: usize = 12_000;
-/// What is kept of each end until it has been masked. Being far more, no secret is cut and then shown.
-const KEPT_BYTES: usize = 256 << 10;
 
 impl Site {
     /// Dropping the future kills the command. The latest checkpoint must have settled.
@@ -25,26 +22,23 @@ impl Site {
         settings: &VerifySettings,
         masker: &Masker,
     ) -> Result<Verification> {
-        let (mut head, mut tail) = (Vec::<u8>::new(), VecDeque::<u8>::new());
-        let collect = |_, bytes: &[u8]| {
-            let (first, rest) = bytes.split_at(bytes.len().min(KEPT_BYTES - head.len()));
-            head.extend(first);
-            tail.extend(rest);
-            tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
+        let job = TestJob {
+            workspace: &self.workspace,
+            masker,
+            command,
+            shell: ShellState::default(),
+            timeout: settings.timeout.0,
+            parsers: &[],
         };
-        let timeout_ms = settings.timeout.0.as_millis().try_into().ok();
-        let exec = Exec { command: format!("exec 2>&1; {command}"), timeout_ms, ..Exec::default() };
         let failed =
             |failure| Error::new(ErrorKind::Sandbox, format!("the check could not be run: {failure}"));
-        let end = self.workspace.exec_streaming(&exec, &[], collect).await.map_err(failed)?;
+        let (run, output) = job.run(|_| {}).await.map_err(failed)?;
 
-        head.extend(tail);
-        let output = plain_text(&head);
         let mut verification = Verification::default();
-        (verification.command, verification.exit_code, verification.timed_out) =
-            (command.into(), end.exit_code, end.timed_out);
+        (verification.command, verification.exit_code, verification.timed_out, verification.tests) =
+            (run.command, run.exit_code, run.timed_out, run.report);
         verification.output =
-            keep_both_ends(&masker.mask(&output), SHOWN_BYTES, |_| "[... output left out ...]".into()).into();
+            keep_both_ends(&output, SHOWN_BYTES, |_| "[... output left out ...]".into()).into();
         verification.changed_tests = self.changed_tests().await?;
         Ok(verification)
     }

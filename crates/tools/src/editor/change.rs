@@ -1,14 +1,16 @@
 //! The commands that change a file: read it, check, write it, remember, report.
 
-use ironhand_events::Details;
+use std::path::Path;
+
+use ironhand_events::{Content, Details, text_of};
 use ironhand_workspace::protocol::{FailureKind, FileInfo};
 
 use super::document::Document;
 use super::edit::Edit;
 use super::files::{File, Target};
 use super::record::{Knowledge, Record, Reversal};
-use super::{difference, lines, secrets};
-use crate::{ToolError, ToolOutput};
+use super::{difference, lines, secrets, syntax};
+use crate::{Host, ToolError, ToolOutput};
 
 /// Lines shown on each side of a change.
 const CONTEXT_LINES: usize = 3;
@@ -27,7 +29,9 @@ pub(super) async fn create(target: &Target<'_>, text: &str) -> Result<ToolOutput
     let written = target.write(None, text.as_bytes()).await?;
     Record::created(&written).save(host, &written);
     let headline = format!("Created {}.", target.path);
-    Ok(report(target, &written, headline, None, Some(&Document::new(text.into()))))
+    let document = Document::new(text.into());
+    let output = report(target, &written, headline, None, Some(&document));
+    Ok(with_syntax_warning(output, target, None, &document).await)
 }
 
 pub(super) async fn edit(target: &Target<'_>, edit: Edit<'_>) -> Result<ToolOutput, ToolError> {
@@ -56,37 +60,60 @@ pub(super) async fn undo(target: &Target<'_>) -> Result<ToolOutput, ToolError> {
 
 async fn edit_file(target: &Target<'_>, file: File, edit: Edit<'_>) -> Result<ToolOutput, ToolError> {
     let (host, path) = (&*target.context.0, target.path);
-    let File { info, document: before } = file;
-    let mut record = Record::load(host, &info);
-    if let Some(reason) = objection(edit, &before, record.knowledge(&info)) {
+    let File { info, document: before } = &file;
+    if let Some(reason) = objection(edit, before, Record::load(host, info).knowledge(info)) {
         return Err(target.refusal(reason));
     }
-    let after = edit.apply(&before, host.masker()).map_err(|reason| target.refusal(reason))?;
+    let after = edit.apply(before, host.masker()).map_err(|reason| target.refusal(reason))?;
     if after.bytes() == before.bytes() {
         const SAME: &str = "the new text is the same as the old. Edits keep a file's line ends and encoding; \
                             to convert those, use the terminal.";
         return Ok(target.refusal(SAME).to_string().into());
     }
 
-    let written = target.write(Some(&info), after.bytes()).await?;
-    let mut headline = if matches!(edit, Edit::Overwrite { .. }) {
-        record.note_view(&written);
-        format!("Overwrote {path}.")
+    let written = target.write(Some(info), after.bytes()).await?;
+    let is_overwrite = matches!(edit, Edit::Overwrite { .. });
+    let remark = remember(host, &file, &after, &written, is_overwrite);
+    let headline = format!("{} {path}.{remark}", if is_overwrite { "Overwrote" } else { "Edited" });
+    let output = report(target, &written, headline, Some(before), Some(&after));
+    Ok(with_syntax_warning(output, target, Some(before), &after).await)
+}
+
+/// Records a write and the way back from it. Returns what the model should know of that, if anything.
+pub(super) fn remember(
+    host: &dyn Host,
+    before: &File,
+    after: &Document,
+    written: &FileInfo,
+    is_all_known: bool,
+) -> &'static str {
+    let mut record = Record::load(host, &before.info);
+    if is_all_known {
+        record.note_view(written);
     } else {
-        record.note_write(&info, &written);
-        format!("Edited {path}.")
-    };
-    let reversal = Reversal::of(host, &before, &after);
-    if reversal == Reversal::Impossible {
-        headline += " This cannot be undone, because what it replaced held a secret.";
+        record.note_write(&before.info, written);
     }
-    record.push_undo(&written, reversal);
-    record.save(host, &written);
-    Ok(report(target, &written, headline, Some(&before), Some(&after)))
+    let reversal = Reversal::of(host, &before.document, after);
+    let is_final = reversal == Reversal::Impossible;
+    record.push_undo(written, reversal);
+    record.save(host, written);
+    if is_final { " This cannot be undone, because what it replaced held a secret." } else { "" }
+}
+
+async fn with_syntax_warning(
+    mut output: ToolOutput,
+    target: &Target<'_>,
+    before: Option<&Document>,
+    after: &Document,
+) -> ToolOutput {
+    if let Some(warning) = syntax::warning(&*target.context.0, target.path, before, after).await {
+        output.content = vec![Content::text(format!("{}\n{warning}", text_of(&output.content).trim_end()))];
+    }
+    output
 }
 
 /// Why an edit might destroy something that the agent does not know is there.
-fn objection(edit: Edit, document: &Document, knowledge: Knowledge) -> Option<&'static str> {
+pub(super) fn objection(edit: Edit, document: &Document, knowledge: Knowledge) -> Option<&'static str> {
     match (edit, knowledge) {
         _ if document.is_binary() => Some("it is a binary file. Use the terminal to change or remove it."),
         _ if document.text().is_empty() => None,
@@ -111,7 +138,7 @@ fn report(
     before: Option<&Document>,
     after: Option<&Document>,
 ) -> ToolOutput {
-    let host = &target.context.0;
+    let host = &*target.context.0;
     let [before, after] = [before, after].map(|side| side.map(|side| secrets::masked(host.masker(), side)));
     let text = match after.as_deref() {
         None => headline,
@@ -124,8 +151,13 @@ fn report(
             format!("{headline} It has {}.\n{snippet}", lines::quantity(lines::count(after), "line"))
         }
     };
-    let path = file.path.strip_prefix(&host.workspace().description().root).unwrap_or(&file.path);
-    let path = host.masker().mask(&path.to_string_lossy()).into_owned();
+    let path = shown_path(host, &file.path);
     let diff = difference::unified(&path, before.as_deref(), after.as_deref());
     ToolOutput::from(text).with_details(Details::Edit { path, diff })
+}
+
+/// From the workspace root, if it is inside.
+pub(super) fn shown_path(host: &dyn Host, path: &Path) -> String {
+    let path = path.strip_prefix(&host.workspace().description().root).unwrap_or(path);
+    host.masker().mask(&path.to_string_lossy()).into_owned()
 }

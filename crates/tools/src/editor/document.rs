@@ -8,6 +8,7 @@ use super::difference::splices;
 
 /// Edits are worked out on [`Document::text`] and spliced into the original bytes, so whatever decoding
 /// loses (the kind of each line end, invalid bytes, duplicate codes) stays as it was.
+#[derive(Clone)]
 pub(super) struct Document {
     bytes: Vec<u8>,
     charset: Charset,

@@ -2,7 +2,9 @@
 
 mod edits;
 mod history;
+mod patches;
 mod properties;
+mod syntax;
 mod views;
 
 use std::sync::Arc;
