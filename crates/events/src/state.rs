@@ -240,8 +240,9 @@ impl Attempt {
     fn of(action: Action, result: &ActionResult) -> Self {
         let mut hasher = DefaultHasher::new();
         result.content.hash(&mut hasher);
-        let exit_code = match result.details {
-            Some(Details::Command { exit_code, .. }) => exit_code,
+        let exit_code = match &result.details {
+            Some(Details::Command { exit_code, .. }) => *exit_code,
+            Some(Details::Tests(run)) => Some(run.exit_code),
             _ => Some(0),
         };
         Self {

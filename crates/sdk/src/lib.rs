@@ -27,7 +27,7 @@ pub mod mcp;
 mod sandbox;
 
 pub use async_trait::async_trait;
-pub use ironhand_tools::project::{RunTests, TestParser};
+pub use ironhand_tools::project::TestParser;
 pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
 

@@ -8,17 +8,18 @@ mod tracker;
 
 use std::sync::Arc;
 
-pub use self::testing::{RunTests, TestJob, TestParser};
+use self::testing::RunTests;
+pub use self::testing::{TestJob, TestParser};
 use crate::Tool;
 use crate::editor::ApplyPatch;
 
 /// In the order that they are offered.
-pub fn tools() -> Vec<Arc<dyn Tool>> {
+pub fn tools(parsers: &[Arc<dyn TestParser>]) -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(ApplyPatch),
         Arc::new(search::grep()),
         Arc::new(search::glob()),
-        Arc::new(RunTests::new()),
+        Arc::new(RunTests { parsers: parsers.into() }),
         Arc::new(tracker::TaskTracker),
     ]
 }

@@ -176,6 +176,9 @@ impl Cell<'_> {
             Ok(output) => output,
             Err(error) => return json!({"failed": true, "text": error.to_string()}),
         };
+        if let Some(caveat) = &output.value_caveat {
+            self.capture.push_note(caveat).await;
+        }
         // An image cannot be printed, so it goes to the model by itself.
         for image in output.content.iter().filter(|part| part.blob().is_some()) {
             self.show(|_| image.clone()).await;

@@ -40,6 +40,9 @@ pub struct ToolOutput {
     pub outcome: Outcome,
     /// What a Python cell that made the call gets. Without it, that is the text.
     pub value: Option<Value>,
+    /// What `value` lacks, if anything. A cell prints it.
+    #[doc(hidden)]
+    pub value_caveat: Option<String>,
 }
 
 /// Tools that belong together, such as the browser's or an MCP server's.
@@ -76,7 +79,7 @@ impl ToolOutput {
 
 impl From<Vec<Content>> for ToolOutput {
     fn from(content: Vec<Content>) -> Self {
-        Self { content, details: None, outcome: Outcome::Done, value: None }
+        Self { content, details: None, outcome: Outcome::Done, value: None, value_caveat: None }
     }
 }
 

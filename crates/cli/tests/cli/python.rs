@@ -145,3 +145,15 @@ async fn calls_that_only_read_run_together_and_writes_keep_their_place() {
     start(builder(&trial).tool(meet)).await.run().await.unwrap();
     assert_eq!(trial.provider.results(), ["old\nold\nold\n[exit code 0]\nnew\nnew\nnew"]);
 }
+
+#[test]
+fn a_cell_gets_searches_as_lists_and_is_told_if_one_is_cut() {
+    let trial = Trial::new([
+        cell("print(glob(pattern='*.txt'), len(grep(pattern='^1$')))"),
+        cell("len(grep(pattern='.'))"),
+    ]);
+    trial.sh("seq 20000 > many.txt");
+    let results = trial.play(&[]);
+    assert_eq!(results[0], "['many.txt'] 1");
+    assert_holds(&results[1], "its list is incomplete");
+}

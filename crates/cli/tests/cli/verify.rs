@@ -1,9 +1,11 @@
 //! `--verify`: done means that a check passed.
 
+use ironhand_sdk::events::TestReport;
 use ironhand_testkit::{API_KEY, Answer};
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::sdk::{builder, start};
 use crate::trial::{TASK, Trial, assert_holds, signal, wait, wait_until};
 
 const CHECK: &str = "test -e fixed || { cat key; printf '\\033[31mno-%s\\033[0m\\n' fix >&2; exit 7; }";
@@ -82,4 +84,18 @@ fn an_interrupt_ends_the_check_and_leaves_the_files() {
     wait(agent).expect(130);
     wait_until("every process to end", || trial.processes().is_empty());
     assert!(trial.has("work"));
+}
+
+#[tokio::test]
+async fn a_programs_own_parser_reads_the_check_and_the_tool_alike() {
+    let parser = |output: &str| {
+        let mut report = TestReport::new("own");
+        report.passed = output.trim().strip_prefix("good ")?.parse().ok()?;
+        Some(report)
+    };
+    let trial = Trial::new([Answer::call("run_tests", json!({"command": "echo good 7"}))]);
+    trial.configure("verify.command = 'echo good 9'");
+    let report = start(builder(&trial).test_parser(parser)).await.run().await.unwrap();
+    assert_holds(&trial.provider.results()[0], "7 passed");
+    assert_eq!(report.verification.unwrap().tests.unwrap().passed, 9);
 }

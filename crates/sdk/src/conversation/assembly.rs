@@ -155,6 +155,7 @@ impl Ground {
         let tools = Toolbox::new(Supplies {
             settings,
             custom: &self.builder.tools,
+            parsers: &self.builder.parsers,
             sets: &self.sets,
             delegating,
             model: &model.name,
@@ -215,6 +216,7 @@ impl Ground {
             servers,
             masker: masker.clone(),
             verify: settings.verify.clone(),
+            parsers: self.builder.parsers.clone(),
             has_unrecorded_step,
             shares_budget: kind.is_some() || self.builder.purse.is_some(),
             stuck: settings.stuck,

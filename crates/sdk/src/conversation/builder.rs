@@ -8,6 +8,7 @@ use ironhand_events::{EventKind, Level, State};
 use ironhand_llm::Model;
 use ironhand_llm::provider::Provider;
 use ironhand_tools::Tool;
+use ironhand_tools::project::TestParser;
 
 use super::Conversation;
 use super::assembly::{Equipment, Past};
@@ -27,6 +28,7 @@ pub struct Builder {
     directory: Option<PathBuf>,
     model: Option<String>,
     pub(super) tools: Vec<Arc<dyn Tool>>,
+    pub(super) parsers: Vec<Arc<dyn TestParser>>,
     pub(super) providers: Providers,
     pub(super) condenser: Option<Arc<dyn Condenser>>,
     /// The inner `None` puts it beside the repository.
@@ -53,6 +55,13 @@ impl Builder {
     /// Adds a tool. It replaces a built-in tool of the same name.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Teaches `run_tests` and the check another runner's output. Yours are asked in order, before the built-in
+    /// ones, and the first answer stands.
+    pub fn test_parser(mut self, parser: impl TestParser + 'static) -> Self {
+        self.parsers.push(Arc::new(parser));
         self
     }
 

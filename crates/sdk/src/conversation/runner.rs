@@ -8,6 +8,7 @@ use std::time::Duration;
 use ironhand_agent::{self as agent, Next, Prompts, StuckSettings};
 use ironhand_events::{Action, EventKind, Moment, Reply, Setup, State, Status, StopReason};
 use ironhand_tools::Masker;
+use ironhand_tools::project::TestParser;
 use ironhand_workspace::protocol::ShellClose;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -34,6 +35,7 @@ pub(super) struct Runner {
     pub shares_budget: bool,
     pub masker: Arc<Masker>,
     pub verify: VerifySettings,
+    pub parsers: Vec<Arc<dyn TestParser>>,
     pub stuck: StuckSettings,
     pub max_steps: u64,
     pub max_time: Option<Duration>,

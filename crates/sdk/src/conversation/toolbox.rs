@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use ironhand_agent::DELEGATING_TOOL;
 use ironhand_agent::agent_types::AgentType;
 use ironhand_events::{State, ToolSpec};
+use ironhand_tools::project::TestParser;
 use ironhand_tools::{
     Context, FileEditor, Python, Terminal, Tool, ToolError, ToolOutput, ToolSet, finish, recall, think,
 };
@@ -42,6 +43,7 @@ enum Offer {
 pub(super) struct Supplies<'a> {
     pub settings: &'a Settings,
     pub custom: &'a [Arc<dyn Tool>],
+    pub parsers: &'a [Arc<dyn TestParser>],
     /// Those of MCP servers.
     pub sets: &'a [ToolSet],
     pub delegating: Option<Arc<dyn Tool>>,
@@ -52,12 +54,14 @@ pub(super) struct Supplies<'a> {
 
 impl Toolbox {
     /// A custom tool replaces a built-in one of the same name, and is there whatever `tools` says.
-    pub(super) fn new(Supplies { settings, custom, sets, delegating, model, kind }: Supplies<'_>) -> Self {
+    pub(super) fn new(
+        Supplies { settings, custom, parsers, sets, delegating, model, kind }: Supplies<'_>,
+    ) -> Self {
         let (chosen, narrowed) = (settings.tools.as_deref(), kind.and_then(|kind| kind.tools.as_deref()));
         let custom: Vec<_> = custom.iter().map(|tool| Slot::new(tool.clone())).collect();
         let sets: Vec<_> =
             [ironhand_browser::browser(&settings.browser)].into_iter().chain(sets.iter().cloned()).collect();
-        let mut slots: Vec<_> = built_in(delegating)
+        let mut slots: Vec<_> = built_in(parsers, delegating)
             .into_iter()
             .map(Slot::new)
             .chain(sets.iter().flat_map(Slot::of_set))
@@ -101,7 +105,7 @@ impl Toolbox {
 
     /// The names that no other tool may take.
     pub(super) fn reserved_names(settings: &Settings) -> Vec<String> {
-        let tools = built_in(None).into_iter().chain(ironhand_browser::browser(&settings.browser).tools);
+        let tools = built_in(&[], None).into_iter().chain(ironhand_browser::browser(&settings.browser).tools);
         tools
             .map(|tool| tool.spec().name)
             .chain([DELEGATING_TOOL, LOADER, "browser"].map(String::from))
@@ -151,11 +155,14 @@ impl Slot {
     }
 }
 
-fn built_in(delegating: Option<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
+fn built_in(parsers: &[Arc<dyn TestParser>], delegating: Option<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
     let mut tools: Vec<Arc<dyn Tool>> =
         vec![Arc::new(Terminal), Arc::new(FileEditor), Arc::new(Python::default())];
     tools.extend(
-        ironhand_tools::project::tools().into_iter().chain(ironhand_browser::tools()).chain(delegating),
+        ironhand_tools::project::tools(parsers)
+            .into_iter()
+            .chain(ironhand_browser::tools())
+            .chain(delegating),
     );
     tools.extend([Arc::new(recall()) as Arc<dyn Tool>, Arc::new(think()), Arc::new(finish())]);
     tools

@@ -1,9 +1,11 @@
 //! Runs the command that has to pass before the agent may finish.
 
+use std::sync::Arc;
+
 use ironhand_agent::judge::is_test;
 use ironhand_events::{ChangedTest, Verification, keep_both_ends};
 use ironhand_tools::Masker;
-use ironhand_tools::project::TestJob;
+use ironhand_tools::project::{TestJob, TestParser};
 use ironhand_workspace::protocol::ShellState;
 
 use super::checkpoints::tree;
@@ -20,6 +22,7 @@ impl Site {
         &self,
         command: &str,
         settings: &VerifySettings,
+        parsers: &[Arc<dyn TestParser>],
         masker: &Masker,
     ) -> Result<Verification> {
         let job = TestJob {
@@ -28,7 +31,7 @@ impl Site {
             command,
             shell: ShellState::default(),
             timeout: settings.timeout.0,
-            parsers: &[],
+            parsers,
         };
         let failed =
             |failure| Error::new(ErrorKind::Sandbox, format!("the check could not be run: {failure}"));
@@ -50,7 +53,6 @@ impl Site {
         };
         let Some((first, latest)) = files else { return Ok(None) };
         let changes = self.journal.trees().changes(tree(&first)?, tree(&latest)?).await?;
-        // A test that has come to be ignored may have changed too, and so is listed.
         let existed =
             changes.iter().filter(|change| change.files()[0].is_some_and(|item| item.kind.is_captured()));
         let tests = existed.map(|change| {

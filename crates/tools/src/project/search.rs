@@ -47,7 +47,10 @@ async fn find_files(arguments: GlobArguments, context: Context) -> Result<ToolOu
     let (found, _) = context.0.workspace().call(&request, &[]).await?;
     let shown = &found.items[..found.items.len().min(SHOWN_RESULTS)];
     let text = shown.join("\n") + &notes(&found, shown.len(), found.items.len(), "files");
-    Ok(ToolOutput::from(text.trim_start()).with_value(found.items))
+    Ok(ToolOutput {
+        value_caveat: caveat(&found),
+        ..ToolOutput::from(text.trim_start()).with_value(found.items.clone())
+    })
 }
 
 async fn find_lines(arguments: GrepArguments, context: Context) -> Result<ToolOutput, ToolError> {
@@ -71,7 +74,7 @@ async fn find_lines(arguments: GrepArguments, context: Context) -> Result<ToolOu
     let (text, shown) = listing(&found.items, around);
     let matches = values(&found.items, around);
     let text = text + &notes(&found, shown, matches.len(), "matching lines");
-    Ok(ToolOutput::from(text.trim_start()).with_value(matches))
+    Ok(ToolOutput { value_caveat: caveat(&found), ..ToolOutput::from(text.trim_start()).with_value(matches) })
 }
 
 fn required(pattern: String) -> Result<String, ToolError> {
@@ -153,6 +156,11 @@ fn values(lines: &[Line], around: usize) -> Vec<Value> {
 }
 
 /// Whatever keeps the list from being the whole answer.
+fn caveat<T>(found: &Found<T>) -> Option<String> {
+    (found.has_more || found.timed_out)
+        .then(|| "A search stopped early, so its list is incomplete. Narrow it.".into())
+}
+
 fn notes<T>(found: &Found<T>, shown: usize, total: usize, things: &str) -> String {
     let mut notes = String::new();
     if total == 0 {

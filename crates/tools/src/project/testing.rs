@@ -27,11 +27,11 @@ use crate::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, spec_of
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const RAW_BYTES: usize = 12_000;
 
-/// The `run_tests` tool. To teach it another runner, add it to a conversation in place of the built-in one:
-/// `builder.tool(RunTests::new().parser(my_parser))`.
+/// The `run_tests` tool.
 #[derive(Clone, Default)]
-pub struct RunTests {
-    parsers: Vec<Arc<dyn TestParser>>,
+pub(super) struct RunTests {
+    /// Asked before the built-in ones.
+    pub parsers: Vec<Arc<dyn TestParser>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,18 +43,6 @@ struct Arguments {
 }
 
 impl RunTests {
-    /// The tool with its built-in parsers.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds a parser. Yours are asked in order, before the built-in ones, and the first answer stands.
-    #[must_use]
-    pub fn parser(mut self, parser: impl TestParser + 'static) -> Self {
-        self.parsers.push(Arc::new(parser));
-        self
-    }
-
     async fn run(&self, arguments: Arguments, context: &Context) -> Result<ToolOutput, ToolError> {
         let timeout = arguments.timeout.map_or(Ok(DEFAULT_TIMEOUT), Duration::try_from_secs_f64).ok();
         let timeout = timeout.filter(|timeout| !timeout.is_zero()).ok_or_else(|| {

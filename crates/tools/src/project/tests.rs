@@ -25,7 +25,7 @@ pub(super) async fn bench_with(files: &[(&str, &str)]) -> Arc<Bench> {
 
 /// The text, and the value for Python.
 pub(super) async fn call(bench: &Arc<Bench>, name: &str, arguments: Value) -> (String, Value) {
-    let tool = super::tools().into_iter().find(|tool| tool.spec().name == name).unwrap();
+    let tool = super::tools(&[]).into_iter().find(|tool| tool.spec().name == name).unwrap();
     match bench.call(&*tool, arguments).await {
         Ok(output) => (text_of(&output.content), output.value.unwrap_or_default()),
         Err(error) => (format!("error: {error}"), Value::Null),
@@ -50,7 +50,7 @@ const TREE: [(&str, &str); 7] = [
 #[test]
 fn the_specs_are_small() {
     let sizes: Vec<_> =
-        super::tools().iter().map(|tool| serde_json::to_string(&tool.spec()).unwrap().len()).collect();
+        super::tools(&[]).iter().map(|tool| serde_json::to_string(&tool.spec()).unwrap().len()).collect();
     assert!(sizes[0] < 900 && sizes[1..].iter().sum::<usize>() < 2_300, "{sizes:?}");
 }
 

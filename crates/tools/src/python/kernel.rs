@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::frames::{Frames, Message, Piece};
+use crate::project::quoted;
 use crate::{Context, Host, ToolError, plain_text};
 
 /// Longer than the driver waits for a Jupyter kernel.
@@ -170,8 +171,4 @@ impl Kernel {
             code => format!("exit code {code}"),
         }
     }
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }

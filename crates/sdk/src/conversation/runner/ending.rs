@@ -22,8 +22,9 @@ impl Runner {
             return Err(interrupted().into());
         }
         self.journal.append([EventKind::VerificationStarted { command: shown.clone() }]).await?;
-        let outcome =
-            interrupt.run_until_cancelled(self.site.verify(&command, &self.verify, &self.masker)).await;
+        let outcome = interrupt
+            .run_until_cancelled(self.site.verify(&command, &self.verify, &self.parsers, &self.masker))
+            .await;
         let last_step = self.journal.state().totals.last_step;
         match run.report.steps {
             0 => self.site.checkpoints.begin(last_step + 1, Moment::Before),

@@ -141,7 +141,7 @@ async fn check_live(runner: &str, folders: &[String], command: Option<&str>, exp
     let folders: String = folders.iter().map(|folder| quoted(folder) + ":").collect();
     let set_up = format!("bash {} {runner}; export PATH={folders}$PATH", quoted(&sample_path("write.sh")));
     bench.call(&crate::Terminal, json!({"command": set_up})).await.unwrap();
-    let output = bench.call(&RunTests::new(), json!({"command": command})).await.unwrap();
+    let output = bench.call(&RunTests::default(), json!({"command": command})).await.unwrap();
     let Some(Details::Tests(run)) = &output.details else { panic!("{output:?}") };
     check(run.report.as_ref().unwrap_or_else(|| panic!("{output:?}")), COUNTS, expected);
 }

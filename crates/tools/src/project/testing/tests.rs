@@ -54,7 +54,7 @@ async fn it_runs_where_the_terminal_is_and_stops_when_interrupted() {
         bench.interrupt.cancel();
         std::future::pending().await
     };
-    let (tool, arguments) = (RunTests::new(), json!({"command": "echo $WORD ${PWD##*/}; sleep 60"}));
+    let (tool, arguments) = (RunTests::default(), json!({"command": "echo $WORD ${PWD##*/}; sleep 60"}));
     let output =
         tokio::select! { output = bench.call(&tool, arguments) => output, never = interrupt => never };
     assert_eq!(output.unwrap().outcome, Outcome::Interrupted);
@@ -85,11 +85,13 @@ async fn only_report_files_of_this_run_count() {
 
 #[tokio::test]
 async fn a_custom_parser_comes_first_and_its_failures_are_bounded() {
-    let tool = RunTests::new().parser(|output: &str| {
-        let mut report = TestReport::new("mine");
-        report.failures = vec![TestFailure::new("big", "x".repeat(9_000)); 500];
-        output.contains("MINE").then_some(report)
-    });
+    let tool = RunTests {
+        parsers: vec![std::sync::Arc::new(|output: &str| {
+            let mut report = TestReport::new("mine");
+            report.failures = vec![TestFailure::new("big", "x".repeat(9_000)); 500];
+            output.contains("MINE").then_some(report)
+        })],
+    };
     let bench = Bench::new().await;
     let tell =
         async |command: &str| text_of(&bench.call(&tool, json!({"command": command})).await.unwrap().content);
