@@ -10,6 +10,7 @@ const BUILT_IN: [&str; 4] = [
     include_str!("../prompts/agents/web-researcher.md"),
     include_str!("../prompts/agents/manager.md"),
 ];
+const READING_TOOLS: [&str; 6] = ["read", "grep", "glob", "ls", "webfetch", "websearch"];
 /// Other agents' names for our tools.
 const TOOL_ALIASES: [(&str, &str); 10] = [
     ("browser_tool_set", "browser"),
@@ -87,10 +88,15 @@ impl AgentType {
         if !(1..=64).contains(&name.len()) || name.contains(char::is_control) {
             return Err("needs a `name` of one short line".into());
         }
-        let tools = front.tools.map(|names| match names {
-            Names::List(names) => names.iter().map(|name| tool_name(name)).collect(),
-            Names::Line(line) => line.split(',').map(tool_name).collect(),
+        let written: Option<Vec<String>> = front.tools.map(|names| match names {
+            Names::List(names) => names,
+            Names::Line(line) => line.split(',').map(String::from).collect(),
         });
+        // `Read` is our editor, which can also write.
+        let only_reads = |name: &String| READING_TOOLS.contains(&name.trim().to_lowercase().as_str());
+        let is_read_only =
+            front.read_only || written.as_ref().is_some_and(|names| names.iter().all(only_reads));
+        let tools = written.map(|names| names.iter().map(|name| tool_name(name)).collect());
         let others = [("skills", front.skills), ("mcp_servers", front.mcp_servers), ("hooks", front.hooks)];
         Ok(Self {
             name: name.into(),
@@ -103,7 +109,7 @@ impl AgentType {
             instructions: body.trim().into(),
             model: front.model.filter(|model| model != "inherit"),
             tools,
-            is_read_only: front.read_only,
+            is_read_only,
             max_steps: front.max_iteration_per_run.filter(|&steps| steps > 0),
             unsupported: others.into_iter().filter_map(|(key, value)| value.map(|_| key)).collect(),
         })
@@ -154,6 +160,7 @@ mod tests {
             ..AgentType::default()
         };
         assert_eq!(AgentType::parse("reviewer", text), Ok(expected));
+        assert!(AgentType::parse("x", "---\ntools: Read, Grep, Glob\n---\n").unwrap().is_read_only);
         for text in ["Only instructions.", "---\n---\nOnly instructions."] {
             assert_eq!(AgentType::parse("plain", text).unwrap().instructions, "Only instructions.");
         }

@@ -1,13 +1,20 @@
 //! What a conversation has cost.
 
+use std::collections::HashMap;
+
 use ironhand_sdk::Transcript;
-use ironhand_sdk::events::{EventKind, Usage};
+use ironhand_sdk::events::{EventKind, Spending, Usage};
 
 use crate::screen::Screen;
 use crate::{table, units};
 
 pub(crate) fn print_calls(screen: &mut Screen, transcript: &Transcript) {
-    let mut side_calls = 0;
+    // Each delegate's last report is its total.
+    let totals = transcript.events.iter().filter_map(|event| match &event.kind {
+        EventKind::DelegateSpent { conversation, .. } => Some((conversation, event.id)),
+        _ => None,
+    });
+    let (totals, mut side_calls) = (totals.collect::<HashMap<_, _>>(), 0);
     let rows = transcript.events.iter().filter_map(|event| match &event.kind {
         EventKind::Reply(reply) => {
             Some(row(format!("step {}", reply.step), reply.model(), reply.usage, reply.cost))
@@ -16,14 +23,13 @@ pub(crate) fn print_calls(screen: &mut Screen, transcript: &Transcript) {
             side_calls += 1;
             Some(row(format!("side {side_calls}: {}", call.purpose), &call.model, call.usage, call.cost))
         }
-        EventKind::DelegateSpent { conversation, spent } => {
-            let id = units::short_id(conversation);
-            let total = spent.values().map(|spent| spent.cost()).sum();
+        EventKind::DelegateSpent { conversation, spent } if totals.get(conversation) == Some(&event.id) => {
+            let models = spent.keys().cloned().collect::<Vec<_>>().join(", ");
             Some(row(
-                format!("task {id}, so far"),
-                &spent.keys().cloned().collect::<Vec<_>>().join(", "),
+                format!("task {}", units::short_id(conversation)),
+                &models,
                 None,
-                total,
+                spent.values().map(Spending::cost).sum(),
             ))
         }
         _ => None,

@@ -34,7 +34,9 @@ pub(crate) struct Progress {
     model: String,
     /// Actions that have not been shown yet.
     proposed: HashMap<EventId, Action>,
-    output: LiveOutput,
+    outputs: HashMap<EventId, LiveOutput>,
+    /// The action whose heading is the latest on the screen.
+    introduced: Option<EventId>,
     /// What has been shown of the reply under way.
     words: String,
     reasoning: String,
@@ -45,7 +47,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new(screen: Screen, detail: Detail, id: &str) -> Self {
-        let (workspace, model, proposed, output, words, reasoning) = Default::default();
+        let (workspace, model, proposed, outputs, words, reasoning) = Default::default();
         Self {
             screen,
             detail,
@@ -53,7 +55,8 @@ impl Progress {
             workspace,
             model,
             proposed,
-            output,
+            outputs,
+            introduced: None,
             words,
             reasoning,
             ends_on_words: false,
@@ -80,7 +83,12 @@ impl Progress {
         match delta {
             Delta::Text { text } => stream(&mut self.screen, PLAIN, &mut self.words, text),
             Delta::Reasoning { text } => stream(&mut self.screen, FAINT.italic(), &mut self.reasoning, text),
-            Delta::Output { text, .. } => self.output.push(&mut self.screen, text),
+            Delta::Output { action, text } => {
+                // What a call inside a cell prints is the cell's business.
+                if self.proposed.get(action).is_none_or(|action| action.parent.is_none()) {
+                    self.outputs.entry(*action).or_default().push(&mut self.screen, text);
+                }
+            }
             _ => {}
         }
     }
@@ -94,7 +102,11 @@ impl Progress {
             }
             EventKind::Reply(reply) => self.reply(reply),
             EventKind::ActionProposed(action) => _ = self.proposed.insert(event.id, action.clone()),
-            EventKind::ActionStarted { action } => self.introduce(*action),
+            EventKind::ActionStarted { action }
+                if !self.proposed.get(action).is_some_and(actions::is_quick_read) =>
+            {
+                self.introduce(*action)
+            }
             EventKind::ActionResult(result) => self.result(result),
             EventKind::Retry { wait_ms, error, .. } => {
                 (self.words, self.reasoning) = Default::default();
@@ -189,34 +201,24 @@ impl Progress {
         self.ends_on_words = reply.calls().next().is_none();
     }
 
-    fn introduce(&mut self, action: EventId) {
-        if let Some(action) = self.proposed.get(&action) {
-            actions::introduce(
-                &mut self.screen,
-                action,
-                &mut self.unnumbered_step,
-                self.workspace.as_ref().map_or("", WorkspaceInfo::root),
-            );
-        }
+    fn introduce(&mut self, id: EventId) {
+        let Some(action) = self.proposed.get(&id) else { return };
+        let directory = self.workspace.as_ref().map_or("", WorkspaceInfo::root);
+        actions::introduce(&mut self.screen, action, &mut self.unnumbered_step, directory);
+        self.introduced = action.parent.or(Some(id));
     }
 
+    /// Calls that run together end in any order, so a result may need its heading again.
     fn result(&mut self, result: &ActionResult) {
-        let action = self.proposed.remove(&result.action);
-        if let Some(action) = action.as_ref().filter(|action| actions::never_started(action, result)) {
-            actions::introduce(
-                &mut self.screen,
-                action,
-                &mut self.unnumbered_step,
-                self.workspace.as_ref().map_or("", WorkspaceInfo::root),
-            );
+        let lacks_heading = self.proposed.get(&result.action).is_some_and(|action| match action.parent {
+            Some(_) => actions::never_started(action, result),
+            None => self.introduced != Some(result.action),
+        });
+        if lacks_heading {
+            self.introduce(result.action);
         }
-        actions::conclude(
-            &mut self.screen,
-            action.as_ref(),
-            result,
-            std::mem::take(&mut self.output),
-            self.detail,
-        );
+        let (action, output) = (self.proposed.remove(&result.action), self.outputs.remove(&result.action));
+        actions::conclude(&mut self.screen, action.as_ref(), result, output.unwrap_or_default(), self.detail);
     }
 }
 

@@ -46,6 +46,8 @@ pub struct State {
     pub recent: VecDeque<Attempt>,
     /// The agent's answer, once it has ended its turn and nothing has been said to it since.
     pub answer: Option<String>,
+    /// An answer given from inside a cell, which stands only if the cell ends well.
+    answer_in_cell: Option<String>,
     /// Why the latest reply stopped, if nothing has been said to the model since.
     pub last_stop: Option<Stop>,
     /// Nudges since the model last called a tool or heard from the user.
@@ -217,14 +219,22 @@ impl State {
     fn take_result(&mut self, result: &ActionResult) {
         let Some(OpenAction { action, .. }) = self.open_actions.remove(&result.action) else { return };
         let told = ToolResult { content: result.content.clone(), is_error: result.outcome != Outcome::Done };
-        let is_latest = action.parent.is_some() || self.view.fill(action.step, action.index, told);
+        let is_latest = action.parent.is_none() && self.view.fill(action.step, action.index, told);
         match &result.details {
+            Some(Details::Answer { text }) if action.parent.is_some() => {
+                self.answer_in_cell = Some(text.clone())
+            }
             Some(Details::Answer { text }) if is_latest => self.answer = Some(text.clone()),
             Some(details) => self.edited_files.extend(details.edited_paths().into_iter().map(String::from)),
             None => {}
         }
         if action.parent.is_some() {
             return;
+        }
+        if let Some(answer) =
+            self.answer_in_cell.take().filter(|_| is_latest && result.outcome == Outcome::Done)
+        {
+            self.answer = Some(answer);
         }
         if self.recent.len() == RECENT_ATTEMPTS {
             self.recent.pop_front();

@@ -130,7 +130,10 @@ pub fn end_of_step(events: &[Event], step: u64) -> Option<EventId> {
     let is_its_own = |event: &&Event| {
         matches!(
             event.kind,
-            EventKind::ActionProposed(_) | EventKind::ActionResult(_) | EventKind::ToolState { .. }
+            EventKind::ActionProposed(_)
+                | EventKind::ActionStarted { .. }
+                | EventKind::ActionResult(_)
+                | EventKind::ToolState { .. }
         )
     };
     let own = events[start + 1..].iter().take_while(|event| !is_over(event)).filter(is_its_own);

@@ -17,6 +17,11 @@ use crate::{Masker, ToolError, ToolOutput, picture};
 pub trait Host: Send + Sync {
     fn action(&self) -> EventId;
 
+    /// Whether an earlier process had started this action. Only delegating goes on after a crash.
+    fn is_continued(&self) -> bool {
+        false
+    }
+
     fn workspace(&self) -> &Workspace;
 
     /// The name of this conversation's shell. Delegates share a workspace, and each has its own.

@@ -5,6 +5,7 @@ mod kernel;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -55,7 +56,13 @@ impl Tool for Python {
             Duration::try_from_secs_f64(seconds).unwrap_or(LONGEST_TIMEOUT).min(LONGEST_TIMEOUT)
         });
         let (host, mut slot) = (context.host(), self.0.lock().await);
-        let mut cell = Cell { context: &context, capture: Capture::new(host), images: Vec::new(), timeout };
+        let mut cell = Cell {
+            context: &context,
+            capture: Capture::new(host),
+            images: Vec::new(),
+            caveats: HashSet::new(),
+            timeout,
+        };
 
         // Out of its slot while it runs, so that a call which is dropped takes the interpreter with it.
         let surroundings = Surroundings::find(&context).await?;
@@ -77,7 +84,13 @@ impl Tool for Python {
                     }
                     None => None,
                 };
-                for note in note.into_iter().chain(remark) {
+                let elsewhere = (!surroundings.is_terminals).then(|| {
+                    format!(
+                        "This is {}. To install packages for it, activate that environment in the terminal.",
+                        kernel.interpreter
+                    )
+                });
+                for note in note.into_iter().chain(elsewhere).chain(remark) {
                     cell.capture.push_note(&note).await;
                 }
                 kernel
@@ -102,6 +115,7 @@ struct Cell<'a> {
     context: &'a Context,
     capture: Capture<'a>,
     images: Vec<Content>,
+    caveats: HashSet<String>,
     timeout: Duration,
 }
 
@@ -110,6 +124,7 @@ impl Cell<'_> {
     async fn follow(&mut self, kernel: &mut Kernel) -> (Outcome, bool) {
         let interrupt = self.context.host().interrupt();
         let (mut deadline, mut stopped) = (Instant::now() + self.timeout, None::<(Outcome, String)>);
+        let last_call = deadline;
         loop {
             let piece = tokio::select! {
                 biased;
@@ -123,9 +138,7 @@ impl Cell<'_> {
                         self.capture.push_note(&format!("{why}, and the cell would not stop. The interpreter was ended, with its variables.")).await;
                         return (outcome, false);
                     }
-                    let why = format!("The timeout of {} s ran out", self.timeout.as_secs_f64());
-                    (deadline, stopped) = (Instant::now() + STOP_WAIT, Some((Outcome::Failed, why)));
-                    kernel.interrupt().await;
+                    (deadline, stopped) = self.time_out(kernel).await;
                     continue;
                 }
                 piece = kernel.next() => piece,
@@ -137,13 +150,18 @@ impl Cell<'_> {
                         self.show(|context| context.image(bytes)).await;
                     }
                 }
-                Some(Piece::Message(Message::Call { call, number })) if stopped.is_none() => {
-                    // Each tool has its own timeout, and the user may take any time to approve.
+                Some(Piece::Message(Message::Call { call, number }))
+                    if stopped.is_none() && Instant::now() < last_call =>
+                {
+                    // A call has its own timeout, and the cell gets to use its result. Only no new one starts.
                     let started = Instant::now();
                     kernel.send(&json!({number: self.call_tool(call).await})).await;
                     deadline += started.elapsed();
                 }
                 Some(Piece::Message(Message::Call { number, .. })) => {
+                    if stopped.is_none() {
+                        (deadline, stopped) = self.time_out(kernel).await;
+                    }
                     kernel
                         .send(&json!({number: {"failed": true, "text": "The cell is being stopped."}}))
                         .await;
@@ -171,13 +189,31 @@ impl Cell<'_> {
         }
     }
 
+    /// Returns how long the cell has to stop, and why it has to.
+    async fn time_out(&self, kernel: &Kernel) -> (Instant, Option<(Outcome, String)>) {
+        kernel.interrupt().await;
+        (
+            Instant::now() + STOP_WAIT,
+            Some((Outcome::Failed, format!("The timeout of {} s ran out", self.timeout.as_secs_f64()))),
+        )
+    }
+
     async fn call_tool(&mut self, Call { name, arguments }: Call) -> Value {
         let output = match self.context.host().call_tool(&name, arguments).await {
             Ok(output) => output,
             Err(error) => return json!({"failed": true, "text": error.to_string()}),
         };
-        if let Some(caveat) = &output.value_caveat {
-            self.capture.push_note(caveat).await;
+        let given = output.value.as_ref().map_or_else(|| text_of(&output.content), Value::to_string);
+        let masked = self.context.host().masker().find_placeholder(&given);
+        let masked = masked.map(|mask| {
+            format!(
+                "`{name}` returned {mask} in place of a secret. Writing that back would destroy the secret."
+            )
+        });
+        for caveat in masked.into_iter().chain(output.value_caveat.clone()) {
+            if self.caveats.insert(caveat.clone()) {
+                self.capture.push_note(&caveat).await;
+            }
         }
         // An image cannot be printed, so it goes to the model by itself.
         for image in output.content.iter().filter(|part| part.blob().is_some()) {

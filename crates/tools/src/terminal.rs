@@ -299,7 +299,7 @@ impl Call<'_> {
         };
         self.host.set_state(NAME, serde_json::to_value(&self.memory)?);
 
-        let output = self.capture.finish().await;
+        let (whole, output) = (self.capture.take_whole().await, self.capture.finish().await);
         let sandbox = self.host.workspace().description();
         if denial::is_reported(&output, sandbox) {
             let advice = format!("The sandbox may have caused that error. {}", sandbox.denial_advice);
@@ -311,8 +311,11 @@ impl Call<'_> {
         let mut lines: Vec<_> = self.before.iter().map(bracket).collect();
         lines.extend((!output.is_empty()).then(|| output.strip_suffix('\n').unwrap_or(&output).to_owned()));
         lines.extend(self.after.iter().chain([&status]).map(bracket));
-        let value = serde_json::json!({"output": output, "exit_code": exit_code, "status": status});
+        let value = serde_json::json!({"output": whole.as_ref().unwrap_or(&output), "exit_code": exit_code, "status": status});
         let text = ToolOutput::from(lines.join("\n")).with_value(value);
-        Ok(ToolOutput { outcome, ..text.with_details(Details::Command { exit_code, status }) })
+        let value_caveat = whole
+            .is_none()
+            .then(|| "A command's output was over 4 MiB, so `output` has only its two ends.".into());
+        Ok(ToolOutput { outcome, value_caveat, ..text.with_details(Details::Command { exit_code, status }) })
     }
 }

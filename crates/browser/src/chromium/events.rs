@@ -29,7 +29,10 @@ pub(super) fn apply(state: &mut State, session: &str, method: &str, params: &Val
         "Page.fileChooserOpened" => state.notes.add("The page asks for a file: use browser_upload.".into()),
         "Runtime.exceptionThrown" => {
             let details = &params["exceptionDetails"];
-            state.notes.add(format!("Uncaught: {}{}", describe(&details["exception"]), place(details)));
+            // An error's own description has its stack, and so the place.
+            let (error, url) = (describe(&details["exception"]), text(&details["url"]));
+            let place = if error.contains(url) { String::new() } else { place(details) };
+            state.notes.add(format!("Uncaught: {error}{place}"));
         }
         "Runtime.consoleAPICalled" => {
             let words: Vec<_> = params["args"].as_array().into_iter().flatten().map(describe).collect();

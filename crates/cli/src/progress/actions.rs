@@ -18,6 +18,13 @@ pub(super) fn never_started(action: &Action, result: &ActionResult) -> bool {
     action.invalid.is_some() || result.outcome == Outcome::Skipped
 }
 
+/// These run together and are soon over, so each is shown with its result.
+pub(super) fn is_quick_read(action: &Action) -> bool {
+    let is_view = action.tool == "file_editor" && action.arguments["command"] == "view";
+    action.parent.is_none()
+        && (is_view || ["grep", "glob", "recall", "fetch", "load_tools"].contains(&action.tool.as_str()))
+}
+
 pub(super) fn introduce(screen: &mut Screen, action: &Action, step: &mut Option<u64>, directory: &str) {
     let (label, subject) = describe(action, directory);
     if action.parent.is_some() {

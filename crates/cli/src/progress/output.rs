@@ -53,8 +53,9 @@ impl LiveOutput {
         if self.head.is_empty() {
             return print_lines(screen, PLAIN, whole, detail);
         }
-        let (notes, rest) = whole.split_once(&self.head).unwrap_or(("", whole));
+        let (notes, rest) = whole.split_once(self.head.trim_end()).unwrap_or(("", whole));
         print_lines(screen, PLAIN, notes, detail);
+        let rest = rest.strip_prefix(&self.head[self.head.trim_end().len()..]).unwrap_or(rest);
         let rest = if self.head.ends_with('\n') { rest } else { rest.strip_prefix('\n').unwrap_or(rest) };
         let lines: Vec<_> = rest.lines().collect();
         let shown = self.last_pulse.and_then(|pulse| lines.iter().rposition(|line| *line == pulse));

@@ -188,3 +188,23 @@ fn after_a_crash_a_delegate_goes_on_where_it_was() {
             && !told[1].latest_text().contains("Work")
     );
 }
+
+#[test]
+fn after_a_crash_nothing_is_forgotten_or_done_twice() {
+    let dime = |answer: Answer| answer.usage(Tokens::new(2_000, 800));
+    let work =
+        [Answer::shell("true"), Answer::shell("echo ran >> mark; sleep 300"), Answer::shell("touch went-on")];
+    let trial = team([(TASK, vec![dime(task("Work"))]), ("Work", work.map(dime).into())]);
+    trial.configure("[llm]\ninput_price = 10\noutput_price = 100");
+    let agent = trial.spawn(&["run", TASK]);
+    wait_until("the bill", || {
+        trial.has("mark") && trial.ironhand(&["show", "last"]).stdout.contains("$0.30")
+    });
+    signal(&agent, Signal::KILL);
+    wait(agent);
+
+    let fork = trial.ironhand(&["fork", "last", "--into", "../fork"]).expect(0).stdout;
+    assert_holds(&trial.ironhand(&["run", "--resume", fork.trim()]).expect(0).stdout, "Seen: ");
+    trial.resume(&["Stop."]).expect(0).says("pass its id as `resume`");
+    assert!(requests_of(&trial, "Work").len() == 2 && trial.read("../fork/mark") == "ran\n");
+}

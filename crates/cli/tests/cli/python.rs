@@ -157,3 +157,52 @@ fn a_cell_gets_searches_as_lists_and_is_told_if_one_is_cut() {
     assert_eq!(results[0], "['many.txt'] 1");
     assert_holds(&results[1], "its list is incomplete");
 }
+
+#[test]
+fn a_cell_gets_whole_output_and_is_told_what_is_not_as_it_was() {
+    let trial = Trial::new([
+        cell("len(terminal('seq 20000').output.split())"),
+        cell("x = terminal('seq 900000'), terminal('cat key')"),
+        cell("think(thought='\\udc80')"),
+    ]);
+    trial.write("key", API_KEY);
+    let results = trial.play(&[]);
+    assert!(results[0].ends_with("20000") && results[2].contains("UnicodeEncodeError"), "{results:?}");
+    assert!(
+        results[1].contains("only its two ends") && results[1].contains("would destroy the secret"),
+        "{results:?}"
+    );
+}
+
+#[test]
+fn a_cell_that_keeps_calling_times_out_and_one_that_fails_does_not_finish() {
+    let within_a_second = |code| Answer::call("python", json!({"code": code, "timeout": 1}));
+    let trial = Trial::new([
+        within_a_second("while True: terminal('sleep 0.2')"),
+        within_a_second("terminal('sleep 1.5; echo slow').output"),
+        cell("import threading\nlate = threading.Timer(0.1, lambda: think(thought='late')); late.start()"),
+        Answer::shell("sleep 0.5"),
+        cell("late.join(); finish(message='Too soon.'); assert False"),
+    ]);
+    assert_eq!(trial.run(&[]).expect(0).stdout, "done\n");
+    let results = trial.provider.results();
+    for (index, part) in [(0, "timeout of 1 s ran out"), (1, "slow"), (4, "AssertionError")] {
+        assert_holds(&results[index], part);
+    }
+}
+
+#[test]
+fn progress_shows_each_result_once_and_under_its_own_heading() {
+    let search = |tool, pattern| Answer::call(tool, json!({"pattern": pattern}));
+    let trial = Trial::new([
+        cell("print(6 * 7); terminal('echo hidden'); print('e' + 'nd')"),
+        search("grep", "(").and(search("glob", "*.txt")),
+    ]);
+    trial.write("a.txt", "");
+    let shown = trial.run(&[]).expect(0).says("glob *.txt\n  a.txt\n").stderr;
+    assert_eq!(
+        ["  42\n", "  end\n", "  hidden\n", "grep ("].map(|part| shown.matches(part).count()),
+        [1, 1, 0, 1],
+        "{shown}"
+    );
+}

@@ -152,6 +152,7 @@ impl Ground {
             Arc::new(Delegating { ground: self.clone(), parent: journal.clone(), depth: depth + 1 })
                 as Arc<dyn Tool>
         });
+        let delegating = self.builder.stand_in_for_delegates.clone().or(delegating);
         let tools = Toolbox::new(Supplies {
             settings,
             custom: &self.builder.tools,

@@ -33,6 +33,8 @@ pub struct Builder {
     pub(super) condenser: Option<Arc<dyn Condenser>>,
     /// The inner `None` puts it beside the repository.
     pub(super) worktree: Option<Option<PathBuf>>,
+    /// Answers `task` in place of a delegate.
+    pub(super) stand_in_for_delegates: Option<Arc<dyn Tool>>,
     pub(super) purse: Option<Arc<Purse>>,
 }
 

@@ -1,14 +1,13 @@
 //! The `task` tool: a delegate is a conversation of its own, on the same workspace.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use ironhand_agent::DELEGATING_TOOL;
 use ironhand_agent::agent_types::{AgentType, GENERAL};
-use ironhand_events::{BlobId, Details, EventKind, Level, Outcome, StopReason, ToolSpec};
-use ironhand_store::{Filter, Lineage};
+use ironhand_events::{BlobId, Content, Details, EventKind, Level, Outcome, StopReason, ToolSpec};
+use ironhand_store::{Filter, Lineage, Summary};
 use ironhand_tools::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, spec_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,8 +15,8 @@ use serde_json::Value;
 
 use super::assembly::{Ground, Past, Rank};
 use super::journal::Journal;
-use super::{Conversation, Report, Subscription, Update};
-use crate::{Result, log};
+use super::{Conversation, Report, Update};
+use crate::{Error, Result};
 
 const DESCRIPTION: &str = "Hand a task to another agent, with its own shell on the same files. It knows only your prompt, and you get only \
                            its report. Use it for searches and side jobs that would fill your context. Tasks in one reply run in parallel.\nTypes:";
@@ -67,17 +66,24 @@ impl Tool for Delegating {
             Some(prefix) => self.find(prefix).await?,
             None => self.id_for(host),
         };
+        if host.is_continued() && !self.can_continue(&id).await? {
+            return Ok(conclude(
+                &id,
+                Ok(Report { reason: Some(StopReason::Interrupted), ..Report::default() }),
+            ));
+        }
+        let most = self.ground.config.settings.delegation.max_tasks;
+        if self.ground.tasks_started.fetch_add(1, Ordering::Relaxed) >= most {
+            return Err(ToolError::new(format!(
+                "The limit of {most} tasks (delegation.max_tasks) is reached. Do the rest yourself."
+            )));
+        }
+
         let delegate = self.open(&id, arguments.subagent_type.as_deref()).await?;
         let label = arguments.description.unwrap_or_else(|| short(&id).into());
-        let updates = delegate.subscribe();
-        let (outcome, ()) =
-            tokio::join!(self.work(&delegate, &arguments.prompt, host), relay(updates, &label, host));
-
-        let spent = delegate.journal.state().totals.spent_by_model.clone();
-        let (parent, conversation) = (self.parent.clone(), id.clone());
-        tokio::spawn(async move { parent.append([EventKind::DelegateSpent { conversation, spent }]).await })
-            .await??;
-        Ok(conclude(&id, outcome).with_details(Details::Delegation { conversation: id }))
+        let (relayed, outcome) =
+            tokio::join!(self.relay(&delegate, &label, host), self.work(&delegate, &arguments.prompt, host));
+        Ok(conclude(&id, relayed.and(outcome)).with_details(Details::Delegation { conversation: id }))
     }
 }
 
@@ -94,25 +100,41 @@ impl Delegating {
         uuid::Uuid::try_parse(&digest.as_str()[..32]).unwrap_or_default().to_string()
     }
 
+    async fn delegates(&self) -> Result<Vec<Summary>> {
+        Ok(self
+            .parent
+            .store()
+            .list(Filter { lineage: Lineage::ChildOf(self.parent.id().into()), ..Filter::default() })
+            .await?)
+    }
+
     async fn find(&self, prefix: &str) -> Result<String, ToolError> {
-        let filter = Filter {
-            id_prefix: prefix.into(),
-            lineage: Lineage::ChildOf(self.parent.id().into()),
-            ..Filter::default()
-        };
-        match &self.parent.store().list(filter).await?[..] {
-            [only] => Ok(only.id.clone()),
-            _ => Err(ToolError::new(format!(
-                "You have started no task with the id `{prefix}`. Leave out `resume` to start one."
-            ))),
+        let all = self.delegates().await?;
+        if let [only] = all.iter().filter(|it| it.id.starts_with(prefix)).collect::<Vec<_>>()[..] {
+            return Ok(only.id.clone());
         }
+        let latest: String = all
+            .iter()
+            .take(10)
+            .map(|it| format!("\n{} ({}): {}", short(&it.id), it.status, it.title))
+            .collect();
+        Err(ToolError::new(format!(
+            "You have started no task with the id `{prefix}`. Leave out `resume` to start one.{latest}"
+        )))
+    }
+
+    /// Without its log, as in a fork, it would start over and repeat commands. And a user who has spoken since
+    /// may want it stopped.
+    async fn can_continue(&self, id: &str) -> Result<bool> {
+        let has_log = self.delegates().await?.iter().any(|delegate| delegate.id == id);
+        Ok(has_log && self.parent.state().queued.is_empty())
     }
 
     async fn open(&self, id: &str, wanted: Option<&str>) -> Result<Conversation, ToolError> {
         let (ground, store) = (&self.ground, self.parent.store().clone());
-        let past = match log::find(&store, id, Path::new(".")).await {
-            Ok(_) => Past::load(store, id).await?.0,
-            Err(_) => Past::new(store, id, Some(self.parent.id().into())).await?,
+        let past = match self.delegates().await?.iter().any(|delegate| delegate.id == id) {
+            true => Past::load(store, id).await?.0,
+            false => Past::new(store, id, Some(self.parent.id().into())).await?,
         };
         // A delegate stays the kind that it began as.
         let began_as = past.state.tool_state.get(KIND).and_then(Value::as_str);
@@ -122,12 +144,6 @@ impl Delegating {
             let names: Vec<_> = kinds.iter().map(|kind| kind.name.as_str()).collect();
             ToolError::new(format!("There is no type `{name}`. The types are: {}.", names.join(", ")))
         })?;
-        let most = ground.config.settings.delegation.max_tasks;
-        if began_as.is_none() && ground.tasks_started.fetch_add(1, Ordering::Relaxed) >= most {
-            return Err(ToolError::new(format!(
-                "The limit of {most} tasks (delegation.max_tasks) is reached. Do the rest yourself."
-            )));
-        }
 
         let mut config = kind
             .model
@@ -159,14 +175,23 @@ impl Delegating {
             // After a crash this call is made again, and the delegate may have its prompt already.
             let action = Value::from(host.action());
             if delegate.journal.state().tool_state.get(LAST_ACTION) != Some(&action) {
-                let message = EventKind::UserMessage {
-                    content: vec![ironhand_events::Content::text(host.masker().mask(prompt))],
-                };
-                let journal = delegate.journal.clone();
-                let events = [message, EventKind::ToolState { key: LAST_ACTION.into(), value: action }];
-                tokio::spawn(async move { journal.append(events).await })
-                    .await
-                    .map_err(crate::Error::internal)??;
+                let rewinds = Value::from(self.parent.state().totals.rewinds);
+                let is_outdated =
+                    delegate.journal.state().tool_state.get(REWINDS).is_some_and(|seen| *seen != rewinds);
+                let note = "[Ironhand, not the user: the files were rewound since your last report, so your work may be undone.]";
+                let content = is_outdated
+                    .then(|| note.into())
+                    .into_iter()
+                    .chain([host.masker().mask(prompt)])
+                    .map(Content::text)
+                    .collect();
+                let state = [(LAST_ACTION, action), (REWINDS, rewinds)]
+                    .map(|(key, value)| EventKind::ToolState { key: key.into(), value });
+                append(
+                    &delegate.journal,
+                    [EventKind::UserMessage { content }].into_iter().chain(state).collect(),
+                )
+                .await?;
             }
             let interrupt = async {
                 host.interrupt().cancelled().await;
@@ -188,29 +213,49 @@ impl Delegating {
 /// Keys in a delegate's own state.
 const KIND: &str = "delegate:type";
 const LAST_ACTION: &str = "delegate:action";
+const REWINDS: &str = "delegate:rewinds";
 
-/// Shows the user a line for each thing that the delegate does, and passes on its warnings.
-async fn relay(mut updates: Subscription, label: &str, host: &dyn Host) {
-    while let Ok(Some(update)) = updates.next().await {
-        let Update::Event(event) = update else { continue };
-        match &event.kind {
-            EventKind::ActionProposed(action) if action.parent.is_none() => {
-                let subjects = ["command", "path", "pattern", "url", "description"]
-                    .iter()
-                    .filter_map(|name| action.arguments[name].as_str());
-                let line = [action.tool.as_str()].into_iter().chain(subjects).collect::<Vec<_>>().join(" ");
-                let line: String = host
-                    .masker()
-                    .mask(line.lines().next().unwrap_or_default())
-                    .chars()
-                    .take(LINE_WIDTH)
-                    .collect();
-                host.stream(&format!("[{label}] {line}\n"));
+impl Delegating {
+    /// Shows the user a line for each thing that the delegate does, and passes on its warnings. Its spending goes
+    /// into the parent's log as it happens, so that no crash can reset the budget.
+    async fn relay(&self, delegate: &Conversation, label: &str, host: &dyn Host) -> Result<()> {
+        let mut updates = delegate.subscribe();
+        while let Some(update) = updates.next().await? {
+            let Update::Event(event) = update else { continue };
+            match &event.kind {
+                EventKind::ActionProposed(action) if action.parent.is_none() => {
+                    let names = ["command", "path", "pattern", "url", "description"];
+                    let subjects = names.iter().filter_map(|name| action.arguments[name].as_str());
+                    let line =
+                        [action.tool.as_str()].into_iter().chain(subjects).collect::<Vec<_>>().join(" ");
+                    let line: String = host
+                        .masker()
+                        .mask(line.lines().next().unwrap_or_default())
+                        .chars()
+                        .take(LINE_WIDTH)
+                        .collect();
+                    host.stream(&format!("[{label}] {line}\n"));
+                }
+                EventKind::Notice { level: Level::Warning, text } => host.warn(text.clone()),
+                EventKind::Reply(_) | EventKind::SideCall(_) | EventKind::DelegateSpent { .. } => {
+                    let spent = delegate.journal.state().totals.spent_by_model.clone();
+                    append(
+                        &self.parent,
+                        vec![EventKind::DelegateSpent { conversation: delegate.id().into(), spent }],
+                    )
+                    .await?;
+                }
+                _ => {}
             }
-            EventKind::Notice { level: Level::Warning, text } => host.warn(text.clone()),
-            _ => {}
         }
+        Ok(())
     }
+}
+
+/// In a task of its own, because a tool's future may be dropped.
+async fn append(journal: &Arc<Journal>, events: Vec<EventKind>) -> Result<()> {
+    let journal = journal.clone();
+    tokio::spawn(async move { journal.append(events).await.map(drop) }).await.map_err(Error::internal)?
 }
 
 fn conclude(id: &str, outcome: Result<Report>) -> ToolOutput {

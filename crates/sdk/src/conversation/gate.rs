@@ -85,7 +85,7 @@ impl Gate {
         OpenAction { action, started }: OpenAction,
         interrupt: CancellationToken,
     ) -> Result<ToolOutput> {
-        let call = Arc::new(Call::new(self.clone(), id, action.step, interrupt.child_token()));
+        let call = Arc::new(Call::new(self.clone(), id, action.step, started, interrupt.child_token()));
         let may_run = |slot: &Slot| {
             !self.is_read_only
                 || TALKING_TOOLS.contains(&slot.spec.name.as_str())

@@ -1,7 +1,9 @@
 //! Runs a recorded conversation's actions again, with no model.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use ironhand_agent::DELEGATING_TOOL;
 use ironhand_events::{
     Action, ActionResult, Block, Content, Event, EventId, EventKind, Reply, State, Status, StopReason,
     active_branch,
@@ -13,7 +15,7 @@ use super::fork::replace_text;
 use super::journal::status;
 use super::runner::{Controls, Runner};
 use super::{Builder, Conversation, already_running};
-use crate::{Recording, Result, async_trait, log};
+use crate::{Recording, Result, async_trait, log, tool};
 
 /// The name that stands where a model's would.
 const MODEL: &str = "replay";
@@ -42,6 +44,12 @@ enum Cue {
     Step(Reply, Vec<(Action, Option<String>)>),
 }
 
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct AnyTask {
+    #[expect(dead_code, reason = "a cell may pass it by position")]
+    prompt: String,
+}
+
 struct Nobody;
 
 #[async_trait]
@@ -53,11 +61,12 @@ impl Provider for Nobody {
 
 impl Builder {
     /// Starts a sandbox in which to run the actions of a recording's present history again. No model is needed.
-    pub async fn replay(self, recording: &Recording) -> Result<Replay> {
+    pub async fn replay(mut self, recording: &Recording) -> Result<Replay> {
         let mut config = self.settings()?;
         config.forget(&["fallback", "roles", "max_cost", "verify", "llm"]);
         // A delegate's actions are in a log of its own, and it would need a model.
-        config = config.set("delegation.max_depth", 0)?;
+        let pass_over = async |_: AnyTask, _| Ok("Not run: a replay does not repeat the work of delegates.");
+        self.stand_in_for_delegates = Some(Arc::new(tool(DELEGATING_TOOL, "", pass_over)));
         let conversation = self.config(config).provider(MODEL, Nobody).model(MODEL).start().await?;
         let root = |state: &State| state.workspace.as_ref().map(|workspace| workspace.root().to_owned());
         let cues = cues(&recording.events, &root(&conversation.journal.state()).unwrap_or_default());

@@ -38,6 +38,9 @@ END_OF_INPUT = "\x04"
 orders = os.fdopen(os.dup(0), "rb")
 frames = os.dup(1)
 sending = threading.Lock()
+# Only while a cell runs may a call read from `orders`, and the cell does not end until that call has.
+cell_is_running = threading.Event()
+calling = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -73,8 +76,11 @@ def receive(key: str) -> Message:
 
 def ask_host(call: str) -> str:
     number = os.urandom(8).hex()
-    send(call=json.loads(call), number=number)
-    return json.dumps(receive(number)[number])
+    with calling:
+        if not cell_is_running.is_set():
+            return json.dumps({"failed": True, "text": "Tools can be called only while a cell is running."})
+        send(call=json.loads(call), number=number)
+        return json.dumps(receive(number)[number])
 
 
 class Plain:
@@ -192,6 +198,8 @@ class Jupyter:
                 while reply["parent_header"].get("msg_id") != request:
                     reply = self.client.get_shell_msg()
                 for page in reply["content"].get("payload", []):
+                    if page.get("source") == "ask_exit":
+                        sys.exit()
                     self.show("display_data", page)
                 return not has_failed
 
@@ -240,7 +248,11 @@ def main() -> None:
     kernel = start()
     while True:
         order = receive("code")
-        send(done=kernel.run(order["code"], json.dumps(order["setting"])))
+        cell_is_running.set()
+        succeeded = kernel.run(order["code"], json.dumps(order["setting"]))
+        cell_is_running.clear()
+        with calling:
+            send(done=succeeded)
 
 
 # Cells get a __main__ of their own, and this one must outlive the change.

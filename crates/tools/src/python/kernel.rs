@@ -17,17 +17,19 @@ use crate::{Context, Host, ToolError, plain_text};
 const START_TIMEOUT: Duration = Duration::from_secs(45);
 const LAST_WORDS_BYTES: usize = 8 << 10;
 /// The terminal's Python, unless that is the system's and the project has an environment of its own.
-const PROBE: &str = r#"python=$(type -P python3 || type -P python)
+const PROBE: &str = r#"usual=$(type -P python3 || type -P python); python=$usual
     if [ -z "$VIRTUAL_ENV$CONDA_PREFIX" ]; then
         for own in "$root"/{venv,.venv}/bin/python; do [ -x "$own" ] && python=$own; done
     fi
-    printf '%s\0' "$python" "$PWD"
+    printf '%s\0' "$python" "$PWD" "$usual"
     for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done"#;
 
 /// What a command in the terminal would find.
 #[derive(Default)]
 pub(super) struct Surroundings {
     pub interpreter: String,
+    /// Whether `python3` in the terminal is the same one.
+    pub is_terminals: bool,
     directory: String,
     environment: BTreeMap<String, String>,
 }
@@ -56,10 +58,12 @@ impl Surroundings {
                 "There is no python3 on the PATH in the sandbox. Install it, or use the terminal.",
             ));
         };
+        let is_terminals = fields.next() == Some(interpreter);
         let environment =
             fields.filter_map(|field| field.split_once('=')).map(|(name, value)| (name.into(), value.into()));
         Ok(Self {
             interpreter: interpreter.into(),
+            is_terminals,
             directory: directory.into(),
             environment: environment.collect(),
         })
@@ -116,9 +120,8 @@ impl Kernel {
                 let names = known.environment.keys().chain(now.environment.keys());
                 let changed = names.filter(|name| known.environment.get(*name) != now.environment.get(*name));
                 let mut changes = json!({"environment": changed.map(|name| (name, now.environment.get(name))).collect::<BTreeMap<_, _>>()});
-                if known.directory != now.directory {
-                    changes["directory"] = now.directory.as_str().into();
-                }
+                changes[if known.directory == now.directory { "directory_if_lost" } else { "directory" }] =
+                    now.directory.as_str().into();
                 changes
             }
             None => {

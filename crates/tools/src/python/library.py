@@ -6,12 +6,15 @@ import builtins
 import importlib
 import json
 import os
+import sys
 import threading
 import types
 from typing import Any, Callable
 
 ask_host: Callable[[str], str] = globals()["ask_host"]
 asking = threading.Lock()
+PROCESS = os.getpid()
+LARGEST_CALL = 8 << 20
 
 
 class ToolError(Exception):
@@ -48,8 +51,14 @@ def function(name: str, description: str, parameters: list[str]) -> Callable[...
         if len(by_position) > len(parameters):
             raise TypeError(f"{name}() takes {', '.join(parameters) or 'no arguments'}")
         arguments.update(zip(parameters, by_position))
+        if os.getpid() != PROCESS:
+            raise ToolError("Tools can be called only from the cell's own process.")
+        request = json.dumps({"name": name, "arguments": arguments}, default=as_json, allow_nan=False, ensure_ascii=False)
+        # Encoding also refuses text that is not Unicode, such as an undecodable file name.
+        if len(request.encode()) > LARGEST_CALL:
+            raise ToolError("The arguments are too large for a tool. Write the file from Python.")
         with asking:
-            answer = ask_host(json.dumps({"name": name, "arguments": arguments}, default=as_json, allow_nan=False))
+            answer = ask_host(request)
         outcome = json.loads(answer, object_hook=Record)
         if outcome["failed"]:
             raise ToolError(outcome["text"])
@@ -67,13 +76,17 @@ def prepare(setting: str) -> None:
     changes = json.loads(setting)
     # A package may have been installed meanwhile.
     importlib.invalidate_caches()
+    if "directory" in changes:
+        os.chdir(changes["directory"])
+    elif "directory_if_lost" in changes and os.stat(".").st_nlink == 0:
+        os.chdir(changes["directory_if_lost"])
     for name, value in changes.get("environment", {}).items():
+        if name == "PYTHONPATH" and value:
+            sys.path[1:1] = [os.path.abspath(path) for path in value.split(os.pathsep) if path not in sys.path]
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
-    if "directory" in changes:
-        os.chdir(changes["directory"])
     for tool in changes.get("tools", []):
         name = tool["name"].replace("-", "_")
         setattr(tools, name, function(**tool))

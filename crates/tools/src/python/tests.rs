@@ -72,6 +72,9 @@ impl Notebook {
         )
         .await;
 
+        self.shell("cd .. && rm -r sub && mkdir sub lib && cd sub && echo 'N = 5' > ../lib/extra.py && export PYTHONPATH=$PWD/../lib").await;
+        self.check("import extra; open('made', 'w').close(); extra.N", Outcome::Done, "5").await;
+
         self.check("os._exit(3)", Outcome::Failed, "The interpreter ended").await;
         self.check("x", Outcome::Failed, "NameError").await;
     }
@@ -96,6 +99,7 @@ async fn plain_python_keeps_state_and_follows_the_terminal() {
 async fn a_new_interpreter_is_announced() {
     let mut notebook = Notebook::plain().await;
     notebook.shell("echo 'raise SystemExit' | tee json.py > queue.py").await;
+    notebook.check("x = 1", Outcome::Done, ".venv/bin/python. To install packages for it").await;
     assert_eq!(notebook.check("x = 1", Outcome::Done, "").await, "[no output]");
     notebook.python = Python::default();
     notebook.check("x = 1", Outcome::Done, "This is a new interpreter").await;
@@ -126,6 +130,8 @@ async fn a_jupyter_kernel_does_the_same_and_has_magics() {
     notebook.check("%time 1 + 1", Outcome::Done, "Wall time").await;
     notebook.check("!echo $((6*7))", Outcome::Done, "42").await;
     notebook.behaves_as_a_notebook().await;
+    notebook.check("exit()", Outcome::Failed, "The interpreter ended").await;
+    notebook.check("6 * 7", Outcome::Done, "42").await;
 }
 
 #[tokio::test]

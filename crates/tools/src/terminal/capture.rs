@@ -11,6 +11,8 @@ use crate::Host;
 const HEAD: usize = 8_000;
 const TAIL: usize = 16_000;
 const SAVED_LIMIT: u64 = 256 << 20;
+/// The most that a Python cell is given.
+const WHOLE_LIMIT: u64 = 4 << 20;
 const SAVE_BATCH: usize = 512 << 10;
 
 pub(crate) struct Capture<'a> {
@@ -20,6 +22,7 @@ pub(crate) struct Capture<'a> {
     unmasked: String,
     head: String,
     tail: String,
+    whole: Option<String>,
     bytes: u64,
     lines: u64,
     unsaved: Vec<u8>,
@@ -31,7 +34,19 @@ pub(crate) struct Capture<'a> {
 impl<'a> Capture<'a> {
     pub(crate) fn new(host: &'a dyn Host) -> Self {
         let (screen, unmasked, head, tail, unsaved, save_failure) = Default::default();
-        Self { host, screen, unmasked, head, tail, bytes: 0, lines: 0, unsaved, saved: 0, save_failure }
+        Self {
+            host,
+            screen,
+            unmasked,
+            head,
+            tail,
+            whole: Some(String::new()),
+            bytes: 0,
+            lines: 0,
+            unsaved,
+            saved: 0,
+            save_failure,
+        }
     }
 
     pub(crate) async fn push(&mut self, bytes: &[u8]) {
@@ -46,6 +61,12 @@ impl<'a> Capture<'a> {
         let so_far = if self.tail.is_empty() { &self.head } else { &self.tail };
         let line_break = if so_far.is_empty() || so_far.ends_with('\n') { "" } else { "\n" };
         self.keep(&format!("{line_break}[{note}]\n")).await;
+    }
+
+    /// All of the output, unless it is far too long.
+    pub(crate) async fn take_whole(&mut self) -> Option<String> {
+        self.flush().await;
+        self.whole.take()
     }
 
     /// The output, or its two ends around a note that says where the rest is.
@@ -89,6 +110,7 @@ impl<'a> Capture<'a> {
         }
         self.host.stream(text);
         self.bytes += text.len() as u64;
+        self.whole = self.whole.take().filter(|_| self.bytes <= WHOLE_LIMIT).map(|whole| whole + text);
         self.lines += count_lines(text);
         let room = if self.tail.is_empty() { HEAD - self.head.len() } else { 0 };
         let (head, tail) = text.split_at(text.floor_char_boundary(room));

@@ -22,6 +22,7 @@ pub(super) struct Call {
     gate: Arc<Gate>,
     action: EventId,
     step: u64,
+    is_continued: bool,
     interrupt: CancellationToken,
     effects: Mutex<Effects>,
     /// The calls that it has made. Each is a task, so that it gets its result whatever becomes of this one.
@@ -37,8 +38,22 @@ pub(super) struct Effects {
 }
 
 impl Call {
-    pub(super) fn new(gate: Arc<Gate>, action: EventId, step: u64, interrupt: CancellationToken) -> Self {
-        Self { gate, action, step, interrupt, effects: Mutex::default(), inner_calls: Mutex::default() }
+    pub(super) fn new(
+        gate: Arc<Gate>,
+        action: EventId,
+        step: u64,
+        is_continued: bool,
+        interrupt: CancellationToken,
+    ) -> Self {
+        Self {
+            gate,
+            action,
+            step,
+            is_continued,
+            interrupt,
+            effects: Mutex::default(),
+            inner_calls: Mutex::default(),
+        }
     }
 
     /// Ends any call of its own that is still under way.
@@ -54,6 +69,10 @@ impl Call {
 impl Host for Call {
     fn action(&self) -> EventId {
         self.action
+    }
+
+    fn is_continued(&self) -> bool {
+        self.is_continued
     }
 
     fn workspace(&self) -> &Workspace {
