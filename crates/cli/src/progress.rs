@@ -83,11 +83,11 @@ impl Progress {
         match delta {
             Delta::Text { text } => stream(&mut self.screen, PLAIN, &mut self.words, text),
             Delta::Reasoning { text } => stream(&mut self.screen, FAINT.italic(), &mut self.reasoning, text),
-            Delta::Output { action, text } => {
-                // What a call inside a cell prints is the cell's business.
-                if self.proposed.get(action).is_none_or(|action| action.parent.is_none()) {
-                    self.outputs.entry(*action).or_default().push(&mut self.screen, text);
-                }
+            // What a call inside a cell prints is the cell's business.
+            Delta::Output { action, text }
+                if self.proposed.get(action).is_none_or(|it| it.parent.is_none()) =>
+            {
+                self.outputs.entry(*action).or_default().push(&mut self.screen, text);
             }
             _ => {}
         }
