@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ironhand_checkpoints::Restored;
 use ironhand_events::timeline::{end_of_step, files_at};
 use ironhand_events::{EventKind, Level, Moment, State, Status, StopReason};
 use ironhand_store::{Store, Summary};
@@ -78,6 +79,9 @@ pub(crate) async fn fork(
     first.push(EventKind::Forked { from: source.id.clone(), step });
 
     let original = Place::of(&state, Path::new(&source.directory));
+    // A step that is under way, or was killed, has no checkpoint yet. The copy has its files as far as they got.
+    let is_unrecorded = state.status == Status::Running && step == state.totals.last_step && original.is_ok();
+    let files = (!is_unrecorded).then_some(files);
     let named_after =
         state.workspace.as_ref().and_then(|it| it.copy_of.as_ref()).unwrap_or(&source.directory);
     let mut copy = if fork.is_worktree {
@@ -106,8 +110,9 @@ pub(crate) async fn fork(
     drop(hold);
 
     let mut site = Site::open(config, journal, &copy.place).await?;
-    let outcome =
-        site.move_in(&files, state.workspace.as_ref().map_or(&source.directory, |it| it.root())).await;
+    let outcome = site
+        .move_in(files.as_deref(), state.workspace.as_ref().map_or(&source.directory, |it| it.root()))
+        .await;
     copy.warnings.extend(log.loss.into_iter().chain(outcome.iter().flatten().cloned()));
     let _ = site.journal.append(copy.warnings.iter().cloned().map(warning)).await;
     site.close().await;
@@ -116,12 +121,15 @@ pub(crate) async fn fork(
 
 impl Site {
     /// Gives the copy the files of its step, and the conversation its new path. Returns warnings.
-    async fn move_in(&mut self, files: &str, old_root: &str) -> Result<Vec<String>> {
-        let (target, trees) = (tree(files)?, self.journal.trees());
+    async fn move_in(&mut self, files: Option<&str>, old_root: &str) -> Result<Vec<String>> {
+        let (target, trees) = (files.map(tree).transpose()?, self.journal.trees());
         let mut recorder =
             self.checkpoints.recorder().await?.ok_or_else(|| Error::internal("checkpoints are off"))?;
-        let present = recorder.capture_before(target).await?;
-        let restored = recorder.apply(trees.changes(present.root, target).await?).await?;
+        let mut restored = Restored::default();
+        if let Some(target) = target {
+            let present = recorder.capture_before(target).await?;
+            restored = recorder.apply(trees.changes(present.root, target).await?).await?;
+        }
         let now = recorder.capture().await?;
         drop(recorder);
         let mut events = vec![self.between_steps(Some(&now))];
