@@ -233,10 +233,10 @@ impl Entry {
     }
 }
 
-/// The note that marks a gap takes room too.
+/// The note that marks a gap takes room too, and a few lines are not worth losing.
 fn is_worth_clearing(result: &ToolResult, keep_bytes: usize) -> bool {
-    const NOTE_ALLOWANCE: usize = 200;
-    content_bytes(&result.content) > keep_bytes.saturating_add(NOTE_ALLOWANCE)
+    const SMALLEST_GAIN: usize = 270;
+    content_bytes(&result.content) > keep_bytes.saturating_add(SMALLEST_GAIN)
 }
 
 fn measure(turn: &Turn) -> usize {

@@ -48,8 +48,11 @@ fn custom_tool_is_described_from_its_struct_and_kept_in_the_sandbox() {
     let results = provider.results();
     assert!(results[0] == "3 words" && results[1].contains("cannot be read"), "{results:?}");
     let path = json!({"description": "The file whose words to count.", "type": "string"});
+    let request = provider.requests()[0].json();
+    let tool =
+        request["tools"].as_array().unwrap().iter().find(|tool| tool["function"]["name"] == "count_words");
     assert_eq!(
-        provider.requests()[0].json()["tools"].as_array().unwrap().last().unwrap()["function"]["parameters"],
+        tool.unwrap()["function"]["parameters"],
         json!({"type": "object", "properties": {"path": path}, "required": ["path"]})
     );
 }

@@ -250,7 +250,8 @@ async fn long_output_keeps_both_ends_and_is_saved_whole() {
         "日本語の行\n…行\n[... 3176016 bytes left out, lines 501-199001. The whole output is in …]\n日…error: last\n[exit code 0]",
     );
     assert!(text.len() < 25_000);
-    let saved = std::fs::read_to_string(bench.workspace.description().temp.join("output-1.txt")).unwrap();
+    let saved =
+        std::fs::read_to_string(bench.workspace.description().temp.join("output-main-1.txt")).unwrap();
     assert!(
         saved == "日本語の行\n".repeat(200_000) + "error: last\n" && saved == *bench.streamed.lock().unwrap()
     );
@@ -266,7 +267,8 @@ async fn a_secret_is_masked_before_it_is_streamed_saved_or_remembered() {
         "export A={start}; export B=${{A}}{end}; printf $A; sleep 0.05; echo {end}; yes $B | head -9999"
     );
     let bench = check(&[(&command, "<secret:KEY>\n<secret:KEY>\n…")]).await;
-    let saved = std::fs::read_to_string(bench.workspace.description().temp.join("output-1.txt")).unwrap();
+    let saved =
+        std::fs::read_to_string(bench.workspace.description().temp.join("output-main-1.txt")).unwrap();
     assert!(saved == "<secret:KEY>\n".repeat(10_000) && saved == *bench.streamed.lock().unwrap());
     assert_eq!(bench.state(NAME).unwrap()["exports"], json!({"A": format!("declare -x A=\"{start}\"")}));
 }
