@@ -28,8 +28,7 @@ fn run(trial: &Trial, args: &[&str], steps: u32) -> Ended {
 fn creates_a_file(server: &str, flags: &[&str]) {
     let mut trial = Trial::new([]);
     use_server(&mut trial, server);
-    let ended =
-        run(&trial, &[&[TASK], flags].concat(), 3).expect(0).says("$ echo hi > hello.txt").says(" tokens in");
+    let ended = run(&trial, &[&[TASK], flags].concat(), 3).expect(0).says("[1] $ echo ").says(" tokens in");
     assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
     assert_eq!(trial.read("hello.txt"), "hi\n");
 }
