@@ -101,6 +101,8 @@ fn a_file_that_is_no_export_is_refused_by_line() {
 fn the_demo_runs_without_a_key() {
     let mut trial = Trial::new([]);
     trial.env.retain(|name, _| !name.starts_with("LLM_"));
+    // The sandbox finds a version manager's Python through the home that it is in. The demo writes nothing there.
+    trial.set_env("HOME", std::env::var("HOME").unwrap());
     let printed = trial
         .sh(&format!("IRONHAND=$0 TMPDIR=$PWD {}/../../examples/demo/run 2>&1", env!("CARGO_MANIFEST_DIR")));
     for part in ["scripted", "Every result is as recorded.", "+++ b/stats.py", "back at the start"] {

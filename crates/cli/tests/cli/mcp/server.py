@@ -41,7 +41,12 @@ def call(name, arguments):
         }
     if name == "where":
         facts = {"cwd": os.getcwd(), "env": dict(os.environ), "args": sys.argv[3:], "group": os.getpgrp()}
-        facts["sees"] = os.path.exists(arguments.get("path", ""))
+        # Landlock lets anyone learn that a file exists, so only opening it tells.
+        try:
+            with open(arguments.get("path", ""), "rb"):
+                facts["sees"] = True
+        except OSError:
+            facts["sees"] = False
         return text(json.dumps(facts))
     if name == "ignore":
         return None
