@@ -51,7 +51,7 @@ fn decide(state: &State) -> Next {
 
 fn say(state: &mut State, text: &str) {
     apply(state, EventKind::UserMessage { content: vec![Content::text(text)] });
-    apply(state, EventKind::MessageDelivered { message: state.head.unwrap() });
+    apply(state, EventKind::MessageDelivered { message: state.head.unwrap(), context: Vec::new() });
 }
 
 fn begun() -> State {
@@ -126,7 +126,7 @@ fn useless_replies_are_nudged_three_times() {
     let mut state = State::default();
     assert_eq!(decide(&state), Next::Wait);
     apply(&mut state, EventKind::UserMessage { content: vec![Content::text("task")] });
-    apply(&mut state, EventKind::MessageDelivered { message: 1 });
+    apply(&mut state, EventKind::MessageDelivered { message: 1, context: Vec::new() });
     for (stop, part) in
         [(Stop::Complete, "no text"), (Stop::OutputLimit, "cut off"), (Stop::Complete, "no text")]
     {

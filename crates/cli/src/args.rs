@@ -15,7 +15,9 @@ Exit status: 0 finished, 1 failed, 2 wrong usage or configuration, 3 stopped sho
 #[command(name = "ironhand", version, after_help = AFTER_HELP)]
 pub(crate) struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub interactive: Interactive,
     #[command(flatten)]
     pub common: Common,
 }
@@ -45,6 +47,12 @@ pub(crate) enum Command {
     Delete(Target),
     /// Add, list and remove MCP servers
     Mcp(crate::mcp::Args),
+    /// Show each setting and where it came from, change one, or trust a project's file
+    Config(crate::config::Args),
+    /// Keep secrets, encrypted, for commands and models to use
+    Secret(crate::secret::Args),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(Choices),
     /// Check the store, the sandbox and the model, by trying them
     Doctor,
     /// Serve the executor's protocol on stdin and stdout. Backends start this inside a sandbox
@@ -61,7 +69,7 @@ pub(crate) struct Common {
     settings: Vec<(String, String)>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Run {
     /// What to do. `-` reads it from stdin
     #[arg(required_unless_present_any = ["file", "resume"])]
@@ -72,6 +80,28 @@ pub(crate) struct Run {
     /// Go on with a conversation: an id, a unique prefix, or `last`. A task becomes its next message
     #[arg(long, value_name = "ID")]
     pub resume: Option<String>,
+    #[command(flatten)]
+    pub choices: Choices,
+    /// Try the task N times at once, each on a copy, and apply the best
+    #[arg(long, value_name = "N", conflicts_with_all = ["resume", "worktree"])]
+    pub attempts: Option<usize>,
+    /// The models that the attempts take in turn
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "attempts")]
+    pub attempt_models: Option<Vec<String>>,
+    /// Work in a new git worktree and branch [default: beside the repository]
+    #[arg(long, value_name = "DIR", require_equals = true, conflicts_with = "resume")]
+    pub worktree: Option<Option<PathBuf>>,
+    /// Summarise the older steps before going on
+    #[arg(long, requires = "resume")]
+    pub condense: bool,
+    /// Print events to stdout as JSON Lines, in place of the progress and the answer
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// The flags that stand for settings.
+#[derive(Args, Default)]
+pub(crate) struct Choices {
     /// The model, as provider/name, or the name of a profile
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -102,21 +132,56 @@ pub(crate) struct Run {
     /// Put the files back if the run ends without passing --verify
     #[arg(long)]
     rollback: bool,
-    /// Try the task N times at once, each on a copy, and apply the best
-    #[arg(long, value_name = "N", conflicts_with_all = ["resume", "worktree"])]
-    pub attempts: Option<usize>,
-    /// The models that the attempts take in turn
-    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "attempts")]
-    attempt_models: Option<Vec<String>>,
-    /// Work in a new git worktree and branch [default: beside the repository]
-    #[arg(long, value_name = "DIR", require_equals = true, conflicts_with = "resume")]
-    pub worktree: Option<Option<PathBuf>>,
-    /// Summarise the older steps before going on
-    #[arg(long, requires = "resume")]
-    pub condense: bool,
-    /// Print events to stdout as JSON Lines, in place of the progress and the answer
+    /// When to ask before an action runs [default: never in a sandbox, risky without one]
+    #[arg(long, value_parser = ["never", "risky", "always"])]
+    confirm: Option<String>,
+    /// The same as --confirm never
+    #[arg(long, alias = "yolo", conflicts_with = "confirm")]
+    pub always_approve: bool,
+    #[arg(long, hide = true, conflicts_with_all = ["confirm", "always_approve"])]
+    llm_approve: bool,
+    /// Only read and plan: the sandbox lets nothing change the workspace. `--plan=off` ends that
+    #[arg(long, require_equals = true, num_args = 0..=1, default_missing_value = "on", value_parser = ["on", "off"])]
+    plan: Option<String>,
+    /// Give commands this secret as a variable, from the environment or `ironhand secret`. It is masked everywhere
+    #[arg(long = "secret", value_name = "NAME")]
+    secrets: Vec<String>,
+}
+
+/// `ironhand` without a command. The flags include those of OpenHands.
+#[derive(Args)]
+pub(crate) struct Interactive {
+    /// The first message
+    #[arg(value_name = "TASK")]
+    pub message: Option<String>,
+    /// The same as TASK
+    #[arg(short, long, conflicts_with = "message")]
+    pub task: Option<String>,
+    /// Read the first message from a file
+    #[arg(short, long)]
+    pub file: Option<PathBuf>,
+    /// Go on with a conversation. Without an id, pick one from a list
+    #[arg(long, value_name = "ID")]
+    pub resume: Option<Option<String>>,
+    /// Go on with the latest conversation in this directory
     #[arg(long)]
+    pub last: bool,
+    /// Work in a new git worktree and branch [default: beside the repository]
+    #[arg(long, value_name = "DIR", require_equals = true, conflicts_with_all = ["resume", "last"])]
+    pub worktree: Option<Option<PathBuf>>,
+    /// The same as `ironhand run`
+    #[arg(long)]
+    pub headless: bool,
+    /// With --headless, print events as JSON Lines
+    #[arg(long, requires = "headless")]
     pub json: bool,
+    /// OpenHands needs these two for what Ironhand does anyway.
+    #[arg(long, hide = true)]
+    override_with_envs: bool,
+    #[arg(long, hide = true)]
+    exit_without_confirmation: bool,
+    #[command(flatten)]
+    pub choices: Choices,
 }
 
 #[derive(Args)]
@@ -219,16 +284,30 @@ impl Common {
     }
 
     pub(crate) fn config(&self) -> ironhand_sdk::Result<Config> {
-        self.settings.iter().try_fold(Config::load()?, |config, (key, value)| config.set(key, value))
+        self.config_in(self.directory.as_deref())
+    }
+
+    pub(crate) fn config_in(&self, directory: Option<&Path>) -> ironhand_sdk::Result<Config> {
+        self.settings
+            .iter()
+            .try_fold(Config::load_in(directory)?, |config, (key, value)| config.set(key, value))
     }
 }
 
 impl Run {
     /// Lays the flags that stand for settings over `config`.
     pub(crate) fn apply(&self, config: Config) -> ironhand_sdk::Result<Config> {
-        let names = |tools: &Vec<String>| {
-            tools.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
-        };
+        let models = self.attempt_models.as_deref().map(list);
+        models
+            .iter()
+            .try_fold(self.choices.apply(config)?, |config, models| config.set("attempts.models", models))
+    }
+}
+
+impl Choices {
+    pub(crate) fn apply(&self, config: Config) -> ironhand_sdk::Result<Config> {
+        let shorthand =
+            [(self.always_approve, "never"), (self.llm_approve, "risky")].into_iter().find(|(is, _)| *is);
         let settings = [
             ("llm.model", self.model.clone()),
             ("llm.actions", self.actions.clone()),
@@ -238,22 +317,26 @@ impl Run {
                 self.verify.clone().map(|command| serde_json::Value::from(command).to_string()),
             ),
             ("verify.rollback", self.rollback.then(|| "true".into())),
-            (
-                "attempts.models",
-                self.attempt_models.as_ref().map(names).map(|list: serde_json::Value| list.to_string()),
-            ),
+            ("confirm", self.confirm.clone().or(shorthand.map(|(_, policy)| policy.into()))),
+            ("plan", self.plan.clone()),
             ("max_cost", self.max_cost.clone()),
             ("max_time", self.max_time.clone()),
             ("workspace", self.workspace.clone()),
             ("sandbox.network", self.network.clone()),
-            ("tools", self.tools.as_ref().map(names).map(|list: serde_json::Value| list.to_string())),
+            ("tools", self.tools.as_deref().map(list)),
             ("max_steps", self.max_steps.map(|steps| steps.to_string())),
         ];
         settings
             .into_iter()
             .filter_map(|(key, value)| Some((key, value?)))
+            .chain(self.secrets.iter().map(|name| ("secrets", name.clone())))
             .try_fold(config, |config, (key, value)| config.set(key, value))
     }
+}
+
+fn list(names: &[String]) -> String {
+    let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    names.collect::<serde_json::Value>().to_string()
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

@@ -4,13 +4,16 @@ mod archive;
 mod args;
 mod attempts;
 mod bill;
+mod config;
 mod failure;
 mod inspect;
+mod interactive;
 mod live;
 mod mcp;
 mod progress;
 mod run;
 mod screen;
+mod secret;
 mod table;
 mod timeline;
 mod units;
@@ -31,7 +34,8 @@ fn main() -> ExitCode {
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
 }
 
-async fn dispatch(Cli { command, common }: Cli) -> Result<Exit, Failure> {
+async fn dispatch(Cli { command, common, interactive }: Cli) -> Result<Exit, Failure> {
+    let Some(command) = command else { return interactive::run(common, interactive).await };
     match command {
         Command::Run(args) => run::run(&common, args).await,
         Command::List(args) => inspect::list(&common, &args).await,
@@ -44,6 +48,9 @@ async fn dispatch(Cli { command, common }: Cli) -> Result<Exit, Failure> {
         Command::Replay(args) => archive::replay(&common, &args).await,
         Command::Delete(target) => inspect::delete(&common, &target).await,
         Command::Mcp(args) => mcp::run(&common, args).await,
+        Command::Config(args) => config::run(&common, args).await,
+        Command::Secret(args) => secret::run(&common, args).await,
+        Command::Acp(choices) => interactive::serve_editor(common, choices).await,
         Command::Doctor => inspect::doctor(&common).await,
         Command::Executor => ironhand_sdk::run_executor(),
     }

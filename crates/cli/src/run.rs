@@ -75,7 +75,7 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     Ok(printed.err().map(Failure::report).filter(|&exit| exit != Exit::Finished).unwrap_or(exit_of(&report)))
 }
 
-fn read_task(args: &Run) -> Result<Option<String>, Failure> {
+pub(crate) fn read_task(args: &Run) -> Result<Option<String>, Failure> {
     let (source, bytes) = match (args.task.as_deref(), &args.file) {
         (Some("-"), _) => {
             let mut bytes = Vec::new();

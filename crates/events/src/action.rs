@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, EventId, TestRun, text_of};
+use crate::{Content, EventId, Risk, TestRun, text_of};
 
 /// A tool call that the agent means to carry out. The id of the event that proposes it is its id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Action {
     /// The Python cell that made this call. The model sees only what the cell prints.
     #[serde(rename = "parent_action", default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<EventId>,
+    /// How risky the model itself called it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Risk>,
     /// Why the call cannot run, if it cannot. This becomes its result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invalid: Option<String>,
@@ -28,7 +31,7 @@ pub struct Action {
 impl Action {
     /// A valid action.
     pub fn new(step: u64, index: usize, tool: impl Into<String>, arguments: Value) -> Self {
-        Self { step, index, tool: tool.into(), arguments, parent: None, invalid: None }
+        Self { step, index, tool: tool.into(), arguments, parent: None, label: None, invalid: None }
     }
 }
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, ActionResult, BlobId, Checkpoint, Choice, Condensation, Content, ModelSpec, Reply, Rewound,
-    SideCall, Spending, ToolSpec, Verification,
+    Action, ActionResult, Approval, BlobId, Checkpoint, Choice, Condensation, Content, Decision, ModelSpec,
+    Reply, Rewound, SideCall, Spending, ToolSpec, Verification,
 };
 
 /// The version of the event format that this build writes.
@@ -60,7 +60,14 @@ pub enum EventKind {
     /// The user said something. It waits in a queue until it is delivered.
     UserMessage { content: Vec<Content> },
     /// A queued message joined the model's view.
-    MessageDelivered { message: EventId },
+    MessageDelivered {
+        message: EventId,
+        /// What the model is told with it, by the skills that it triggered and by hooks.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        context: Vec<Content>,
+    },
+    /// A hook stopped a queued message, which the model never sees.
+    MessageBlocked { message: EventId, reason: String },
     /// The agent told the model something itself, such as that its reply was empty.
     Nudge { text: String },
     /// A call to the model failed, and is tried again after a wait.
@@ -84,6 +91,10 @@ pub enum EventKind {
     Reply(Reply),
     /// The agent means to use a tool.
     ActionProposed(Action),
+    /// An action is held until the user decides.
+    ApprovalRequested(Approval),
+    /// The question that the event `request` asked is settled.
+    ApprovalDecided { request: EventId, decision: Decision },
     /// The action is about to run. Once this is recorded, it is never run again.
     ActionStarted { action: EventId },
     /// The action is over.
@@ -136,6 +147,9 @@ pub struct WorkspaceInfo {
     pub confinement: Option<String>,
     /// Whether commands can reach the network.
     pub network: bool,
+    /// Whether commands can only read it, as in plan mode.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub read_only: bool,
 }
 
 impl WorkspaceInfo {

@@ -9,9 +9,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value;
 
 use crate::{
-    Action, ActionResult, Content, Details, Event, EventId, EventKind, Exchange, ModelSpec, Origin, Outcome,
-    Reply, RewindParts, RewindTarget, Rewound, Setup, Status, Stop, StopReason, ToolResult, Totals, Turn,
-    View, WorkspaceInfo,
+    Action, ActionResult, Approval, Content, Decision, Details, Event, EventId, EventKind, Exchange,
+    ModelSpec, Origin, Outcome, Reply, RewindParts, RewindTarget, Rewound, Setup, Status, Stop, StopReason,
+    ToolResult, Totals, Turn, View, WorkspaceInfo,
 };
 
 /// How many finished actions are remembered, to notice repetition.
@@ -42,6 +42,8 @@ pub struct State {
     pub queued: BTreeMap<EventId, Vec<Content>>,
     /// Actions without a result, oldest first.
     pub open_actions: BTreeMap<EventId, OpenAction>,
+    /// The questions about those, and about delegates' actions, with the answers so far.
+    pub approvals: BTreeMap<EventId, (Approval, Option<Decision>)>,
     /// The latest finished actions since the user spoke or the agent was stuck, oldest first.
     pub recent: VecDeque<Attempt>,
     /// The agent's answer, once it has ended its turn and nothing has been said to it since.
@@ -129,8 +131,10 @@ impl State {
                 self.queued.insert(event.id, content.clone());
                 self.status = self.status.after_message();
             }
-            EventKind::MessageDelivered { message } => {
-                if let Some(content) = self.queued.remove(message) {
+            EventKind::MessageBlocked { message, .. } => _ = self.queued.remove(message),
+            EventKind::MessageDelivered { message, context } => {
+                if let Some(mut content) = self.queued.remove(message) {
+                    content.extend(context.iter().cloned());
                     self.start_afresh();
                     self.tell_model(Turn::User(content), Origin::User);
                 }
@@ -149,6 +153,14 @@ impl State {
             EventKind::Reply(reply) => self.take_reply(reply),
             EventKind::ActionProposed(action) => {
                 self.open_actions.insert(event.id, OpenAction { action: action.clone(), started: false });
+            }
+            EventKind::ApprovalRequested(approval) => {
+                self.approvals.insert(event.id, (approval.clone(), None));
+            }
+            EventKind::ApprovalDecided { request, decision } => {
+                if let Some((_, answer @ None)) = self.approvals.get_mut(request) {
+                    *answer = Some(decision.clone());
+                }
             }
             EventKind::ActionStarted { action } => {
                 if let Some(open) = self.open_actions.get_mut(action) {
@@ -218,6 +230,8 @@ impl State {
 
     fn take_result(&mut self, result: &ActionResult) {
         let Some(OpenAction { action, .. }) = self.open_actions.remove(&result.action) else { return };
+        let is_idle = self.open_actions.is_empty();
+        self.approvals.retain(|_, (it, _)| !is_idle && (it.delegate.is_some() || it.action != result.action));
         let told = ToolResult { content: result.content.clone(), is_error: result.outcome != Outcome::Done };
         let is_latest = action.parent.is_none() && self.view.fill(action.step, action.index, told);
         match &result.details {

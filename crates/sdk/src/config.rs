@@ -53,6 +53,47 @@ impl Config {
         Self::with_environment(std::env::vars_os().filter_map(unicode))
     }
 
+    /// Like [`load`](Self::load), with the files of the project in `directory`. `None` is WORKSPACE_BASE, or else
+    /// the current directory.
+    pub fn load_in(_directory: Option<&Path>) -> Result<Self> {
+        Self::load()
+    }
+
+    /// The directory that [`load_in`](Self::load_in) settled on, if it was not left to the current one.
+    pub fn directory(&self) -> Option<&Path> {
+        None
+    }
+
+    /// What the user should know about how their files were read.
+    pub fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The project's files with settings that wait for [`trust`](Self::trust), each with those settings in words.
+    pub fn untrusted_files(&self) -> Vec<(PathBuf, Vec<String>)> {
+        Vec::new()
+    }
+
+    /// Trusts a file of the project for as long as its content stays the same. Load the settings again afterwards.
+    pub fn trust(&self, _file: &Path) -> Result<()> {
+        Err(Error::config("trust is not built yet"))
+    }
+
+    /// Whether the user has trusted the file at this absolute path, with this content.
+    pub(crate) fn trusts(&self, _file: &Path, _content: &[u8]) -> bool {
+        false
+    }
+
+    /// Writes one key to the user's file, and keeps the rest of that as it is. The value is as for [`set`](Self::set).
+    pub fn save(&self, _key: &str, _value: &str) -> Result<()> {
+        Err(Error::config("saving is not built yet"))
+    }
+
+    /// The secrets that commands get, by name.
+    pub(crate) fn passed_secrets(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
     /// Like [`load`](Self::load), as if these were all the environment's variables.
     pub fn with_environment(
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,

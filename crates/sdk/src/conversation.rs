@@ -9,6 +9,7 @@ pub(crate) mod checkpoints;
 mod delegate;
 pub(crate) mod fork;
 mod gate;
+pub(crate) mod glance;
 pub(crate) mod journal;
 mod prompt_files;
 mod purse;
@@ -25,7 +26,7 @@ mod verify;
 
 use std::sync::{Arc, Mutex};
 
-use ironhand_events::{Action, Content, EventId, EventKind, Spending, Status};
+use ironhand_events::{Action, Approval, Content, Decision, EventId, EventKind, Spending, Status};
 use ironhand_llm::Model;
 use ironhand_tools::Masker;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
@@ -89,6 +90,33 @@ impl Conversation {
     /// The actions that have no result yet, with their ids.
     pub fn open_actions(&self) -> Vec<(EventId, Action)> {
         self.journal.state().open_actions.iter().map(|(&id, open)| (id, open.action.clone())).collect()
+    }
+
+    /// The questions that wait for [`decide`](Self::decide), oldest first, with their ids. Delegates' are among them.
+    pub fn pending_approvals(&self) -> Vec<(EventId, Approval)> {
+        let state = self.journal.state();
+        let open = state.approvals.iter().filter(|(_, (_, decision))| decision.is_none());
+        open.map(|(&id, (approval, _))| (id, approval.clone())).collect()
+    }
+
+    /// Answers a question. An [attended](Builder::attended) run goes on at once; otherwise the next run does.
+    pub async fn decide(&self, request: EventId, decision: Decision) -> Result<()> {
+        self.record(EventKind::ApprovalDecided { request, decision }).await.map(drop)
+    }
+
+    /// Whether it is in plan mode, where the workspace is read-only.
+    pub fn is_planning(&self) -> bool {
+        self.journal.state().workspace.as_ref().is_some_and(|workspace| workspace.read_only)
+    }
+
+    /// Enters or leaves plan mode, between runs. The sandbox is started again, which ends its processes.
+    pub async fn set_planning(&self, _is_planning: bool) -> Result<()> {
+        Err(Error::config("plan mode is not built yet"))
+    }
+
+    /// The user's and the project's skills, as commands for [`send`](Self::send).
+    pub fn slash_commands(&self) -> Vec<crate::SlashCommand> {
+        Vec::new()
     }
 
     /// Says something to the agent, and returns once that is recorded.

@@ -16,22 +16,26 @@
 //! [`Conversation::subscribe`] follows a run as it happens, and [`History`] reads, rewinds and forks past ones.
 #![warn(missing_docs)]
 
+mod approvals;
 mod config;
 mod conversation;
 mod copies;
 mod doctor;
 mod error;
 mod history;
+mod knowledge;
 mod log;
 pub mod mcp;
 mod sandbox;
+pub mod secrets;
 
 pub use async_trait::async_trait;
 pub use ironhand_tools::project::TestParser;
 pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
 
-pub use self::config::{Config, decode_text};
+pub use self::config::*;
+pub use self::conversation::glance::*;
 pub use self::conversation::{
     Attempt, Attempts, AttemptsReport, Builder, Conversation, Difference, Fork, Replay, Report, Rewind,
     RewindReport, Subscription, Update,
@@ -39,6 +43,7 @@ pub use self::conversation::{
 pub use self::doctor::{Check, Verdict, doctor};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::history::{Created, Export, History, PastRequest, Patch, Recording, Summary, Transcript};
+pub use self::knowledge::SlashCommand;
 pub use self::sandbox::{init, run_executor};
 
 /// Deciding for yourself how the model's view is kept small: see [`Builder::condenser`].
@@ -60,10 +65,11 @@ pub mod provider {
 /// The types that the log is made of.
 pub mod events {
     pub use ironhand_events::{
-        Action, ActionResult, BlobId, Block, ChangedTest, Checkpoint, Choice, Condensation, Content, Delta,
-        Details, Event, EventId, EventKind, FileChange, Level, ModelSpec, Moment, Outcome, Reply,
-        RewindParts, RewindTarget, Rewound, Setup, SideCall, Spending, Status, Stop, StopReason, TestFailure,
-        TestReport, TestRun, ToolCall, ToolSpec, Usage, Verification, WorkspaceInfo, text_of,
+        Action, ActionResult, Approval, BlobId, Block, ChangedTest, Checkpoint, Choice, Condensation,
+        Content, Decision, Delta, Details, Event, EventId, EventKind, FileChange, Level, ModelSpec, Moment,
+        Outcome, Reply, RewindParts, RewindTarget, Rewound, Risk, Setup, SideCall, Spending, Status, Stop,
+        StopReason, Subject, TestFailure, TestReport, TestRun, ToolCall, ToolSpec, Usage, Verification,
+        WorkspaceInfo, text_of,
     };
 }
 

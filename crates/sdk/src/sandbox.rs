@@ -87,6 +87,8 @@ pub(crate) async fn open(
         executor: executor(config)?,
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),
+        passed: config.passed_secrets(),
+        read_only: config.settings.plan,
         private: folders.private(),
         homes: folders.homes(),
         temp: folders.temp(conversation),

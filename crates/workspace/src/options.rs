@@ -28,6 +28,10 @@ pub struct Options {
     pub environment: BTreeMap<String, String>,
     /// Values that commands must not find in their environment or in a `.env` file.
     pub secrets: Vec<String>,
+    /// Secrets that commands do get, as variables, by name.
+    pub passed: BTreeMap<String, String>,
+    /// Whether commands may write only in their temp and home folders.
+    pub read_only: bool,
     /// The host program's own folders, which commands must not reach.
     pub private: Vec<PathBuf>,
     /// Where each project's home folder is kept.

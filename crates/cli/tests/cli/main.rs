@@ -3,9 +3,11 @@
 //! Tests that need more than git, bash and python3 are ignored here, and run by `scripts/test-rigs`.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
+mod acp;
 mod attempts;
 mod browser;
 mod condensing;
+mod config;
 mod crash;
 mod delegation;
 mod fork;
@@ -22,5 +24,7 @@ mod routing;
 mod run;
 mod sandbox;
 mod sdk;
+mod secrets;
 mod trial;
+mod tui;
 mod verify;

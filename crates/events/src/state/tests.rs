@@ -27,7 +27,7 @@ impl Log {
 
     fn say(&mut self, text: &str) {
         let message = self.queue(text);
-        self.push(EventKind::MessageDelivered { message });
+        self.push(EventKind::MessageDelivered { message, context: Vec::new() });
     }
 
     /// A reply with `calls` calls, which all share one id. Returns the actions.
@@ -88,7 +88,9 @@ fn logs() -> impl Strategy<Value = Log> {
                     for (index, action) in log.reply(&text, calls).into_iter().enumerate().rev() {
                         log.close(action, &format!("{}.{index}", log.steps));
                     }
-                    queued.map(|message| log.push(EventKind::MessageDelivered { message }));
+                    queued.map(|message| {
+                        log.push(EventKind::MessageDelivered { message, context: Vec::new() })
+                    });
                 }
                 Move::Nudge => _ = log.push(EventKind::Nudge { text: "go on".into() }),
                 Move::Remember(n) => {

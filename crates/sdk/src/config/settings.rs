@@ -15,6 +15,8 @@ use serde::Deserialize;
 
 use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
+use crate::approvals::{ApprovalSettings, Policy};
+use crate::knowledge::KnowledgeSettings;
 use crate::mcp::McpSettings;
 
 #[derive(Clone, Default, Deserialize)]
@@ -25,6 +27,11 @@ pub(crate) struct Settings {
     pub max_cost: Option<Dollars>,
     pub max_time: Option<TimeLimit>,
     pub tools: Option<Vec<String>>,
+    pub confirm: Option<Policy>,
+    pub plan: bool,
+    pub approvals: ApprovalSettings,
+    pub knowledge: KnowledgeSettings,
+    pub secrets: Vec<String>,
     pub executor: Option<PathBuf>,
     pub llm: LlmSettings,
     pub profiles: BTreeMap<String, LlmSettings>,

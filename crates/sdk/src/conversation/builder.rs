@@ -36,6 +36,7 @@ pub struct Builder {
     /// Answers `task` in place of a delegate.
     pub(super) stand_in_for_delegates: Option<Arc<dyn Tool>>,
     pub(super) purse: Option<Arc<Purse>>,
+    pub(super) is_attended: bool,
 }
 
 impl Builder {
@@ -77,6 +78,12 @@ impl Builder {
     /// Replaces the condenser that the `[condenser]` settings describe.
     pub fn condenser(self, condenser: impl Condenser + 'static) -> Self {
         Self { condenser: Some(Arc::new(condenser)), ..self }
+    }
+
+    /// Says that a person follows the conversation. A run then waits for [`Conversation::decide`], where it would
+    /// otherwise end as waiting for confirmation, and the model is told that it can ask questions.
+    pub fn attended(self) -> Self {
+        Self { is_attended: true, ..self }
     }
 
     /// Has a new conversation work in a git worktree of its own, on a new branch, beside the repository.

@@ -97,7 +97,9 @@ impl Runner {
             match cue {
                 Cue::Message(content) => {
                     let message = self.journal.append([EventKind::UserMessage { content }]).await?;
-                    self.journal.append([EventKind::MessageDelivered { message }]).await?;
+                    self.journal
+                        .append([EventKind::MessageDelivered { message, context: Vec::new() }])
+                        .await?;
                 }
                 Cue::Step(reply, actions) => {
                     expected.extend(
@@ -157,7 +159,7 @@ fn cues(events: &[Event], root: &str) -> Vec<Cue> {
                 old_root = workspace.root()
             }
             (EventKind::UserMessage { content }, _) => _ = messages.insert(event.id, content),
-            (EventKind::MessageDelivered { message }, _) => {
+            (EventKind::MessageDelivered { message, .. }, _) => {
                 cues.extend(messages.remove(message).cloned().map(Cue::Message))
             }
             (EventKind::Reply(recorded), _) => {

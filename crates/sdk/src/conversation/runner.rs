@@ -118,7 +118,11 @@ impl Runner {
         // 2. Take in the user's messages.
         let queued: Vec<_> = self.journal.state().queued.keys().copied().collect();
         self.journal
-            .append(queued.into_iter().map(|message| EventKind::MessageDelivered { message }))
+            .append(
+                queued
+                    .into_iter()
+                    .map(|message| EventKind::MessageDelivered { message, context: Vec::new() }),
+            )
             .await?;
 
         // 3. Decide whether to ask.

@@ -117,7 +117,7 @@ impl<'a> History<'a> {
 
     fn say(&mut self, text: &str) {
         let message = self.push(EventKind::UserMessage { content: vec![Content::text(text)] });
-        self.push(EventKind::MessageDelivered { message });
+        self.push(EventKind::MessageDelivered { message, context: Vec::new() });
     }
 
     fn make(&mut self, next: Move, speakers: &[Speaker]) {

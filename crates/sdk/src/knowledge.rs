@@ -1,0 +1,32 @@
+//! What the agent is told about a project: instructions, skills and its own notes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Instructions, skills and notes.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct KnowledgeSettings {
+    /// The names of skills and microagents to leave out.
+    pub disabled: Vec<String>,
+    /// Whether the agent keeps notes on a project from one conversation to the next.
+    pub notes: bool,
+    /// Whether a repository's `.openhands/setup.sh` is run.
+    pub setup: bool,
+}
+
+impl Default for KnowledgeSettings {
+    fn default() -> Self {
+        Self { disabled: Vec::new(), notes: true, setup: true }
+    }
+}
+
+/// A skill that the user can call up by sending `/NAME`, perhaps with more words after it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SlashCommand {
+    /// Without the slash.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+}
