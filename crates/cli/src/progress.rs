@@ -12,9 +12,10 @@ use ironhand_sdk::events::{
     Action, ActionResult, Block, Delta, Details, Event, EventId, EventKind, Level, Reply, Status, StopReason,
     WorkspaceInfo, text_of,
 };
+pub(crate) use ironhand_tui::style::diff_style;
+use ironhand_tui::words;
+pub(crate) use ironhand_tui::words::rewind as describe_rewind;
 
-pub(crate) use self::actions::diff_style;
-pub(crate) use self::milestones::describe_rewind;
 use self::output::LiveOutput;
 use crate::screen::{BAD, CAUTION, FAINT, PLAIN, STRONG, Screen};
 use crate::units;
@@ -165,17 +166,15 @@ impl Progress {
     }
 
     fn workspace(&mut self, workspace: &WorkspaceInfo) {
-        if self.workspace.replace(workspace.clone()).as_ref() == Some(workspace) {
-            return;
+        let before = self.workspace.replace(workspace.clone());
+        let was_planning = before.as_ref().is_some_and(|before| before.read_only);
+        if before.is_none_or(|before| words::place(&before) != words::place(workspace)) {
+            self.screen.end_paragraph();
+            self.screen.line(FAINT, &format!("Conversation {} in {}", self.id, words::place(workspace)));
         }
-        let sandbox =
-            workspace.confinement.as_ref().map_or("no sandbox".into(), |name| format!("{name} sandbox"));
-        let network = if workspace.network { "on" } else { "off" };
-        self.screen.end_paragraph();
-        self.screen.line(
-            FAINT,
-            &format!("Conversation {} in {} ({sandbox}, network {network})", self.id, workspace.directory),
-        );
+        if workspace.read_only != was_planning {
+            self.screen.line(CAUTION, words::plan_mode(workspace.read_only));
+        }
     }
 
     /// Shows whatever part of the reply has not been streamed.

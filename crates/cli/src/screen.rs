@@ -2,15 +2,9 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anstyle::{AnsiColor, Style};
-
-pub(crate) const PLAIN: Style = Style::new();
-pub(crate) const FAINT: Style = Style::new().dimmed();
-pub(crate) const STRONG: Style = Style::new().bold();
-pub(crate) const ACCENT: Style = AnsiColor::Cyan.on_default();
-pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
-pub(crate) const CAUTION: Style = AnsiColor::Yellow.on_default();
-pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+use anstyle::Style;
+use ironhand_tui::style::defuse;
+pub(crate) use ironhand_tui::style::{ACCENT, BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG};
 
 pub(crate) struct Screen {
     out: Box<dyn Write>,
@@ -82,15 +76,4 @@ impl Screen {
         self.end_line();
         self.failure.map_or_else(|| self.out.flush(), Err)
     }
-}
-
-/// Replaces the characters that would command a terminal, or reorder the text around them.
-fn defuse(text: &str) -> String {
-    let safe = |character| match character {
-        '\n' | '\t' => character,
-        '\0'..' ' => char::from_u32(0x2400 + character as u32).unwrap_or(char::REPLACEMENT_CHARACTER),
-        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        _ => character,
-    };
-    text.replace("\r\n", "\n").chars().map(safe).collect()
 }

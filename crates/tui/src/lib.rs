@@ -2,6 +2,10 @@
 //!
 //! Internal to Ironhand; `ironhand-sdk` is the public API.
 
+pub mod style;
+pub mod units;
+pub mod words;
+
 use std::path::PathBuf;
 
 use ironhand_sdk::Config;

@@ -1,6 +1,8 @@
 //! How each action and its result look.
 
 use ironhand_sdk::events::{Action, ActionResult, Details, Outcome};
+use ironhand_tui::style::diff_style;
+use ironhand_tui::words::{self, ARGUMENTS_WIDTH};
 use serde_json::Value;
 
 use super::Detail;
@@ -10,7 +12,6 @@ use crate::units;
 
 const COMMAND_LINES: usize = 12;
 const DIFF_LINES: usize = 60;
-const ARGUMENTS_WIDTH: usize = 160;
 const SEARCH_LINES: usize = 5;
 const QUIET_TOOLS: [&str; 3] = ["think", "file_editor", "load_tools"];
 
@@ -26,7 +27,7 @@ pub(super) fn is_quick_read(action: &Action) -> bool {
 }
 
 pub(super) fn introduce(screen: &mut Screen, action: &Action, step: &mut Option<u64>, directory: &str) {
-    let (label, subject) = describe(action, directory);
+    let (label, subject) = words::action(action, directory);
     if action.parent.is_some() {
         let more = if subject.lines().nth(1).is_some() { " …" } else { "" };
         let first = units::clipped(subject.lines().next().unwrap_or_default(), ARGUMENTS_WIDTH);
@@ -53,65 +54,6 @@ pub(super) fn introduce(screen: &mut Screen, action: &Action, step: &mut Option<
     }
     print_rest(screen, lines.len().saturating_sub(COMMAND_LINES));
     screen.end_line();
-}
-
-/// A verb, and what it acts on.
-fn describe<'a>(action: &'a Action, directory: &str) -> (&'a str, String) {
-    let arguments = &action.arguments;
-    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
-    let path =
-        text("path").strip_prefix(directory).and_then(|rest| rest.strip_prefix('/')).unwrap_or(text("path"));
-    let one_line = |text: &str| units::clipped(&text.replace('\n', " "), ARGUMENTS_WIDTH);
-    match action.tool.as_str() {
-        tool if action.invalid.is_some() => (tool, String::new()),
-        "think" => ("think", text("thought").trim().into()),
-        "terminal" if arguments["reset"] == true => ("reset $", text("command").into()),
-        "terminal" if text("command").is_empty() => ("wait", String::new()),
-        "terminal" if arguments["is_input"] == true => ("type", text("command").into()),
-        "terminal" => ("$", text("command").into()),
-        "python" => ("python", text("code").trim_matches('\n').into()),
-        "file_editor" => {
-            let range =
-                arguments["view_range"].as_array().map(|range| format!(" {}", Value::from(&range[..])));
-            let verb = match text("command") {
-                verb @ ("view" | "create") => verb,
-                "undo_edit" => "undo",
-                _ => "edit",
-            };
-            (verb, format!("{path}{}", range.unwrap_or_default()))
-        }
-        "apply_patch" => {
-            let headers =
-                text("patch").lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
-            ("patch", one_line(&headers.map(|(_, path)| path).collect::<Vec<_>>().join(", ")))
-        }
-        tool @ ("grep" | "glob") => {
-            let places = [path, text("include")].into_iter().filter(|place| !place.is_empty());
-            (tool, one_line(&places.fold(text("pattern").to_owned(), |all, place| all + " in " + place)))
-        }
-        "run_tests" => ("test", text("command").into()),
-        "task_tracker" => ("plan", String::new()),
-        "task" => {
-            let summary = if text("description").is_empty() { text("prompt") } else { text("description") };
-            let kind = arguments["subagent_type"].as_str().map(|kind| format!("{kind}: "));
-            ("delegate", one_line(&(kind.unwrap_or_default() + summary)))
-        }
-        "load_tools" => ("load", text("name").into()),
-        "fetch" => ("fetch", one_line(text("url"))),
-        tool if tool.starts_with("browser_") => {
-            let values =
-                arguments.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
-                    Value::String(text) => Some(text.clone()),
-                    Value::Number(number) => Some(number.to_string()),
-                    // A stored session holds cookies.
-                    _ => (*value == true).then(|| name.clone()),
-                });
-            let words: Vec<_> =
-                [tool["browser_".len()..].replace('_', " ")].into_iter().chain(values).collect();
-            ("browser", one_line(&words.join(" ")))
-        }
-        tool => (tool, one_line(&arguments.to_string())),
-    }
 }
 
 pub(super) fn conclude(
@@ -228,14 +170,5 @@ fn print_plan(screen: &mut Screen, tasks: &[Value]) {
         };
         let title = units::clipped(task["title"].as_str().unwrap_or_default(), ARGUMENTS_WIDTH);
         screen.line(style, &format!("  [{mark}] {title}"));
-    }
-}
-
-pub(crate) fn diff_style(line: &str) -> anstyle::Style {
-    match line.as_bytes().first() {
-        Some(b'+') => GOOD,
-        Some(b'-') => BAD,
-        Some(b'@') => ACCENT,
-        _ => FAINT,
     }
 }

@@ -1,37 +1,26 @@
-//! How the events between steps look: condensing, checks, rewinds and forks.
+//! How the events between steps look: approvals, condensing, checks, rewinds and forks.
 
-use ironhand_sdk::events::{Condensation, EventKind, RewindParts, RewindTarget, Rewound};
+use ironhand_sdk::events::{Approval, Condensation, EventKind};
+use ironhand_tui::style::diff_style;
+use ironhand_tui::words::{self, Exhibit};
 
 use super::Detail;
 use super::output::print_lines;
 use crate::screen::{ACCENT, BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG, Screen};
-use crate::units;
 
 pub(super) fn print(screen: &mut Screen, event: &EventKind, detail: Detail) {
-    let mut paragraph = |style, text: String| {
+    if let Some((style, text)) = words::milestone(event) {
         screen.end_paragraph();
         screen.line(style, &text);
-    };
+    }
     match event {
-        EventKind::Condensed(Condensation::Cleared { through_step, .. }) => {
-            paragraph(FAINT, format!("Cut long output up to step {through_step} from the model's view."));
+        EventKind::Condensed(Condensation::Summarised { text, .. }) if detail == Detail::Full => {
+            screen.line(FAINT, text)
         }
-        EventKind::Condensed(Condensation::Summarised { after_step, through_step, text, .. }) => {
-            paragraph(FAINT, format!("Summarised steps {} to {through_step}.", after_step + 1));
-            if detail == Detail::Full {
-                screen.line(FAINT, text);
-            }
-        }
-        EventKind::Rewound(rewound) => {
-            paragraph(CAUTION, format!("Rewind {}: {}", rewound.number, describe_rewind(rewound)))
-        }
-        EventKind::Forked { from, step } => {
-            paragraph(CAUTION, format!("Forked from {} after step {step}.", units::short_id(from)))
-        }
-        EventKind::Choice(choice) => {
-            let winner = choice.winner.and_then(|index| choice.attempts.get(index));
-            let winner = winner.map(|id| format!("{} won. ", units::short_id(id))).unwrap_or_default();
-            paragraph(FAINT, format!("One of {} attempts. {winner}{}", choice.attempts.len(), choice.reason));
+        EventKind::ApprovalRequested(approval) => print_approval(screen, approval),
+        EventKind::ApprovalDecided { decision, .. } => {
+            let (style, text) = words::decision(decision);
+            screen.line(style, &text);
         }
         EventKind::VerificationStarted { command } => {
             screen.end_paragraph();
@@ -63,16 +52,18 @@ pub(super) fn print(screen: &mut Screen, event: &EventKind, detail: Detail) {
     }
 }
 
-pub(crate) fn describe_rewind(rewound: &Rewound) -> String {
-    let what = match rewound.parts {
-        RewindParts::Files => "The files are",
-        RewindParts::History => "The history is",
-        _ => "Files and history are",
-    };
-    match rewound.to {
-        RewindTarget::Step(0) => format!("{what} back at the start."),
-        RewindTarget::Step(step) => format!("{what} back at just after step {step}."),
-        RewindTarget::BeforeRewind(number) => format!("{what} back at just before rewind {number}."),
-        _ => format!("{what} back at an earlier point."),
+/// All of the subject, whatever the detail: it is what the user agrees to.
+fn print_approval(screen: &mut Screen, approval: &Approval) {
+    screen.end_paragraph();
+    screen.line(CAUTION.bold(), &words::question(approval));
+    for exhibit in words::exhibits(&approval.subject) {
+        match exhibit {
+            Exhibit::Text(text) => text.lines().for_each(|line| screen.line(STRONG, &format!("  │ {line}"))),
+            Exhibit::Diff { path, diff } => {
+                screen.line(STRONG, &format!("  {path}"));
+                diff.lines().for_each(|line| screen.line(diff_style(line), &format!("  │ {line}")));
+            }
+        }
     }
+    screen.line(FAINT, &words::grounds(approval));
 }
