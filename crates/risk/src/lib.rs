@@ -2,10 +2,23 @@
 //!
 //! Internal to Ironhand; `ironhand-sdk` is the public API.
 
+mod code;
+mod glob;
+mod part;
+mod place;
+mod rule;
+mod shell;
+mod tools;
+mod web;
+
+use std::cmp::Reverse;
 use std::path::Path;
 
 use ironhand_events::Risk;
 use serde_json::Value;
+
+use crate::part::{Part, Subject};
+pub use crate::rule::Rule;
 
 /// An action to judge.
 pub struct Call<'a> {
@@ -18,18 +31,6 @@ pub struct Call<'a> {
     /// Where the shell is.
     pub directory: &'a Path,
     pub is_sandboxed: bool,
-}
-
-/// `tool`, or `tool(pattern)`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Rule(String);
-
-impl std::str::FromStr for Rule {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Ok(Self(text.into()))
-    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -54,6 +55,46 @@ pub enum Ruling {
     },
 }
 
-pub fn judge(_call: &Call<'_>, _rules: &Rules) -> Ruling {
-    Ruling::Judged { risk: Risk::Unknown, reason: String::new(), remember: Vec::new() }
+/// More rules than this are not something that a user can check at a prompt.
+const MOST_REMEMBERED: usize = 12;
+
+pub fn judge(call: &Call<'_>, rules: &Rules) -> Ruling {
+    let parts = tools::parts(call);
+    let denies =
+        |rule: &&Rule| rule.is_all_of(call.tool) || parts.iter().any(|part| rule.denies(call.tool, part));
+    if let Some(rule) = rules.deny.iter().find(denies) {
+        return Ruling::Denied { rule: rule.to_string() };
+    }
+
+    // What cannot be read may be the very thing that is denied.
+    let denies_commands = rules.deny.iter().any(|rule| rule.is_about_commands_of(call.tool));
+    let is_allowed = |part: &Part| {
+        !(denies_commands && matches!(part.subject, Subject::Unread(_)))
+            && rules.allow.iter().any(|rule| rule.allows(call.tool, part))
+    };
+    let acts = parts.iter().any(|part| !part.is_inert);
+    let mut open: Vec<_> = parts.iter().filter(|part| !(acts && part.is_inert || is_allowed(part))).collect();
+    open.sort_by_key(|part| Reverse(part.risk));
+    match open.first() {
+        None => Ruling::Allowed,
+        Some(worst) => Ruling::Judged {
+            risk: worst.risk,
+            reason: worst.reason.clone(),
+            remember: remember(call.tool, &open).unwrap_or_default(),
+        },
+    }
+}
+
+fn remember(tool: &str, parts: &[&Part]) -> Option<Vec<String>> {
+    let mut rules: Vec<Rule> = Vec::new();
+    for part in parts {
+        if matches!(part.subject, Subject::Unread(_)) {
+            return None;
+        }
+        if !rules.iter().any(|rule| rule.allows(tool, part)) {
+            let rule = Rule::covering(tool, part).filter(|_| rules.len() < MOST_REMEMBERED)?;
+            rules.push(rule);
+        }
+    }
+    Some(rules.iter().map(Rule::to_string).collect())
 }
