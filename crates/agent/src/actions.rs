@@ -1,10 +1,11 @@
 //! Turns a reply's calls into actions.
 
 use ironhand_events::{Action, Block, EventId, Reply, Stop, ToolCall, ToolSpec};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::arguments;
 
+const LABEL: &str = "security_risk";
 const MOST_TOOLS_NAMED: usize = 40;
 /// Names that models learnt from other agents.
 const ALIASES: [(&str, &str); 6] = [
@@ -31,7 +32,7 @@ pub fn actions(reply: &Reply, tools: &[ToolSpec]) -> Vec<Action> {
             _ => check(call, tools),
         };
         match checked {
-            Ok((tool, arguments)) => Action::new(reply.step, index, &tool.name, arguments),
+            Ok((tool, arguments)) => labelled(Action::new(reply.step, index, &tool.name, arguments)),
             Err(why) => {
                 let mut action = Action::new(reply.step, index, &call.name, Value::Object(Map::new()));
                 action.invalid = Some(why);
@@ -45,9 +46,35 @@ pub fn actions(reply: &Reply, tools: &[ToolSpec]) -> Vec<Action> {
 /// The action for a call that the cell `parent` makes.
 pub fn inner_action(parent: EventId, step: u64, tool: &ToolSpec, arguments: &Value) -> Action {
     let converted = arguments::parse(&arguments.to_string(), &tool.parameters);
-    let mut action = Action::new(step, 0, &tool.name, converted.clone().unwrap_or_default());
+    let mut action = labelled(Action::new(step, 0, &tool.name, converted.clone().unwrap_or_default()));
     (action.parent, action.invalid) =
         (Some(parent), converted.err().map(|why| format!("The arguments {why}.")));
+    action
+}
+
+/// A tool's own name, and those that other agents have for it.
+pub fn names_of(tool: &str) -> impl Iterator<Item = &str> {
+    [tool]
+        .into_iter()
+        .chain(ALIASES.into_iter().filter(move |(_, ours)| *ours == tool).map(|(alias, _)| alias))
+}
+
+/// Invites the model to say how risky its calls of `tool` are.
+pub fn ask_for_label(tool: &mut ToolSpec) {
+    tool.parameters["properties"][LABEL] = json!({
+        "type": "string",
+        "enum": ["LOW", "MEDIUM", "HIGH"],
+        "description": "HIGH has the user asked first.",
+    });
+}
+
+/// Moves the model's label from the arguments onto the action.
+fn labelled(mut action: Action) -> Action {
+    let word = action.arguments[LABEL].as_str().map(|word| Value::from(word.trim().to_lowercase()));
+    action.label = word.and_then(|word| serde_json::from_value(word).ok());
+    if let (Some(_), Some(arguments)) = (action.label, action.arguments.as_object_mut()) {
+        arguments.shift_remove(LABEL);
+    }
     action
 }
 

@@ -1,5 +1,6 @@
 //! The kinds of delegate. Each is Markdown: settings in YAML between `---` lines, and then its instructions.
 
+use ironhand_events::Risk;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -36,6 +37,10 @@ pub struct AgentType {
     pub tools: Option<Vec<String>>,
     pub is_read_only: bool,
     pub max_steps: Option<u64>,
+    /// The least risk that the user is asked about, where that is stricter than their own policy.
+    pub asks_from: Option<Risk>,
+    /// The skills that it starts with.
+    pub skills: Vec<String>,
     /// Its settings that have no effect here.
     pub unsupported: Vec<&'static str>,
 }
@@ -49,14 +54,14 @@ struct Frontmatter {
     tools: Option<Names>,
     read_only: bool,
     max_iteration_per_run: Option<u64>,
-    skills: Option<IgnoredAny>,
+    skills: Option<Names>,
     mcp_servers: Option<IgnoredAny>,
     hooks: Option<IgnoredAny>,
     permission_mode: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a list of tools' names")]
+#[serde(untagged, expecting = "a list of names")]
 enum Names {
     List(Vec<String>),
     Line(String),
@@ -73,31 +78,28 @@ impl AgentType {
             return Err("is empty".into());
         }
         let text = text.replace("\r\n", "\n");
-        let (yaml, body) = split(text.trim_start())?;
-        let front: Option<Frontmatter> = serde_saphyr::from_str(yaml).map_err(|error| {
-            format!(
-                "has settings that cannot be read: {}",
-                error.to_string().lines().next().unwrap_or_default()
-            )
-        })?;
-        let front = front.unwrap_or_default();
-        if front.permission_mode.as_deref().is_some_and(|mode| mode != "never_confirm") {
-            return Err("asks for confirmations, which delegates cannot get".into());
-        }
+        let (front, body): (Frontmatter, _) = crate::frontmatter::parse(&text)?;
+        let asks_from = match front.permission_mode.as_deref() {
+            None | Some("never_confirm") => None,
+            Some("confirm_risky") => Some(Risk::Unknown),
+            Some("always_confirm") => Some(Risk::Low),
+            Some(_) => {
+                return Err(
+                    "needs never_confirm, confirm_risky or always_confirm as its `permission_mode`".into()
+                );
+            }
+        };
         let name = front.name.as_deref().unwrap_or(stem).trim();
         if !(1..=64).contains(&name.len()) || name.contains(char::is_control) {
             return Err("needs a `name` of one short line".into());
         }
-        let written: Option<Vec<String>> = front.tools.map(|names| match names {
-            Names::List(names) => names,
-            Names::Line(line) => line.split(',').map(String::from).collect(),
-        });
+        let written = front.tools.map(Names::into_list);
         // `Read` is our editor, which can also write.
         let only_reads = |name: &String| READING_TOOLS.contains(&name.trim().to_lowercase().as_str());
         let is_read_only =
             front.read_only || written.as_ref().is_some_and(|names| names.iter().all(only_reads));
         let tools = written.map(|names| names.iter().map(|name| tool_name(name)).collect());
-        let others = [("skills", front.skills), ("mcp_servers", front.mcp_servers), ("hooks", front.hooks)];
+        let others = [("mcp_servers", front.mcp_servers), ("hooks", front.hooks)];
         Ok(Self {
             name: name.into(),
             description: front
@@ -110,6 +112,8 @@ impl AgentType {
             model: front.model.filter(|model| model != "inherit"),
             tools,
             is_read_only,
+            asks_from,
+            skills: front.skills.map(Names::into_list).unwrap_or_default(),
             max_steps: front.max_iteration_per_run.filter(|&steps| steps > 0),
             unsupported: others.into_iter().filter_map(|(key, value)| value.map(|_| key)).collect(),
         })
@@ -127,14 +131,13 @@ impl AgentType {
     }
 }
 
-fn split(text: &str) -> Result<(&str, &str), String> {
-    let is_rule = |line: &str| line.trim_end() == "---";
-    let Some((_, rest)) = text.split_once('\n').filter(|(first, _)| is_rule(first)) else {
-        return Ok(("", text));
-    };
-    let yaml: usize = rest.split_inclusive('\n').take_while(|line| !is_rule(line)).map(str::len).sum();
-    let body = rest[yaml..].strip_prefix("---").ok_or("has no `---` line after its settings")?;
-    Ok((&rest[..yaml], body))
+impl Names {
+    fn into_list(self) -> Vec<String> {
+        match self {
+            Self::List(names) => names,
+            Self::Line(line) => line.split(',').map(|name| name.trim().into()).collect(),
+        }
+    }
 }
 
 fn tool_name(name: &str) -> String {
@@ -167,8 +170,8 @@ mod tests {
         for (text, says) in [
             ("\n", "is empty"),
             ("---\nname: a", "no `---` line"),
-            ("---\ntools: [a\n---\n", "cannot be read"),
-            ("---\npermission_mode: always_confirm\n---\n", "confirmations"),
+            ("---\nname: a\ntools: [a\n---\n", "cannot be read: line 3"),
+            ("---\npermission_mode: sometimes\n---\n", "always_confirm"),
         ] {
             assert!(AgentType::parse("x", text).unwrap_err().contains(says), "{text}");
         }

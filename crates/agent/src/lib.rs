@@ -6,6 +6,7 @@ mod actions;
 pub mod agent_types;
 mod arguments;
 pub mod condense;
+pub mod frontmatter;
 pub mod judge;
 mod next;
 mod prompts;
@@ -19,11 +20,11 @@ use std::sync::Arc;
 
 use ironhand_events::{Content, Request, State, Turn};
 
-pub use self::actions::{actions, inner_action};
+pub use self::actions::{actions, ask_for_label, inner_action, names_of};
 pub use self::next::{Next, next};
 use self::prompts::Prompt;
-pub use self::prompts::{PromptError, Prompts, Surroundings};
-pub use self::recovery::{DELEGATING_TOOL, recover, skip_open_actions};
+pub use self::prompts::{Passage, PromptError, Prompts, Surroundings};
+pub use self::recovery::{DELEGATING_TOOL, close_cell, recover, skip_open_actions};
 pub use self::stuck::StuckSettings;
 
 /// What to ask the model next.

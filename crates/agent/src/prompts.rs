@@ -19,6 +19,22 @@ pub struct Surroundings {
     pub verify: Option<String>,
     /// A delegate's own instructions.
     pub role: Option<String>,
+    /// Whether a person can answer questions.
+    pub attended: bool,
+    /// The names of the variables that hold secrets.
+    pub secrets: Vec<String>,
+    /// What the user and the project always want known, each with its source.
+    pub instructions: Vec<Passage>,
+    /// The descriptions of the skills that the model can load, by name.
+    pub skills: Vec<Passage>,
+    /// The agent's own, from earlier conversations.
+    pub notes: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Passage {
+    pub name: String,
+    pub text: String,
 }
 
 /// Something to say to a model, with the variables that are its own.
@@ -26,6 +42,7 @@ pub struct Surroundings {
 #[serde(untagged)]
 pub(crate) enum Prompt<'a> {
     System {},
+    Plan {},
     TextActions {},
     CodeActions {},
     EmptyReply {},
@@ -43,8 +60,9 @@ pub(crate) enum Prompt<'a> {
 
 impl Prompt<'_> {
     /// One of each, to try users' templates on.
-    const SAMPLES: [Prompt<'static>; 14] = [
+    const SAMPLES: [Prompt<'static>; 15] = [
         Prompt::System {},
+        Prompt::Plan {},
         Prompt::TextActions {},
         Prompt::CodeActions {},
         Prompt::EmptyReply {},
@@ -69,6 +87,7 @@ impl Prompt<'_> {
         }
         match self {
             Self::System {} => file!("system.md"),
+            Self::Plan {} => file!("plan.md"),
             Self::TextActions {} => file!("text_actions.md"),
             Self::CodeActions {} => file!("code_actions.md"),
             Self::EmptyReply {} => file!("empty_reply.md"),
@@ -143,6 +162,11 @@ impl Prompts {
     /// It has every tool, whether or not that is on offer yet.
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// The system prompt in plan mode.
+    pub fn for_planning(&self) -> Result<String, PromptError> {
+        Ok(format!("{}\n\n{}", self.setup.system_prompt, self.render(Prompt::Plan {})?))
     }
 
     pub(crate) fn render(&self, prompt: Prompt<'_>) -> Result<String, PromptError> {

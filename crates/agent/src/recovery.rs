@@ -7,12 +7,19 @@ pub const DELEGATING_TOOL: &str = "task";
 
 /// Results for the actions that must not run after a crash. A started action never runs again, nor do those
 /// behind it, which may depend on it. Nor does any when `log_is_damaged`, since its start may have been lost.
+///
+/// A delegate goes on. So that its report can be told, a cell that was waiting for one stays open until then.
 pub fn recover(state: &State, log_is_damaged: bool) -> Vec<ActionResult> {
-    let can_go_on = |open: &OpenAction| {
-        !log_is_damaged && open.started && open.action.tool == DELEGATING_TOOL && open.action.parent.is_none()
-    };
-    let others = || state.open_actions.iter().filter(|(_, open)| !can_go_on(open));
-    if !log_is_damaged && others().all(|(_, open)| !open.started) {
+    let is_delegate =
+        |open: &OpenAction| !log_is_damaged && open.started && open.action.tool == DELEGATING_TOOL;
+    let cells: Vec<_> = state
+        .open_actions
+        .values()
+        .filter(|open| is_delegate(open))
+        .filter_map(|open| open.action.parent)
+        .collect();
+    let others = || state.open_actions.iter().filter(|(id, open)| !is_delegate(open) && !cells.contains(id));
+    if !log_is_damaged && cells.is_empty() && others().all(|(_, open)| !open.started) {
         return Vec::new();
     }
     others()
@@ -22,13 +29,18 @@ pub fn recover(state: &State, log_is_damaged: bool) -> Vec<ActionResult> {
         .collect()
 }
 
-/// Results for the actions that were still open when the run was interrupted.
-pub fn skip_open_actions(state: &State) -> Vec<ActionResult> {
-    state
-        .open_actions
-        .iter()
-        .map(|(&action, open)| close(action, open.started, "the run was interrupted"))
-        .collect()
+/// The result of a cell that a crash ended, once the task that it was waiting for has given `report`.
+pub fn close_cell(cell: EventId, report: &str) -> ActionResult {
+    let mut result = close(cell, true, "");
+    result
+        .content
+        .push(Content::text(format!("The task that it was waiting for went on, and gave this:\n{report}")));
+    result
+}
+
+/// Results for all the open actions. `why` completes "Not run, because ...".
+pub fn skip_open_actions(state: &State, why: &str) -> Vec<ActionResult> {
+    state.open_actions.iter().map(|(&action, open)| close(action, open.started, why)).collect()
 }
 
 fn close(action: EventId, may_have_started: bool, why_not_run: &str) -> ActionResult {

@@ -176,6 +176,9 @@ pub struct Setup {
     /// The tools and sets that the user chose, if not all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen_tools: Option<Vec<String>>,
+    /// When to ask before an action runs, if the user chose that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirm: Option<String>,
     /// The command that has to pass before the agent may finish.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<String>,

@@ -9,9 +9,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value;
 
 use crate::{
-    Action, ActionResult, Approval, Content, Decision, Details, Event, EventId, EventKind, Exchange,
-    ModelSpec, Origin, Outcome, Reply, RewindParts, RewindTarget, Rewound, Setup, Status, Stop, StopReason,
-    ToolResult, Totals, Turn, View, WorkspaceInfo,
+    Action, ActionResult, Approval, Condensation, Content, Decision, Details, Event, EventId, EventKind,
+    Exchange, ModelSpec, Origin, Outcome, Reply, RewindParts, RewindTarget, Rewound, Setup, Status, Stop,
+    StopReason, ToolResult, Totals, Turn, View, WorkspaceInfo,
 };
 
 /// How many finished actions are remembered, to notice repetition.
@@ -38,6 +38,8 @@ pub struct State {
     /// The latest request that the present model counted.
     pub last_request: Option<Measure>,
     pub wants_condensing: bool,
+    /// The last step whose results condensing has touched.
+    pub condensed_through: u64,
     /// Messages that wait for the results of the current step.
     pub queued: BTreeMap<EventId, Vec<Content>>,
     /// Actions without a result, oldest first.
@@ -148,6 +150,9 @@ impl State {
             EventKind::CondensationRequested => self.wants_condensing = true,
             EventKind::Condensed(condensation) => {
                 self.wants_condensing = false;
+                let (Condensation::Cleared { through_step, .. }
+                | Condensation::Summarised { through_step, .. }) = condensation;
+                self.condensed_through = self.condensed_through.max(*through_step);
                 self.view.condense(condensation);
             }
             EventKind::Reply(reply) => self.take_reply(reply),

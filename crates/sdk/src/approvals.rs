@@ -1,5 +1,6 @@
 //! When the user is asked before an action runs.
 
+use ironhand_events::Risk;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,27 @@ pub(crate) enum Policy {
     Never,
     Risky,
     Always,
+}
+
+impl Policy {
+    const ALL: [(Self, &str); 3] = [(Self::Never, "never"), (Self::Risky, "risky"), (Self::Always, "always")];
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|(_, own)| *own == name).map(|(policy, _)| policy)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// The least risk that the user is asked about.
+    pub(crate) fn asks_from(self) -> Option<Risk> {
+        match self {
+            Self::Never => None,
+            Self::Risky => Some(Risk::Unknown),
+            Self::Always => Some(Risk::Low),
+        }
+    }
 }
 
 /// Rules such as `terminal(git push *)`, which hold under every policy.

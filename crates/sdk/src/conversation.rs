@@ -7,10 +7,13 @@ mod attempts;
 mod builder;
 pub(crate) mod checkpoints;
 mod delegate;
+mod desk;
 pub(crate) mod fork;
 mod gate;
 pub(crate) mod glance;
+mod ground;
 pub(crate) mod journal;
+mod outside;
 mod prompt_files;
 mod purse;
 mod replay;
@@ -24,23 +27,26 @@ mod subscription;
 mod toolbox;
 mod verify;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
-use ironhand_events::{Action, Approval, Content, Decision, EventId, EventKind, Spending, Status};
+use ironhand_events::{Action, Approval, BlobId, Content, Decision, EventId, EventKind, Spending, Status};
 use ironhand_llm::Model;
-use ironhand_tools::Masker;
+use ironhand_tools::{Masker, picture};
+use ironhand_workspace::Workspace;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
 pub use self::attempts::{Attempt, Attempts, AttemptsReport};
 pub use self::builder::Builder;
+use self::desk::Desk;
 pub use self::fork::Fork;
-use self::journal::Journal;
+use self::journal::{Entry, Journal};
 pub use self::replay::{Difference, Replay};
 pub use self::report::Report;
 pub use self::rewind::{Rewind, RewindReport};
 use self::runner::{Controls, Runner};
 pub use self::subscription::{Subscription, Update};
 use crate::config::Providers;
+use crate::knowledge::Knowledge;
 use crate::{Config, Error, ErrorKind, Result, lock};
 
 /// An agent at work in one workspace.
@@ -64,6 +70,9 @@ struct Shared {
     /// Those of the current run.
     controls: Mutex<Controls>,
     opened_at: EventId,
+    desk: Arc<Desk>,
+    knowledge: Arc<Knowledge>,
+    workspace: Weak<Workspace>,
 }
 
 impl Conversation {
@@ -99,9 +108,16 @@ impl Conversation {
         open.map(|(&id, (approval, _))| (id, approval.clone())).collect()
     }
 
-    /// Answers a question. An [attended](Builder::attended) run goes on at once; otherwise the next run does.
-    pub async fn decide(&self, request: EventId, decision: Decision) -> Result<()> {
-        self.record(EventKind::ApprovalDecided { request, decision }).await.map(drop)
+    /// Answers a question. A run that [waits](Builder::wait_for_approvals) goes on at once, and otherwise the next
+    /// run does. An approval lasts only until the conversation is closed.
+    pub async fn decide(&self, request: EventId, mut decision: Decision) -> Result<()> {
+        if let Decision::Reject { reason: Some(reason) } = &mut decision {
+            self.shared.masker.mask_in_place(reason);
+        }
+        let (desk, journal) = (self.shared.desk.clone(), self.journal.clone());
+        tokio::spawn(async move { desk.decide(&journal, request, decision).await })
+            .await
+            .map_err(Error::internal)?
     }
 
     /// Whether it is in plan mode, where the workspace is read-only.
@@ -110,25 +126,44 @@ impl Conversation {
     }
 
     /// Enters or leaves plan mode, between runs. The sandbox is started again, which ends its processes.
-    pub async fn set_planning(&self, _is_planning: bool) -> Result<()> {
-        Err(Error::config("plan mode is not built yet"))
+    pub async fn set_planning(&self, is_planning: bool) -> Result<()> {
+        let work = self.with_runner(false, async move |mut runner, _| runner.set_planning(is_planning).await);
+        work.await.ok_or_else(already_running)?
     }
 
     /// The user's and the project's skills, as commands for [`send`](Self::send).
     pub fn slash_commands(&self) -> Vec<crate::SlashCommand> {
-        Vec::new()
+        self.shared.knowledge.commands()
     }
 
     /// Says something to the agent, and returns once that is recorded.
     ///
     /// During a run, the agent hears it after the results of the current step.
     pub async fn send(&self, message: impl Into<String>) -> Result<EventId> {
+        self.send_with_images(message, Vec::new()).await
+    }
+
+    /// Like [`send`](Self::send), with PNG, JPEG, GIF or WebP images. Large ones are scaled down.
+    pub async fn send_with_images(
+        &self,
+        message: impl Into<String>,
+        images: Vec<Vec<u8>>,
+    ) -> Result<EventId> {
         let mut text = message.into();
-        if text.trim().is_empty() {
+        if text.trim().is_empty() && images.is_empty() {
             return Err(Error::config("the message is empty"));
         }
         self.shared.masker.mask_in_place(&mut text);
-        self.record(EventKind::UserMessage { content: vec![Content::text(text)] }).await
+        let (mut content, mut blobs) =
+            (Vec::from_iter((!text.trim().is_empty()).then(|| Content::text(text))), Vec::new());
+        for bytes in images {
+            let image = picture::fit(bytes)
+                .map_err(|why| Error::config(format!("an image cannot be sent: {why}")))?;
+            let blob = BlobId::of(&image.bytes);
+            content.push(Content::Image { media_type: image.media_type.into(), blob: blob.clone() });
+            blobs.push((blob, image.bytes));
+        }
+        self.journal.append_surely(Entry { events: vec![EventKind::UserMessage { content }], blobs }).await
     }
 
     /// Changes the agent's model, from the next request on. `name` is a profile, or `provider/name`.
@@ -152,7 +187,7 @@ impl Conversation {
     ///
     /// When history goes back, the sandbox's processes are ended.
     pub async fn rewind(&self, rewind: Rewind) -> Result<RewindReport> {
-        let work = self.with_runner(false, async move |mut runner, _| runner.site.rewind(rewind).await);
+        let work = self.with_runner(false, async move |mut runner, _| runner.rewind(rewind).await);
         work.await.ok_or_else(already_running)?
     }
 
@@ -201,10 +236,8 @@ impl Conversation {
         let _ = closing.await;
     }
 
-    /// In a task of its own, so that dropping this future cannot leave the write half done.
     async fn record(&self, event: EventKind) -> Result<EventId> {
-        let journal = self.journal.clone();
-        tokio::spawn(async move { journal.append([event]).await }).await.map_err(Error::internal)?
+        self.journal.append_surely(Entry::of([event])).await
     }
 
     async fn drive(&self, single_step: bool) -> Result<Report> {

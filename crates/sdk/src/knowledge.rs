@@ -1,7 +1,17 @@
 //! What the agent is told about a project: instructions, skills and its own notes.
 
+mod find;
+mod library;
+mod notes;
+mod skill;
+mod tool;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::library::{Knowledge, Remark};
+pub(crate) use self::notes::{NOTES_TOOL, Notes};
+pub(crate) use self::tool::{SKILL_TOOL, SkillTool};
 
 /// Instructions, skills and notes.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -23,11 +23,14 @@ mod copies;
 mod doctor;
 mod error;
 mod history;
+pub mod hooks;
+mod host;
 mod knowledge;
 mod log;
 pub mod mcp;
 mod sandbox;
 pub mod secrets;
+mod source;
 
 pub use async_trait::async_trait;
 pub use ironhand_tools::project::TestParser;

@@ -28,11 +28,11 @@ impl Log {
         let may_have_lost_a_start =
             state.open_actions.keys().next().is_some_and(|&first| self.last_lost > Some(first));
         let mut events: Vec<_> = self.loss.clone().into_iter().map(warning).collect();
+        let results = ironhand_agent::recover(state, may_have_lost_a_start);
+        let was_cut_off = state.status == Status::WaitingForConfirmation && !results.is_empty();
+        events.extend(results.into_iter().map(EventKind::ActionResult));
         events.extend(
-            ironhand_agent::recover(state, may_have_lost_a_start).into_iter().map(EventKind::ActionResult),
-        );
-        events.extend(
-            (state.status == Status::Running)
+            (state.status == Status::Running || was_cut_off)
                 .then(|| status(Status::Paused, Some(StopReason::Crashed), None)),
         );
         events

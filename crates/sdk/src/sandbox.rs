@@ -40,11 +40,12 @@ pub(crate) struct Place {
     pub copy: Option<PathBuf>,
     /// What an earlier process found to hold a key, which this one may not know.
     pub hidden: Vec<PathBuf>,
+    pub read_only: bool,
 }
 
 impl Place {
     pub(crate) fn at(directory: &Path) -> Result<Self> {
-        Ok(Self { root: resolve_directory(directory)?, copy: None, hidden: Vec::new() })
+        Ok(Self { root: resolve_directory(directory)?, copy: None, hidden: Vec::new(), read_only: false })
     }
 
     /// Where a conversation last worked.
@@ -58,12 +59,23 @@ impl Place {
         })
     }
 
+    /// The directory whose files change.
+    pub(crate) fn directory(&self) -> &Path {
+        self.copy.as_ref().unwrap_or(&self.root)
+    }
+
+    /// Where Ironhand keeps what belongs to the project and to no one conversation.
+    pub(crate) fn own_folder(&self, config: &Config) -> PathBuf {
+        config.folders.data.join("projects").join(ironhand_workspace::project_name(&self.root))
+    }
+
     pub(crate) fn describe(&self, workspace: &Workspace) -> WorkspaceInfo {
         let (description, text) =
             (workspace.description(), |path: &Path| path.to_string_lossy().into_owned());
         let mut info = WorkspaceInfo::default();
         (info.directory, info.backend) = (text(&description.directory), description.backend.clone());
         (info.confinement, info.network) = (description.confinement.clone(), description.network);
+        info.read_only = description.read_only;
         info.hidden = description.hidden.iter().map(|path| text(path)).collect();
         info.copy_of = self.copy.is_some().then(|| text(&self.root));
         info.seen_at = (description.root != description.directory).then(|| text(&description.root));
@@ -88,7 +100,7 @@ pub(crate) async fn open(
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),
         passed: config.passed_secrets(),
-        read_only: config.settings.plan,
+        read_only: place.read_only,
         private: folders.private(),
         homes: folders.homes(),
         temp: folders.temp(conversation),

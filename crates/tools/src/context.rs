@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use ironhand_events::{BlobId, Content, EventId, ToolSpec, View};
@@ -61,6 +62,14 @@ pub trait Host: Send + Sync {
     async fn call_tool(&self, name: &str, _arguments: Value) -> Result<ToolOutput, ToolError> {
         Err(ToolError::new(format!("There is no tool named `{name}`.")))
     }
+
+    /// How long the conversation has waited for the user's approvals so far.
+    fn time_held(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Leaves this action without a result, to go on in a later run, if that is possible.
+    fn hold(&self) {}
 
     /// The history, with nothing condensed.
     async fn whole_view(&self) -> Result<View, ToolError>;

@@ -14,6 +14,7 @@ mod files;
 mod lines;
 mod nearest;
 mod patch;
+mod preview;
 mod record;
 mod secrets;
 mod syntax;
@@ -22,7 +23,7 @@ mod tests;
 mod view;
 
 use async_trait::async_trait;
-use ironhand_events::ToolSpec;
+use ironhand_events::{Subject, ToolSpec};
 use serde_json::Value;
 
 use self::arguments::{Args, Request};
@@ -44,16 +45,26 @@ impl Tool for FileEditor {
         arguments["command"] == "view"
     }
 
+    async fn preview(&self, arguments: Value, context: Context) -> Result<Option<Subject>, ToolError> {
+        let arguments: Args = parse_arguments(arguments)?;
+        let file =
+            preview::of_request(&Target { context: &context, path: &arguments.path }, request(&arguments)?)
+                .await?;
+        Ok(file.map(|file| Subject::Edit { files: vec![file] }))
+    }
+
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
         let arguments: Args = parse_arguments(arguments)?;
-        let request =
-            arguments.request().map_err(|problem| ToolError::new(problem + " Nothing was done."))?;
         let target = Target { context: &context, path: &arguments.path };
-        match request {
+        match request(&arguments)? {
             Request::View(range) => view::view(&target, range).await,
             Request::Create(text) => change::create(&target, text).await,
             Request::Edit(edit) => change::edit(&target, edit).await,
             Request::Undo => change::undo(&target).await,
         }
     }
+}
+
+fn request(arguments: &Args) -> Result<Request<'_>, ToolError> {
+    arguments.request().map_err(|problem| ToolError::new(problem + " Nothing was done."))
 }

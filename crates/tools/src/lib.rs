@@ -9,7 +9,7 @@ mod basic;
 mod context;
 mod editor;
 mod mask;
-mod picture;
+pub mod picture;
 pub mod project;
 mod python;
 mod recall;

@@ -15,7 +15,7 @@ const MAX_BYTES: usize = 3_750_000;
 const MAX_SIDE: usize = 2_000;
 const JPEG_QUALITY: u8 = 80;
 
-pub(crate) struct Picture {
+pub struct Picture {
     pub media_type: &'static str,
     pub bytes: Vec<u8>,
     pub size: (usize, usize),
@@ -35,7 +35,7 @@ pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// An image within the limits keeps its bytes. The error completes "It cannot be shown: ...".
-pub(crate) fn fit(bytes: Vec<u8>) -> Result<Picture, String> {
+pub fn fit(bytes: Vec<u8>) -> Result<Picture, String> {
     let media_type = media_type(&bytes).ok_or("it is not a PNG, JPEG, GIF or WebP image.")?;
     let size = imagesize::blob_size(&bytes).ok().filter(|_| is_complete(media_type, &bytes));
     let Some(ImageSize { width: width @ 1.., height: height @ 1.. }) = size else {

@@ -25,6 +25,6 @@ pub fn tools(parsers: &[Arc<dyn TestParser>]) -> Vec<Arc<dyn Tool>> {
 }
 
 /// `text` as one word of a bash command, whatever it holds.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ironhand_events::{Content, Outcome, ToolSpec, text_of};
+use ironhand_events::{Content, Outcome, Subject, ToolSpec, text_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -48,6 +48,10 @@ struct Arguments {
 impl Tool for Python {
     fn spec(&self) -> ToolSpec {
         spec_of::<Arguments>(NAME, include_str!("../prompts/python.md"))
+    }
+
+    async fn preview(&self, arguments: Value, _: Context) -> Result<Option<Subject>, ToolError> {
+        Ok(Some(Subject::Code { code: parse_arguments::<Arguments>(arguments)?.code }))
     }
 
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
@@ -124,7 +128,7 @@ impl Cell<'_> {
     async fn follow(&mut self, kernel: &mut Kernel) -> (Outcome, bool) {
         let interrupt = self.context.host().interrupt();
         let (mut deadline, mut stopped) = (Instant::now() + self.timeout, None::<(Outcome, String)>);
-        let last_call = deadline;
+        let (last_call, held_before) = (deadline, self.context.host().time_held());
         loop {
             let piece = tokio::select! {
                 biased;
@@ -151,7 +155,8 @@ impl Cell<'_> {
                     }
                 }
                 Some(Piece::Message(Message::Call { call, number }))
-                    if stopped.is_none() && Instant::now() < last_call =>
+                    if stopped.is_none()
+                        && Instant::now() < last_call + (self.context.host().time_held() - held_before) =>
                 {
                     // A call has its own timeout, and the cell gets to use its result. Only no new one starts.
                     let started = Instant::now();

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use ironhand_events::{Content, Details, Outcome, ToolSpec};
+use ironhand_events::{Content, Details, Outcome, Subject, ToolSpec};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -22,6 +22,12 @@ pub trait Tool: Send + Sync {
     /// Whether this call changes nothing. Such calls run in parallel, and are open to read-only agents.
     fn is_read_only(&self, _arguments: &Value) -> bool {
         false
+    }
+
+    /// Exactly what the call would do, for a user who is asked to approve it. `None` shows its arguments.
+    #[doc(hidden)]
+    async fn preview(&self, _arguments: Value, _context: Context) -> Result<Option<Subject>, ToolError> {
+        Ok(None)
     }
 
     /// Carries out one call. The future is dropped soon after the user interrupts.

@@ -16,10 +16,24 @@ pub trait Backend: Send + Sync {
     /// Called again whenever the last executor has gone.
     async fn connect(&self) -> Result<Connection, OpenError>;
 
+    /// Changes what the next executor may reach.
+    fn change_reach(&self, _change: &Reach) -> Result<(), OpenError> {
+        Err(OpenError::no_sandbox(&self.description().backend))
+    }
+
     /// Warnings about changes since the last call that the sandbox could not prevent.
     fn audit(&self) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// A change to what commands may reach.
+#[derive(Debug, Clone)]
+pub enum Reach {
+    /// Whether they can write only in their temp and home folders.
+    ReadOnly(bool),
+    /// One more tree, by its real path.
+    Grant { path: PathBuf, write: bool },
 }
 
 /// A byte stream to an executor.
@@ -38,6 +52,8 @@ pub struct Description {
     /// What keeps commands in, such as `bubblewrap`. `None` is nothing.
     pub confinement: Option<String>,
     pub network: bool,
+    /// Whether commands can write only in their temp and home folders.
+    pub read_only: bool,
     /// The workspace, as commands see it.
     pub root: PathBuf,
     /// The workspace, as the user sees it.
@@ -70,6 +86,12 @@ pub enum OpenError {
 }
 
 impl OpenError {
+    pub(crate) fn no_sandbox(backend: &str) -> Self {
+        Self::Settings(format!(
+            "the `{backend}` workspace has no sandbox, so it cannot honour `--plan`; use `native`"
+        ))
+    }
+
     pub(crate) fn cannot_create(path: &Path, error: &io::Error) -> Self {
         Self::Unavailable(format!("{} could not be created: {error}", path.display()))
     }

@@ -13,7 +13,7 @@ use tokio::io::DuplexStream;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use crate::{Backend, Connection, Description, OpenError, Program};
+use crate::{Backend, Connection, Description, OpenError, Program, Reach};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const END_TIMEOUT: Duration = Duration::from_secs(2);
@@ -126,6 +126,16 @@ impl Workspace {
     /// Starts a program to talk to. The stream is its input and output.
     pub async fn start_program(&self, request: &ProcessStart) -> Result<(Program, DuplexStream), Failure> {
         Program::start(self.peer().await?, request).await
+    }
+
+    /// A sandbox cannot change while it runs, so this ends the executor and everything that it started.
+    pub async fn change_reach(&self, change: &Reach) -> Result<(), OpenError> {
+        let mut link = self.link.lock().await;
+        self.backend.change_reach(change)?;
+        if let Some(old) = link.take() {
+            old.close().await;
+        }
+        Ok(())
     }
 
     /// Ends the executor and everything that it started, and waits for that.

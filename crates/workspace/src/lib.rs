@@ -12,9 +12,10 @@ mod options;
 mod process;
 mod program;
 
-pub use backend::{Backend, Connection, Description, OpenError};
+pub use backend::{Backend, Connection, Description, OpenError, Reach};
 pub use client::{CommandOutput, Workspace};
 pub use ironhand_executor::protocol;
+pub use native::project_name;
 pub use options::{BackendKind, Mechanism, Options, SandboxSettings};
 pub use program::Program;
 
@@ -22,6 +23,7 @@ pub use program::Program;
 pub async fn open(options: &Options) -> Result<(Workspace, Vec<String>), OpenError> {
     match options.backend {
         BackendKind::Native => native::open(options).await,
+        BackendKind::Local if options.read_only => Err(OpenError::no_sandbox("local")),
         BackendKind::Local => local::open(options).await,
     }
 }

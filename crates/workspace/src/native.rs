@@ -13,21 +13,23 @@ mod tripwire;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use ironhand_executor::protocol::HomeEntry;
 use ironhand_executor::{LandlockSupport, Launch};
 
+pub use self::policy::project_name;
 use self::policy::{Access, Policy};
 use self::tripwire::Tripwire;
-use crate::{Backend, Connection, Description, Mechanism, OpenError, Options, Workspace, process};
+use crate::{Backend, Connection, Description, Mechanism, OpenError, Options, Reach, Workspace, process};
 
 struct Native {
-    options: Options,
-    policy: Arc<Policy>,
+    /// What the next executor gets.
+    terms: Mutex<(Arc<Options>, Arc<Policy>)>,
     enforcer: Enforcer,
     description: Description,
+    read_only_description: Description,
     tripwire: Tripwire,
     git_config: OnceLock<String>,
 }
@@ -137,9 +139,10 @@ async fn start(
     warnings: Vec<String>,
 ) -> Result<(Workspace, Vec<String>), String> {
     let tripwire = Tripwire::new(options.root.clone(), policy.repository.clone());
+    let denial_advice = "In plan mode, the sandbox allows writes only in $TMPDIR and its own $HOME.".into();
     let native = Native {
-        options: options.clone(),
-        policy: policy.clone(),
+        terms: Mutex::new((options.clone().into(), policy.clone())),
+        read_only_description: Description { read_only: true, denial_advice, ..description.clone() },
         enforcer,
         description,
         tripwire,
@@ -152,14 +155,34 @@ async fn start(
     ))
 }
 
+impl Native {
+    fn terms(&self) -> (Arc<Options>, Arc<Policy>) {
+        self.terms.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
 #[async_trait]
 impl Backend for Native {
     fn description(&self) -> &Description {
-        &self.description
+        if self.terms().0.read_only { &self.read_only_description } else { &self.description }
+    }
+
+    fn change_reach(&self, change: &Reach) -> Result<(), OpenError> {
+        let (options, policy) = self.terms();
+        let (mut options, mut policy) = (Options::clone(&options), Policy::clone(&policy));
+        // The rest of the policy stays as it was first worked out, since commands may have forged its sources since.
+        match change {
+            Reach::ReadOnly(is) => options.read_only = *is,
+            Reach::Grant { path, write } => policy.grant(&mut options, path, *write)?,
+        }
+        *self.terms.lock().unwrap_or_else(PoisonError::into_inner) = (options.into(), policy.into());
+        Ok(())
     }
 
     async fn connect(&self) -> Result<Connection, OpenError> {
-        let (options, policy) = (&self.options, &*self.policy);
+        let (options, policy) = self.terms();
+        let policy = if options.read_only { policy.without_writes().into() } else { policy };
+        let (options, policy) = (&*options, &*policy);
         let mut hello = options.hello(
             &self.description.root,
             environment::for_commands(options, &policy.home, &self.description.temp),

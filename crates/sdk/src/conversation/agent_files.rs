@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use ironhand_agent::agent_types::AgentType;
 use ironhand_workspace::Workspace;
-use ironhand_workspace::protocol::ListDirectory;
 
-use crate::{Config, decode_text};
+use crate::Config;
+use crate::source::{Source, user_home};
 
 const FOLDERS: [&str; 2] = [".agents/agents", ".openhands/agents"];
 const MOST_FILES: usize = 50;
-const LARGEST_FILE: u64 = 256 << 10;
 
 /// The first of each name wins: the project's, then the user's, then the built-in ones.
 pub(super) async fn load(
@@ -18,33 +17,26 @@ pub(super) async fn load(
     workspace: &Workspace,
     warnings: &mut Vec<String>,
 ) -> Vec<AgentType> {
+    let in_home = user_home(config).into_iter().flat_map(|home| FOLDERS.map(|folder| home.join(folder)));
+    let users =
+        [config.folders.config.join("agents")].into_iter().chain(in_home).map(|it| (Source::User, it));
+    let folders: Vec<(_, PathBuf)> = FOLDERS
+        .map(|it| (Source::Project(workspace), Path::new(it).into()))
+        .into_iter()
+        .chain(users)
+        .collect();
     let mut files = Vec::new();
-    for folder in FOLDERS.map(Path::new) {
-        let listing =
-            workspace.call(&ListDirectory { path: folder.into(), max_entries: MOST_FILES }, &[]).await;
-        let paths =
-            listing.into_iter().flat_map(|(listing, _)| listing.entries).map(|entry| folder.join(entry.name));
-        for path in paths.filter(|path| is_definition(path)) {
-            let bytes = workspace.read_file(&path, LARGEST_FILE).await;
-            files.push((path, bytes.map(|(_, bytes)| bytes).map_err(|failure| failure.to_string()), true));
+    for (source, folder) in folders {
+        let mut entries = source.list(&folder).await;
+        entries.retain(|entry| entry.is_definition());
+        entries.truncate(MOST_FILES);
+        for entry in entries {
+            files.push((source.text(&entry.path).await, entry.path, matches!(source, Source::Project(_))));
         }
-    }
-    let home = config.environment.get("HOME").map(Path::new).filter(|home| home.is_absolute());
-    let in_home = home.into_iter().flat_map(|home| FOLDERS.map(|folder| home.join(folder)));
-    for folder in [config.folders.config.join("agents")].into_iter().chain(in_home) {
-        let mut paths: Vec<PathBuf> =
-            std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        paths.sort();
-        let read =
-            |path: PathBuf| (path.clone(), std::fs::read(path).map_err(|error| error.to_string()), false);
-        files.extend(paths.into_iter().filter(|path| is_definition(path)).map(read));
     }
 
     let mut kinds = Vec::new();
-    for (path, bytes, is_projects) in files {
-        let text = bytes
-            .map_err(|why| format!("cannot be read: {why}"))
-            .and_then(|bytes| decode_text(&bytes).map_err(|why| why.to_string()));
+    for (text, path, is_projects) in files {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let mut kind = match text.and_then(|text| AgentType::parse(&stem, &config.masker().mask(&text))) {
             Ok(kind) => kind,
@@ -74,9 +66,4 @@ pub(super) async fn load(
     }
     let mut seen = std::collections::HashSet::new();
     kinds.into_iter().chain(AgentType::built_in()).filter(|kind| seen.insert(kind.name.clone())).collect()
-}
-
-fn is_definition(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.ends_with(".md") && name != "readme.md" && !name.starts_with('.')
 }

@@ -1,28 +1,30 @@
 //! Puts a conversation together from its parts, whether it is the user's or a delegate's.
 
 use std::path::Path;
-use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
+use ironhand_agent::Surroundings;
 use ironhand_agent::agent_types::AgentType;
-use ironhand_events::{EventId, EventKind, ModelSpec, Setup, State, Status, WorkspaceInfo};
+use ironhand_events::{EventId, EventKind, ModelSpec, Risk, Setup, State, Status, WorkspaceInfo};
 use ironhand_store::{Lease, Store, Summary};
-use ironhand_tools::{Tool, ToolSet};
-use ironhand_workspace::Workspace;
+use ironhand_tools::Tool;
 
 use super::ask::Asker;
 use super::delegate::Delegating;
+use super::desk::Audience;
 use super::gate::Gate;
+use super::ground::Ground;
 use super::journal::{Journal, warning};
-use super::purse::Purse;
 use super::roster::{Role, Roster};
-use super::runner::{Runner, offered_setup};
+use super::runner::{Runner, Session, offered_setup};
 use super::site::Site;
 use super::toolbox::{Supplies, Toolbox};
-use super::{Builder, Conversation, Shared, agent_files, prompt_files};
-use crate::mcp::{self, Servers};
-use crate::sandbox::Place;
+use super::{Conversation, Shared, outside, prompt_files};
+use crate::knowledge::{Notes, SkillTool};
 use crate::{Config, Error, Result, log};
+
+/// The tools whose calls the model is invited to rate.
+const RATED_TOOLS: [&str; 4] = ["terminal", "python", "file_editor", "apply_patch"];
 
 /// What there is to go on from. For a new conversation, nothing.
 pub(super) struct Past {
@@ -41,25 +43,17 @@ pub(super) struct Equipment {
     pub max_cost: Option<f64>,
 }
 
-/// What a conversation shares with all its delegates.
-pub(super) struct Ground {
-    pub builder: Builder,
-    pub config: Config,
-    pub workspace: Arc<Workspace>,
-    pub place: Place,
-    pub agent_types: Vec<AgentType>,
-    pub tasks_started: AtomicU32,
-    sets: Vec<ToolSet>,
-    purse: Option<Arc<Purse>>,
-}
-
 /// Whose conversation it is.
 pub(super) enum Rank {
-    User(Servers),
-    Delegate { kind: Box<AgentType>, depth: u8 },
+    User(Box<Session>),
+    Delegate { kind: Box<AgentType>, depth: u8, users_journal: Arc<Journal> },
 }
 
 impl Past {
+    pub(super) fn id(&self) -> &str {
+        self.lease.id()
+    }
+
     pub(super) async fn new(store: Store, id: &str, delegate_of: Option<String>) -> Result<Self> {
         let (lease, ()) = tokio::try_join!(store.lease(id), store.ensure_room())?;
         let first_events = vec![EventKind::Created { conversation: id.into(), delegate_of }];
@@ -80,61 +74,7 @@ impl Past {
     }
 }
 
-impl Builder {
-    /// Assembles a conversation of the user's, on a workspace of its own.
-    pub(super) async fn found(
-        self,
-        mut equipment: Equipment,
-        past: Past,
-        place: Place,
-        (workspace, mut warnings): (Workspace, Vec<String>),
-    ) -> Result<Conversation> {
-        let (workspace, config) = (Arc::new(workspace), &mut equipment.config);
-        let mut names = Toolbox::reserved_names(&config.settings);
-        names.extend(self.tools.iter().map(|tool| tool.spec().name));
-        let (servers, agent_types) = tokio::join!(
-            mcp::connect(config, &workspace, &names),
-            agent_files::load(config, &workspace, &mut warnings)
-        );
-        let mut servers = servers?;
-        warnings.append(&mut servers.warnings);
-
-        let sets = servers.sets.iter();
-        names.extend(
-            sets.flat_map(|set| set.tools.iter().map(|tool| tool.spec().name).chain([set.name.clone()])),
-        );
-        let unknown = config.settings.tools.iter().flatten().find(|name| !names.contains(name));
-        // A resumed conversation's own choice may name what has since gone.
-        if let Some(unknown) = unknown.filter(|_| config.is_set("tools")) {
-            servers.close().await;
-            return Err(Error::config(format!(
-                "there is no tool `{unknown}`; the tools are {}",
-                names.join(", ")
-            )));
-        }
-
-        let left =
-            equipment.max_cost.map(|most| Arc::new(Purse::new(most - past.state.totals.spent.known_cost)));
-        let (purse, sets, config) = (self.purse.clone().or(left), servers.sets.clone(), config.clone());
-        let ground = Ground {
-            builder: self,
-            config,
-            workspace,
-            place,
-            agent_types,
-            tasks_started: 0.into(),
-            sets,
-            purse,
-        };
-        Arc::new(ground).assemble(equipment, past, Rank::User(servers), warnings).await
-    }
-}
-
 impl Ground {
-    pub(super) fn has_budget(&self) -> bool {
-        self.purse.is_some()
-    }
-
     pub(super) async fn assemble(
         self: Arc<Self>,
         Equipment { config, mut roster, max_cost }: Equipment,
@@ -142,23 +82,28 @@ impl Ground {
         rank: Rank,
         mut warnings: Vec<String>,
     ) -> Result<Conversation> {
-        let (servers, kind, depth) = match rank {
-            Rank::User(servers) => (Some(servers), None, 0),
-            Rank::Delegate { kind, depth } => (None, Some(*kind), depth),
-        };
         let (journal, masker) = (Journal::new(store, lease, last_id, state), Arc::new(config.masker()));
+        let (session, kind, depth, users_journal) = match rank {
+            Rank::User(session) => (Some(*session), None, 0, journal.clone()),
+            Rank::Delegate { kind, depth, users_journal } => (None, Some(*kind), depth, users_journal),
+        };
         let (settings, model) = (&config.settings, roster.seat(Role::Agent).model.spec().clone());
+        let asks_from = kind.as_ref().map_or(self.policy().asks_from(), |kind| kind.asks_from);
         let delegating = (depth < settings.delegation.max_depth).then(|| {
-            Arc::new(Delegating { ground: self.clone(), parent: journal.clone(), depth: depth + 1 })
+            let (ground, parent, users_journal) = (self.clone(), journal.clone(), users_journal.clone());
+            Arc::new(Delegating { ground, parent, users_journal, asks_from, depth: depth + 1 })
                 as Arc<dyn Tool>
         });
-        let delegating = self.builder.stand_in_for_delegates.clone().or(delegating);
+        let mut more = Vec::from_iter(self.builder.stand_in_for_delegates.clone().or(delegating));
+        let briefing = self.briefing(kind.as_ref(), &mut more, &mut warnings);
+        let is_sandboxed = self.workspace.description().confinement.is_some();
         let tools = Toolbox::new(Supplies {
             settings,
             custom: &self.builder.tools,
             parsers: &self.builder.parsers,
             sets: &self.sets,
-            delegating,
+            outside: is_sandboxed.then(|| outside::tool_set(&config, self.host.clone(), !briefing.attended)),
+            more,
             model: &model.name,
             kind: kind.as_ref(),
         });
@@ -167,14 +112,17 @@ impl Ground {
                 "with `--actions code` the model acts through `python`, so that must be among the tools",
             ));
         }
-        let role = kind.as_ref().map(|kind| kind.instructions.clone());
-        let prompts =
-            Arc::new(prompt_files::load(&config, &self.workspace, tools.specs(), role, &mut warnings)?);
+        let mut specs = tools.specs();
+        let is_rated = |name: &str| asks_from == Some(Risk::Unknown) && RATED_TOOLS.contains(&name);
+        specs.iter_mut().filter(|spec| is_rated(&spec.name)).for_each(ironhand_agent::ask_for_label);
+        let prompts = Arc::new(prompt_files::load(&config, &self.workspace, specs, briefing, &mut warnings)?);
 
         let site = Site::new(&config, journal.clone(), &self.place, self.workspace.clone(), masker.clone());
         let (events, has_unrecorded_step) = {
             let state = journal.state();
-            let setup = offered_setup(&prompts, &tools, settings.tools.clone(), &state);
+            let mut setup = offered_setup(&prompts, &tools, site.info.read_only, &state)?;
+            (setup.chosen_tools, setup.confirm) =
+                (settings.tools.clone(), settings.confirm.map(|it| it.name().into()));
             let mut events = [first_events, announce(&state, site.info.clone(), model, setup)].concat();
             events.extend((max_cost != state.totals.max_cost).then_some(EventKind::Budget { max_cost }));
             if max_cost.is_some() && state.totals.spent.cost().is_none() {
@@ -182,7 +130,7 @@ impl Ground {
                     "The cost of some earlier calls is unknown, and does not count towards max_cost.".into(),
                 );
             }
-            (events, state.status == Status::Running)
+            (events, matches!(state.status, Status::Running | Status::WaitingForConfirmation))
         };
         journal.append(events.into_iter().chain(warnings.into_iter().map(warning))).await?;
 
@@ -207,6 +155,12 @@ impl Ground {
             shell: if kind.is_some() { journal.id().chars().take(8).collect() } else { "main".into() },
             is_read_only: kind.as_ref().is_some_and(|kind| kind.is_read_only),
             warned: Mutex::default(),
+            asks_from,
+            desk: self.desk.clone(),
+            users_journal,
+            hooks: self.hooks.clone(),
+            knowledge: self.knowledge.clone(),
+            remarks: Default::default(),
         };
         let runner = Runner {
             journal: journal.clone(),
@@ -214,7 +168,7 @@ impl Ground {
             asker,
             gate: Arc::new(gate),
             site,
-            servers,
+            session,
             masker: masker.clone(),
             verify: settings.verify.clone(),
             parsers: self.builder.parsers.clone(),
@@ -224,10 +178,53 @@ impl Ground {
             max_steps: kind.and_then(|kind| kind.max_steps).unwrap_or(u64::MAX).min(settings.max_steps()),
             max_time: settings.max_time.map(|limit| limit.0),
         };
-        let providers = self.builder.providers.clone();
-        let shared =
-            Shared { config, providers, masker, next_model, controls: Mutex::default(), opened_at: last_id };
+        let shared = Shared {
+            config,
+            providers: self.builder.providers.clone(),
+            masker,
+            next_model,
+            controls: Mutex::default(),
+            opened_at: last_id,
+            desk: self.desk.clone(),
+            knowledge: self.knowledge.clone(),
+            workspace: Arc::downgrade(&self.workspace),
+        };
         Ok(Conversation { journal, runner: Arc::new(Some(runner).into()), shared: Arc::new(shared) })
+    }
+
+    /// What an agent is told of the project. The tools that go with that are added to `tools`.
+    fn briefing(
+        &self,
+        kind: Option<&AgentType>,
+        tools: &mut Vec<Arc<dyn Tool>>,
+        warnings: &mut Vec<String>,
+    ) -> Surroundings {
+        let mut briefing = Surroundings {
+            role: kind.map(|kind| kind.instructions.clone()),
+            attended: kind.is_none() && self.desk.audience == Audience::Conversing,
+            instructions: self.knowledge.instructions.clone(),
+            skills: self.knowledge.listed(),
+            ..Surroundings::default()
+        };
+        for (kind, skill) in
+            kind.into_iter().flat_map(|kind| kind.skills.iter().map(|skill| (&kind.name, skill)))
+        {
+            match self.knowledge.passage(skill) {
+                Some(passage) => briefing.instructions.push(passage),
+                None => {
+                    warnings.push(format!("The agent `{kind}` names the skill `{skill}`, and there is none."))
+                }
+            }
+        }
+        if !briefing.skills.is_empty() {
+            tools.push(Arc::new(SkillTool(self.knowledge.clone())));
+        }
+        if self.config.settings.knowledge.notes {
+            let notes = Notes(self.place.own_folder(&self.config).join("notes.md"));
+            briefing.notes = notes.read(warnings).map(|text| self.config.masker().mask(&text).into());
+            tools.extend(kind.is_none().then(|| Arc::new(notes) as Arc<dyn Tool>));
+        }
+        briefing
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ironhand_events::{Choice, EventKind, State};
 
+use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
 use super::{Builder, Conversation, Report};
@@ -63,7 +64,8 @@ impl Builder {
     ///
     /// They take the models in the setting `attempts.models` in turn, and share `max_cost`.
     pub async fn attempts(mut self, count: usize) -> Result<Attempts> {
-        let (config, place) = (self.settings()?, self.place()?);
+        let config = self.settings()?;
+        let place = self.place(&config)?;
         let problem = match &config.settings {
             _ if !(1..=MOST_ATTEMPTS).contains(&count) => {
                 Some(format!("there can be 1 to {MOST_ATTEMPTS} attempts"))
@@ -77,6 +79,8 @@ impl Builder {
             _ => None,
         };
         problem.map_or(Ok(()), |problem| Err(Error::config(problem)))?;
+        // An attempt that waited could not be compared with the others.
+        self.audience = Audience::Nobody;
         self.purse = config
             .settings
             .max_cost

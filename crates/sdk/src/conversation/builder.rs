@@ -12,11 +12,14 @@ use ironhand_tools::project::TestParser;
 
 use super::Conversation;
 use super::assembly::{Equipment, Past};
+use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
 use super::roster::{Roster, require_prices};
 use super::toolbox::check_custom;
+use crate::approvals::Policy;
 use crate::config::Providers;
+use crate::hooks::{Closure, Input, Point, Verdict};
 use crate::sandbox::{self, Place};
 use crate::{Config, Error, Result, copies, log};
 
@@ -36,11 +39,12 @@ pub struct Builder {
     /// Answers `task` in place of a delegate.
     pub(super) stand_in_for_delegates: Option<Arc<dyn Tool>>,
     pub(super) purse: Option<Arc<Purse>>,
-    pub(super) is_attended: bool,
+    pub(super) audience: Audience,
+    pub(super) hooks: Vec<(Point, Closure)>,
 }
 
 impl Builder {
-    /// The settings. The default is [`Config::load`].
+    /// The settings. The default is [`Config::load_in`] the directory.
     pub fn config(self, config: Config) -> Self {
         Self { config: Some(config), ..self }
     }
@@ -80,10 +84,25 @@ impl Builder {
         Self { condenser: Some(Arc::new(condenser)), ..self }
     }
 
-    /// Says that a person follows the conversation. A run then waits for [`Conversation::decide`], where it would
-    /// otherwise end as waiting for confirmation, and the model is told that it can ask questions.
+    /// Runs `hook` at this point, before any hook from a file. See [`hooks`](crate::hooks).
+    pub fn hook<F: Future<Output = Verdict> + Send + 'static>(
+        mut self,
+        point: Point,
+        hook: impl Fn(Input) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.push((point, Arc::new(move |input| Box::pin(hook(input)))));
+        self
+    }
+
+    /// Has a run wait for [`Conversation::decide`], where it would otherwise end as waiting for confirmation.
+    pub fn wait_for_approvals(self) -> Self {
+        Self { audience: self.audience.max(Audience::Approving), ..self }
+    }
+
+    /// Says that a person follows the conversation. Runs [wait for approvals](Self::wait_for_approvals), and the
+    /// model is told that it can ask questions.
     pub fn attended(self) -> Self {
-        Self { is_attended: true, ..self }
+        Self { audience: Audience::Conversing, ..self }
     }
 
     /// Has a new conversation work in a git worktree of its own, on a new branch, beside the repository.
@@ -99,7 +118,8 @@ impl Builder {
 
     /// Starts the sandbox, and begins a new conversation.
     pub async fn start(self) -> Result<Conversation> {
-        let (config, place) = (self.settings()?, self.place()?);
+        let config = self.settings()?;
+        let place = self.place(&config)?;
         let (equipment, id) = (self.equip(config, &State::default())?, uuid::Uuid::new_v4().to_string());
         let Some(folder) = &self.worktree else { return self.begin(equipment, &id, place, Vec::new()).await };
         let copy = copies::worktree(&equipment.config, &place, folder.as_deref(), &id).await?;
@@ -119,6 +139,7 @@ impl Builder {
         notices: Vec<EventKind>,
     ) -> Result<Conversation> {
         let config = &equipment.config;
+        let place = Place { read_only: config.settings.plan, ..place };
         let past = async { Past::new(config.open_store().await?, id, None).await };
         // Each takes a few milliseconds of waiting, which may as well be the same ones.
         let (past, workspace) = tokio::join!(past, sandbox::open(config, &place, id));
@@ -129,15 +150,20 @@ impl Builder {
 
     /// Goes on with a conversation, named by its id, a unique prefix, or `last`: the latest in the directory.
     ///
-    /// It keeps its choice of tools, its cost limit, its check, and a network that was off, unless the settings
-    /// say otherwise.
+    /// It keeps its choice of tools, its cost limit, its check, its policy for approvals, plan mode, and a network
+    /// that was off, unless the settings say otherwise.
     pub async fn resume(self, name: &str) -> Result<Conversation> {
         if self.worktree.is_some() {
             return Err(Error::config("a worktree is for a new conversation; fork this one to give it one"));
         }
         let mut config = self.settings()?;
         let store = config.open_store().await?;
-        let found = log::find(&store, name, self.directory.as_deref().unwrap_or(Path::new("."))).await?;
+        let found = log::find(
+            &store,
+            name,
+            self.directory.as_deref().or(config.directory()).unwrap_or(Path::new(".")),
+        )
+        .await?;
         let (past, found) = Past::load(store, &found.id).await?;
         let state = &past.state;
 
@@ -153,17 +179,18 @@ impl Builder {
             })?,
         };
         keep_earlier_choices(&mut config, state);
+        let place = Place { read_only: config.settings.plan, ..place };
         let equipment = self.equip(config, state)?;
         let workspace = sandbox::open(&equipment.config, &place, &found.id).await?;
         self.found(equipment, past, place, workspace).await
     }
 
-    pub(super) fn place(&self) -> Result<Place> {
-        Place::at(self.directory.as_deref().unwrap_or(Path::new(".")))
+    pub(super) fn place(&self, config: &Config) -> Result<Place> {
+        Place::at(self.directory.as_deref().or(config.directory()).unwrap_or(Path::new(".")))
     }
 
     pub(super) fn settings(&self) -> Result<Config> {
-        let config = self.config.clone().map_or_else(Config::load, Ok)?;
+        let config = self.config.clone().map_or_else(|| Config::load_in(self.directory.as_deref()), Ok)?;
         self.model.iter().try_fold(config, |config, model| config.set("llm.model", model))
     }
 
@@ -191,6 +218,14 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
     }
     if !config.is_set("verify.command") {
         config.settings.verify.command.clone_from(&state.setup.verify);
+    }
+    if !config.is_set("plan") {
+        config.settings.plan = state.workspace.as_ref().is_some_and(|workspace| workspace.read_only);
+    }
+    if !config.is_set("confirm") {
+        // A log may have come from anybody, so it can only make things stricter.
+        config.settings.confirm =
+            state.setup.confirm.as_deref().and_then(Policy::named).filter(|&it| it > Policy::Never);
     }
     if !config.is_set("tools") {
         config.settings.tools.clone_from(&state.setup.chosen_tools);

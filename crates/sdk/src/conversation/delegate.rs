@@ -6,17 +6,20 @@ use std::sync::atomic::Ordering;
 use async_trait::async_trait;
 use ironhand_agent::DELEGATING_TOOL;
 use ironhand_agent::agent_types::{AgentType, GENERAL};
-use ironhand_events::{BlobId, Content, Details, EventKind, Level, Outcome, StopReason, ToolSpec};
+use ironhand_events::{
+    BlobId, Content, Details, EventKind, Level, Outcome, Risk, Status, StopReason, ToolSpec,
+};
 use ironhand_store::{Filter, Lineage, Summary};
 use ironhand_tools::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, spec_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::assembly::{Ground, Past, Rank};
-use super::journal::Journal;
+use super::assembly::{Past, Rank};
+use super::ground::Ground;
+use super::journal::{Entry, Journal};
 use super::{Conversation, Report, Update};
-use crate::{Error, Result};
+use crate::Result;
 
 const DESCRIPTION: &str = "Hand a task to another agent, with its own shell on the same files. It knows only your prompt, and you get only \
                            its report. Use it for searches and side jobs that would fill your context. Tasks in one reply run in parallel.\nTypes:";
@@ -26,6 +29,9 @@ const LINE_WIDTH: usize = 100;
 pub(super) struct Delegating {
     pub ground: Arc<Ground>,
     pub parent: Arc<Journal>,
+    pub users_journal: Arc<Journal>,
+    /// The least risk that the parent asks about. No delegate of its own is freer.
+    pub asks_from: Option<Risk>,
     /// Of the delegates that it starts. The user's conversation is at 0.
     pub depth: u8,
 }
@@ -83,6 +89,9 @@ impl Tool for Delegating {
         let label = arguments.description.unwrap_or_else(|| short(&id).into());
         let (relayed, outcome) =
             tokio::join!(self.relay(&delegate, &label, host), self.work(&delegate, &arguments.prompt, host));
+        if outcome.as_ref().is_ok_and(|report| report.status == Status::WaitingForConfirmation) {
+            host.hold();
+        }
         Ok(conclude(&id, relayed.and(outcome)).with_details(Details::Delegation { conversation: id }))
     }
 }
@@ -160,12 +169,15 @@ impl Delegating {
             (false, Default::default(), None, None);
         settings.tools.clone_from(&ground.config.settings.tools);
         let equipment = ground.builder.equip(config, &past.state)?;
-        if ground.has_budget() {
+        if ground.purse.is_some() {
             equipment.roster.models().try_for_each(super::roster::require_prices)?;
         }
-        let rank = Rank::Delegate { kind: kind.clone().into(), depth: self.depth };
+        let asks_from = self.asks_from.into_iter().chain(kind.asks_from).min();
+        let kind = Box::new(AgentType { asks_from, ..kind.clone() });
+        let name = kind.name.clone();
+        let rank = Rank::Delegate { kind, depth: self.depth, users_journal: self.users_journal.clone() };
         let delegate = ground.clone().assemble(equipment, past, rank, Vec::new()).await?;
-        delegate.record(EventKind::ToolState { key: KIND.into(), value: kind.name.as_str().into() }).await?;
+        delegate.record(EventKind::ToolState { key: KIND.into(), value: name.into() }).await?;
         Ok(delegate)
     }
 
@@ -187,11 +199,8 @@ impl Delegating {
                     .collect();
                 let state = [(LAST_ACTION, action), (REWINDS, rewinds)]
                     .map(|(key, value)| EventKind::ToolState { key: key.into(), value });
-                append(
-                    &delegate.journal,
-                    [EventKind::UserMessage { content }].into_iter().chain(state).collect(),
-                )
-                .await?;
+                let events = [EventKind::UserMessage { content }].into_iter().chain(state);
+                delegate.journal.append_surely(Entry::of(events)).await?;
             }
             let interrupt = async {
                 host.interrupt().cancelled().await;
@@ -239,23 +248,14 @@ impl Delegating {
                 EventKind::Notice { level: Level::Warning, text } => host.warn(text.clone()),
                 EventKind::Reply(_) | EventKind::SideCall(_) | EventKind::DelegateSpent { .. } => {
                     let spent = delegate.journal.state().totals.spent_by_model.clone();
-                    append(
-                        &self.parent,
-                        vec![EventKind::DelegateSpent { conversation: delegate.id().into(), spent }],
-                    )
-                    .await?;
+                    let event = EventKind::DelegateSpent { conversation: delegate.id().into(), spent };
+                    self.parent.append_surely(Entry::of([event])).await?;
                 }
                 _ => {}
             }
         }
         Ok(())
     }
-}
-
-/// In a task of its own, because a tool's future may be dropped.
-async fn append(journal: &Arc<Journal>, events: Vec<EventKind>) -> Result<()> {
-    let journal = journal.clone();
-    tokio::spawn(async move { journal.append(events).await.map(drop) }).await.map_err(Error::internal)?
 }
 
 fn conclude(id: &str, outcome: Result<Report>) -> ToolOutput {

@@ -1,8 +1,11 @@
-//! The one path that every action takes: validate, record the start, run, mask, record the result.
+//! The one path that every action takes: validate, clear it with the rules, hooks and user, record the start, run,
+//! mask, record the result.
 //!
 //! It is re-entrant. A call from inside a Python cell passes it too, while the cell is still in it.
 
 mod call;
+mod clearance;
+mod remarks;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -10,7 +13,8 @@ use std::time::Duration;
 
 use ironhand_agent::DELEGATING_TOOL;
 use ironhand_events::{
-    ActionResult, Content, Details, EventId, EventKind, OpenAction, Outcome, keep_both_ends, left_out,
+    Action, ActionResult, Content, Details, EventId, EventKind, OpenAction, Outcome, Risk, keep_both_ends,
+    left_out, text_of,
 };
 use ironhand_tools::{Context, Host, Masker, Tool, ToolOutput};
 use ironhand_workspace::Workspace;
@@ -19,8 +23,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::call::{Call, Effects};
+use self::clearance::Clearance;
+use super::desk::Desk;
 use super::journal::{Entry, Journal, warning};
-use super::toolbox::{Slot, Toolbox};
+use super::toolbox::Toolbox;
+use crate::hooks::Hooks;
+use crate::knowledge::{Knowledge, Remark};
 use crate::{Result, lock};
 
 /// How long a tool has to return after an interrupt, before it is dropped.
@@ -30,8 +38,6 @@ const DELEGATE_GRACE: Duration = Duration::from_secs(10);
 /// The most text in one result. Built-in tools stay well below it.
 const MAX_RESULT_BYTES: usize = 64_000;
 const MOST_IN_PARALLEL: usize = 8;
-/// They touch nothing, so any agent may call them, and their place among a reply's calls matters.
-const TALKING_TOOLS: [&str; 2] = ["think", "finish"];
 
 pub(super) struct Gate {
     pub journal: Arc<Journal>,
@@ -42,6 +48,24 @@ pub(super) struct Gate {
     pub is_read_only: bool,
     /// What tools have told the user already.
     pub warned: Mutex<HashSet<String>>,
+    /// The least risk that the user is asked about.
+    pub asks_from: Option<Risk>,
+    pub desk: Arc<Desk>,
+    /// Where questions are asked. Only for a delegate is it not `journal`.
+    pub users_journal: Arc<Journal>,
+    pub hooks: Arc<Hooks>,
+    pub knowledge: Arc<Knowledge>,
+    /// What goes with the next result that the model sees.
+    pub remarks: tokio::sync::Mutex<Vec<Remark>>,
+}
+
+/// What became of an action.
+pub(super) enum Passage {
+    /// Its output, as it was recorded.
+    Closed(ToolOutput),
+    Rejected(ToolOutput),
+    /// It waits for the user, and has no result.
+    Held,
 }
 
 /// Calls of one kind that follow each other run together.
@@ -52,23 +76,59 @@ enum Company {
 }
 
 impl Gate {
+    /// Actions stay open only from one that waits for the user on.
     pub(super) async fn run_open_actions(self: &Arc<Self>, interrupt: &CancellationToken) -> Result<()> {
+        self.finish_cells_tasks(interrupt).await?;
         let open: Vec<_> = self.journal.state().open_actions.clone().into_iter().collect();
         let go_together = |(_, a): &(_, OpenAction), (_, b): &(_, OpenAction)| {
             self.company(a).is_some_and(|it| Some(it) == self.company(b))
         };
         for group in open.chunk_by(go_together).flat_map(|group| group.chunks(MOST_IN_PARALLEL)) {
             if interrupt.is_cancelled() {
-                let skipped = ironhand_agent::skip_open_actions(&self.journal.state());
-                return self.journal.append(skipped.into_iter().map(EventKind::ActionResult)).await.map(drop);
+                return self.skip_open_actions("the run was interrupted").await;
             }
             let mut passes = JoinSet::new();
             for (id, open) in group.iter().cloned() {
                 passes.spawn(self.clone().pass(id, open, interrupt.clone()));
             }
-            passes.join_all().await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+            let passages = passes.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
+            if passages.iter().any(|passage| matches!(passage, Passage::Rejected(_))) {
+                return self.skip_open_actions("the user rejected an earlier call").await;
+            }
+            if passages.iter().any(|passage| matches!(passage, Passage::Held)) {
+                break;
+            }
         }
         Ok(())
+    }
+
+    /// Records an action that the model did not ask for itself, and passes it. `None` if it could not be closed.
+    /// The future must not be dropped before it completes.
+    pub(super) async fn pass_inner(
+        self: Arc<Self>,
+        action: Action,
+        interrupt: CancellationToken,
+    ) -> Result<Option<ToolOutput>> {
+        let id = self.journal.append([EventKind::ActionProposed(action.clone())]).await?;
+        Ok(self.pass(id, OpenAction { action, started: false }, interrupt).await?.output())
+    }
+
+    /// After a crash, a task that a cell had started goes on. The cell is gone, so the model gets the report.
+    async fn finish_cells_tasks(self: &Arc<Self>, interrupt: &CancellationToken) -> Result<()> {
+        let open = self.journal.state().open_actions.clone();
+        for (id, open) in open {
+            let Some(cell) = open.action.parent else { continue };
+            let report = self.clone().pass(id, open, interrupt.clone()).await?.output();
+            let result =
+                ironhand_agent::close_cell(cell, &report.map(|it| text_of(&it.content)).unwrap_or_default());
+            self.journal.append([EventKind::ActionResult(result)]).await?;
+        }
+        Ok(())
+    }
+
+    async fn skip_open_actions(&self, why: &str) -> Result<()> {
+        let skipped = ironhand_agent::skip_open_actions(&self.journal.state(), why);
+        self.journal.append(skipped.into_iter().map(EventKind::ActionResult)).await.map(drop)
     }
 
     fn company(&self, OpenAction { action, .. }: &OpenAction) -> Option<Company> {
@@ -78,49 +138,65 @@ impl Gate {
         }
     }
 
-    /// Returns the output as it was recorded. The future must not be dropped before it completes.
+    /// The future must not be dropped before it completes.
     async fn pass(
         self: Arc<Self>,
         id: EventId,
         OpenAction { action, started }: OpenAction,
         interrupt: CancellationToken,
-    ) -> Result<ToolOutput> {
+    ) -> Result<Passage> {
         let call = Arc::new(Call::new(self.clone(), id, action.step, started, interrupt.child_token()));
-        let may_run = |slot: &Slot| {
-            !self.is_read_only
-                || TALKING_TOOLS.contains(&slot.spec.name.as_str())
-                || slot.tool.is_read_only(&action.arguments)
-        };
-        let output = match (action.invalid.clone(), self.tools.get(&action.tool)) {
-            (Some(why), _) => failure(why),
-            (None, None) => failure(format!("The tool `{}` is no longer available.", action.tool)),
-            (None, Some(slot)) if !may_run(slot) => {
-                failure("You can only read, and this call could change something, so it was not run.".into())
+        let (context, slot) = (Context::new(call.clone()), self.tools.get(&action.tool));
+        let clearance = match (action.invalid.clone(), slot) {
+            (Some(why), _) => Clearance::Refused(failure(why)),
+            (None, None) => {
+                Clearance::Refused(failure(format!("The tool `{}` is no longer available.", action.tool)))
             }
-            (None, Some(slot)) => {
+            (None, Some(_)) if started => Clearance::Granted,
+            (None, Some(slot)) => self.clear(id, &action, slot, &context).await?,
+        };
+        let is_rejected = matches!(clearance, Clearance::Rejected(_));
+        let output = match (clearance, slot) {
+            (Clearance::Refused(mut output) | Clearance::Rejected(mut output), _) => {
+                self.mask(&mut output);
+                output
+            }
+            (Clearance::Granted, Some(slot)) => {
                 self.journal.store().ensure_room().await?;
                 self.journal.append((!started).then_some(EventKind::ActionStarted { action: id })).await?;
                 if let Some(key) = slot.key_when_loaded().filter(|_| action.parent.is_none()) {
                     call.set_state(&key, true.into());
                 }
                 let grace = if action.tool == DELEGATING_TOOL { DELEGATE_GRACE } else { INTERRUPT_GRACE };
-                run(slot.tool.clone(), action.arguments, call.clone(), grace).await
+                let mut output = run(slot.tool.clone(), action.arguments.clone(), call.clone(), grace).await;
+                if call.is_held() && action.parent.is_none() {
+                    return Ok(Passage::Held);
+                }
+                self.mask(&mut output);
+                self.follow_up(&action, &output, &context).await;
+                output
             }
+            (Clearance::Held | Clearance::Granted, _) => return Ok(Passage::Held),
         };
-        let effects = call.finish().await?;
-        self.record(id, output, effects).await
+        self.record(id, &action, &output, call.finish().await?).await?;
+        Ok(if is_rejected { Passage::Rejected(output) } else { Passage::Closed(output) })
     }
 
     async fn record(
         &self,
         id: EventId,
-        mut output: ToolOutput,
+        action: &Action,
+        output: &ToolOutput,
         Effects { state, blobs, mut warnings }: Effects,
-    ) -> Result<ToolOutput> {
-        self.mask(&mut output);
-        let mut result = ActionResult::new(id, output.outcome, output.content.clone());
+    ) -> Result<()> {
+        // Locked until they are on record, so that calls in parallel do not each bring the same.
+        let mut remarks = self.remarks.lock().await;
+        let told = if action.parent.is_none() { std::mem::take(&mut *remarks) } else { Vec::new() };
+        let (told, mut events) = Remark::unheard(told, &self.journal.state(), action.step);
+        let content = output.content.iter().cloned().chain(told.into_iter().map(Content::text));
+        let mut result = ActionResult::new(id, output.outcome, content.collect());
         result.details.clone_from(&output.details);
-        let mut events = vec![EventKind::ActionResult(result)];
+        events.insert(0, EventKind::ActionResult(result));
         for (key, mut value) in state {
             self.masker.mask_json(&mut value);
             if self.journal.state().tool_state.get(&key).unwrap_or(&Value::Null) != &value {
@@ -134,7 +210,7 @@ impl Gate {
                 .chain(self.workspace.audit())
                 .map(|text| warning(self.masker.mask(&text).into())),
         );
-        self.journal.append_if(Entry { events, blobs }, |_| true).await.map(|_| output)
+        self.journal.append_if(Entry { events, blobs }, |_| true).await.map(drop)
     }
 
     fn mask(&self, output: &mut ToolOutput) {
@@ -149,6 +225,15 @@ impl Gate {
             self.masker.mask_json(&mut details);
             serde_json::from_value::<Details>(details).ok()
         });
+    }
+}
+
+impl Passage {
+    fn output(self) -> Option<ToolOutput> {
+        match self {
+            Self::Closed(output) | Self::Rejected(output) => Some(output),
+            Self::Held => None,
+        }
     }
 }
 

@@ -37,6 +37,12 @@ pub(super) struct Entry {
     pub blobs: Vec<(BlobId, Vec<u8>)>,
 }
 
+impl Entry {
+    pub(super) fn of(events: impl IntoIterator<Item = EventKind>) -> Self {
+        Self { events: events.into_iter().collect(), blobs: Vec::new() }
+    }
+}
+
 #[derive(Clone)]
 pub(super) enum Signal {
     Event(Arc<Event>),
@@ -75,8 +81,15 @@ impl Journal {
         &self,
         events: E,
     ) -> impl Future<Output = Result<EventId>> + use<'_, E> {
-        let entry = Entry { events: events.into_iter().collect(), blobs: Vec::new() };
+        let entry = Entry::of(events);
         async { Ok(self.append_if(entry, |_| true).await?.unwrap_or_default()) }
+    }
+
+    /// Appends in a task of its own, so that dropping the future cannot leave the write half done.
+    pub(super) async fn append_surely(self: &Arc<Self>, entry: Entry) -> Result<EventId> {
+        let journal = self.clone();
+        let append = tokio::spawn(async move { journal.append_if(entry, |_| true).await });
+        Ok(append.await.map_err(Error::internal)??.unwrap_or_default())
     }
 
     /// Appends only if `condition` holds of the state just before.

@@ -9,11 +9,12 @@ use ironhand_workspace::Workspace;
 use crate::config::read_text;
 use crate::{Config, Error, Result};
 
+/// `briefing` has what does not follow from the settings and the workspace.
 pub(super) fn load(
     config: &Config,
     workspace: &Workspace,
     tools: Vec<ToolSpec>,
-    role: Option<String>,
+    briefing: Surroundings,
     warnings: &mut Vec<String>,
 ) -> Result<Prompts> {
     let folder = config.folders.prompts();
@@ -43,8 +44,9 @@ pub(super) fn load(
         platform: workspace.platform().into(),
         sandboxed: description.confinement.is_some(),
         network: description.network,
-        role,
+        secrets: config.passed_secrets().into_keys().collect(),
         verify: config.settings.check().map(|command| config.masker().mask(command).into()),
+        ..briefing
     };
     Prompts::new(replacements, &surroundings, tools)
         .map_err(|error| Error::config(format!("in {}, {error}", folder.display())))

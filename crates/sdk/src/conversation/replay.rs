@@ -11,6 +11,7 @@ use ironhand_events::{
 use ironhand_llm::provider::{Deltas, ErrorKind, Failure, Provider, Request};
 use ironhand_workspace::protocol::tree::replace_path;
 
+use super::desk::Audience;
 use super::fork::replace_text;
 use super::journal::status;
 use super::runner::{Controls, Runner};
@@ -67,6 +68,7 @@ impl Builder {
         // A delegate's actions are in a log of its own, and it would need a model.
         let pass_over = async |_: AnyTask, _| Ok("Not run: a replay does not repeat the work of delegates.");
         self.stand_in_for_delegates = Some(Arc::new(tool(DELEGATING_TOOL, "", pass_over)));
+        self.audience = Audience::Nobody;
         let conversation = self.config(config).provider(MODEL, Nobody).model(MODEL).start().await?;
         let root = |state: &State| state.workspace.as_ref().map(|workspace| workspace.root().to_owned());
         let cues = cues(&recording.events, &root(&conversation.journal.state()).unwrap_or_default());

@@ -10,7 +10,7 @@ use super::RewindReport;
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
-    /// Finished, paused or stuck; or idle if there was nothing to do.
+    /// Finished, paused, stuck or waiting for confirmation; or idle if there was nothing to do.
     pub status: Status,
     /// Why it is paused.
     pub reason: Option<StopReason>,

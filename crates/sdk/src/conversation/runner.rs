@@ -1,27 +1,29 @@
 //! The loop.
 
 mod ending;
+mod session;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_agent::{self as agent, Next, Prompts, StuckSettings};
-use ironhand_events::{Action, EventKind, Moment, Reply, Setup, State, Status, StopReason};
+use ironhand_events::{Action, EventKind, Moment, OpenAction, Reply, Setup, State, Status, StopReason};
 use ironhand_tools::Masker;
 use ironhand_tools::project::TestParser;
+use ironhand_workspace::Reach;
 use ironhand_workspace::protocol::ShellClose;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Report;
+pub(super) use self::session::Session;
 use super::ask::Asker;
 use super::gate::Gate;
 use super::journal::{Journal, status};
 use super::site::Site;
 use super::stop::{Halt, Stop};
 use super::toolbox::Toolbox;
+use super::{Report, Rewind, RewindReport};
 use crate::config::VerifySettings;
-use crate::mcp::Servers;
 use crate::{Error, Result};
 
 pub(super) struct Runner {
@@ -30,8 +32,8 @@ pub(super) struct Runner {
     pub asker: Asker,
     pub gate: Arc<Gate>,
     pub site: Site,
-    /// A delegate has none: they belong to its parent, as the sandbox does.
-    pub servers: Option<Servers>,
+    /// A delegate has none: it is part of its parent's, as the sandbox is.
+    pub session: Option<Session>,
     pub shares_budget: bool,
     pub masker: Arc<Masker>,
     pub verify: VerifySettings,
@@ -115,22 +117,24 @@ impl Runner {
             return Err(Stop::Paused(StopReason::Interrupted).into());
         }
 
-        // 2. Take in the user's messages.
-        let queued: Vec<_> = self.journal.state().queued.keys().copied().collect();
-        self.journal
-            .append(
-                queued
-                    .into_iter()
-                    .map(|message| EventKind::MessageDelivered { message, context: Vec::new() }),
-            )
-            .await?;
+        if !self.journal.state().open_actions.is_empty() {
+            return Err(Stop::Waiting.into());
+        }
+
+        // 2. Take in the user's messages, through their hooks.
+        let blocked = self.deliver_messages(interrupt).await?;
+        if let Some(reason) = blocked.filter(|_| run.report.steps == 0) {
+            return Err(Stop::Blocked(reason).into());
+        }
 
         // 3. Decide whether to ask.
         let next = agent::next(&self.journal.state(), &self.prompts, &self.stuck)?;
         match (next, self.reason_to_pause(run)) {
             (Next::Wait, _) => return Err(Stop::Idle.into()),
             (Next::Finish(answer), _) => {
-                return if self.passes_check(run).await? {
+                return if self.may_stop(&answer, &run.controls.interrupt).await?
+                    && self.passes_check(run).await?
+                {
                     Err(Stop::Finished(answer).into())
                 } else {
                     Ok(())
@@ -158,6 +162,9 @@ impl Runner {
             self.site.checkpoints.settle(interrupt).await?;
             self.has_unrecorded_step = true;
             self.gate.run_open_actions(interrupt).await?;
+            // A step that is held at its very first action has yet to begin.
+            let is_first = |open: &OpenAction| !open.started && open.action.index == 0;
+            self.has_unrecorded_step = !self.journal.state().open_actions.values().any(is_first);
         }
         if std::mem::take(&mut self.has_unrecorded_step) {
             self.site.checkpoints.begin(self.journal.state().totals.last_step, Moment::After);
@@ -183,19 +190,42 @@ impl Runner {
             let state = self.journal.state();
             let is_current =
                 self.gate.tools.offered(&state).filter(|&is| is).count() == state.setup.tools.len();
-            (!is_current).then(|| {
-                offered_setup(&self.prompts, &self.gate.tools, state.setup.chosen_tools.clone(), &state)
-            })
+            (!is_current)
+                .then(|| offered_setup(&self.prompts, &self.gate.tools, self.site.info.read_only, &state))
         };
-        match setup {
+        match setup.transpose()? {
             Some(setup) => self.journal.append([EventKind::Setup(setup)]).await.map(drop),
             None => Ok(()),
         }
     }
 
-    pub(super) async fn close(self) {
-        match self.servers {
-            Some(servers) => _ = tokio::join!(servers.close(), self.site.close()),
+    pub(super) async fn set_planning(&mut self, is_planning: bool) -> Result<()> {
+        if is_planning == self.site.info.read_only {
+            return Ok(());
+        }
+        let setup = offered_setup(&self.prompts, &self.gate.tools, is_planning, &self.journal.state())?;
+        self.site.workspace.change_reach(&Reach::ReadOnly(is_planning)).await?;
+        self.site.info.read_only = is_planning;
+        self.journal
+            .append([EventKind::WorkspaceOpened(self.site.info.clone()), EventKind::Setup(setup)])
+            .await
+            .map(drop)
+    }
+
+    /// Plan mode binds the agent and not the user. No process of the agent's is alive while it is lifted.
+    pub(super) async fn rewind(&mut self, rewind: Rewind) -> Result<RewindReport> {
+        if !self.site.info.read_only {
+            return self.site.rewind(rewind).await;
+        }
+        self.site.workspace.change_reach(&Reach::ReadOnly(false)).await?;
+        let report = self.site.rewind(rewind).await;
+        self.site.workspace.change_reach(&Reach::ReadOnly(true)).await?;
+        report
+    }
+
+    pub(super) async fn close(mut self) {
+        match self.session.take() {
+            Some(session) => self.end_session(session).await,
             None => {
                 let _ = self.site.workspace.call(&ShellClose { shell: self.gate.shell.clone() }, &[]).await;
                 self.site.checkpoints.close().await;
@@ -229,29 +259,35 @@ impl Runner {
         let unfinished =
             agent::recover(&self.journal.state(), false).into_iter().map(EventKind::ActionResult);
         self.journal.append(unfinished.chain([status(Status::Running, None, None)])).await?;
+        self.start_session(&controls.interrupt).await?;
 
-        let (last_step, has_open_actions) = {
+        let (last_step, first_open) = {
             let state = self.journal.state();
-            (state.totals.last_step, state.open_actions.values().next().is_some_and(|open| !open.started))
+            (state.totals.last_step, state.open_actions.values().next().cloned())
         };
-        match (std::mem::take(&mut self.has_unrecorded_step) && last_step > 0, has_open_actions) {
-            (_, true) => self.site.checkpoints.begin(last_step, Moment::Before),
-            (true, _) => self.site.checkpoints.begin(last_step, Moment::After),
+        let has_not_begun = first_open.as_ref().map(|open| !open.started && open.action.index == 0);
+        match (std::mem::take(&mut self.has_unrecorded_step) && last_step > 0, has_not_begun) {
+            (_, Some(true)) => self.site.checkpoints.begin(last_step, Moment::Before),
+            (true, _) | (_, Some(false)) => self.site.checkpoints.begin(last_step, Moment::After),
             _ => self.site.checkpoints.begin(last_step + 1, Moment::Before),
         }
         Ok(())
     }
 }
 
-/// The head of the next request.
+/// The head of the next request. The user's choices stay as `state` has them.
 pub(super) fn offered_setup(
     prompts: &Prompts,
     tools: &Toolbox,
-    chosen: Option<Vec<String>>,
+    is_planning: bool,
     state: &State,
-) -> Setup {
+) -> Result<Setup> {
     let mut setup = prompts.setup().clone();
     let offered = setup.tools.iter().zip(tools.offered(state)).filter(|(_, is_offered)| *is_offered);
-    (setup.tools, setup.chosen_tools) = (offered.map(|(spec, _)| spec.clone()).collect(), chosen);
-    setup
+    setup.tools = offered.map(|(spec, _)| spec.clone()).collect();
+    (setup.chosen_tools, setup.confirm) = (state.setup.chosen_tools.clone(), state.setup.confirm.clone());
+    if is_planning {
+        setup.system_prompt = prompts.for_planning().map_err(Error::config)?.into();
+    }
+    Ok(setup)
 }

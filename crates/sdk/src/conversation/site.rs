@@ -35,11 +35,12 @@ impl Site {
         Self { journal, workspace, checkpoints, info }
     }
 
-    /// Starts a sandbox for a log. Its network is as the conversation last had it.
+    /// Starts a sandbox for a log. The log keeps the network and plan mode as the conversation last had them.
     pub(super) async fn open(config: &Config, journal: Arc<Journal>, place: &Place) -> Result<Self> {
         let (workspace, _) = sandbox::open(config, place, journal.id()).await?;
         let mut site = Self::new(config, journal, place, workspace.into(), Arc::new(config.masker()));
-        site.info.network = site.journal.state().workspace.as_ref().is_none_or(|last| last.network);
+        let last = site.journal.state().workspace.as_ref().map(|last| (last.network, last.read_only));
+        (site.info.network, site.info.read_only) = last.unwrap_or((true, false));
         Ok(site)
     }
 

@@ -7,6 +7,10 @@ use crate::Error;
 
 pub(super) enum Stop {
     Idle,
+    /// A hook kept the user's message back, for this reason.
+    Blocked(String),
+    /// An action needs the user's approval.
+    Waiting,
     Finished(String),
     Stuck(String),
     Paused(StopReason),

@@ -12,7 +12,9 @@ use ironhand_tools::{
 };
 use serde_json::{Value, json};
 
+use super::outside::OUTSIDE_TOOL;
 use crate::config::Settings;
+use crate::knowledge::{NOTES_TOOL, SKILL_TOOL};
 use crate::{Error, Result};
 
 /// The longest name that every provider accepts.
@@ -27,6 +29,8 @@ pub(super) struct Toolbox(Vec<Slot>);
 pub(super) struct Slot {
     pub spec: ToolSpec,
     pub tool: Arc<dyn Tool>,
+    /// Whether it is a custom tool or an MCP server's, which may act where no sandbox holds it.
+    pub is_foreign: bool,
     set: Option<String>,
     offer: Offer,
 }
@@ -46,7 +50,9 @@ pub(super) struct Supplies<'a> {
     pub parsers: &'a [Arc<dyn TestParser>],
     /// Those of MCP servers.
     pub sets: &'a [ToolSet],
-    pub delegating: Option<Arc<dyn Tool>>,
+    pub outside: Option<ToolSet>,
+    /// The built-in tools that not every conversation has.
+    pub more: Vec<Arc<dyn Tool>>,
     pub model: &'a str,
     /// A delegate's kind, which can only narrow the user's choice.
     pub kind: Option<&'a AgentType>,
@@ -55,16 +61,18 @@ pub(super) struct Supplies<'a> {
 impl Toolbox {
     /// A custom tool replaces a built-in one of the same name, and is there whatever `tools` says.
     pub(super) fn new(
-        Supplies { settings, custom, parsers, sets, delegating, model, kind }: Supplies<'_>,
+        Supplies { settings, custom, parsers, sets, outside, more, model, kind }: Supplies<'_>,
     ) -> Self {
         let (chosen, narrowed) = (settings.tools.as_deref(), kind.and_then(|kind| kind.tools.as_deref()));
-        let custom: Vec<_> = custom.iter().map(|tool| Slot::new(tool.clone())).collect();
-        let sets: Vec<_> =
-            [ironhand_browser::browser(&settings.browser)].into_iter().chain(sets.iter().cloned()).collect();
-        let mut slots: Vec<_> = built_in(parsers, delegating)
+        let foreign = |slot: Slot| Slot { is_foreign: true, ..slot };
+        let custom: Vec<_> = custom.iter().map(|tool| foreign(Slot::new(tool.clone()))).collect();
+        let own_sets: Vec<_> =
+            [ironhand_browser::browser(&settings.browser)].into_iter().chain(outside).collect();
+        let mut slots: Vec<_> = built_in(parsers, more)
             .into_iter()
             .map(Slot::new)
-            .chain(sets.iter().flat_map(Slot::of_set))
+            .chain(own_sets.iter().flat_map(Slot::of_set))
+            .chain(sets.iter().flat_map(Slot::of_set).map(foreign))
             .collect();
         slots
             .retain(|slot| slot.is_among(chosen) && custom.iter().all(|own| own.spec.name != slot.spec.name));
@@ -94,8 +102,9 @@ impl Toolbox {
                 .filter(|slot| slot.offer == Offer::OnceLoaded && slot.set.as_ref() == Some(&set.name));
             waiting.map(|slot| slot.spec.name.clone()).collect()
         };
-        let loadable: Vec<_> = sets
+        let loadable: Vec<_> = own_sets
             .iter()
+            .chain(sets)
             .map(|set| (set.name.clone(), set.description.clone(), members(set)))
             .filter(|(.., tools)| !tools.is_empty())
             .collect();
@@ -105,10 +114,13 @@ impl Toolbox {
 
     /// The names that no other tool may take.
     pub(super) fn reserved_names(settings: &Settings) -> Vec<String> {
-        let tools = built_in(&[], None).into_iter().chain(ironhand_browser::browser(&settings.browser).tools);
+        let tools =
+            built_in(&[], Vec::new()).into_iter().chain(ironhand_browser::browser(&settings.browser).tools);
         tools
             .map(|tool| tool.spec().name)
-            .chain([DELEGATING_TOOL, LOADER, "browser"].map(String::from))
+            .chain(
+                [DELEGATING_TOOL, LOADER, OUTSIDE_TOOL, SKILL_TOOL, NOTES_TOOL, "browser"].map(String::from),
+            )
             .collect()
     }
 
@@ -131,7 +143,7 @@ impl Toolbox {
 
 impl Slot {
     fn new(tool: Arc<dyn Tool>) -> Self {
-        Self { spec: tool.spec(), tool, set: None, offer: Offer::Always }
+        Self { spec: tool.spec(), tool, is_foreign: false, set: None, offer: Offer::Always }
     }
 
     fn of_set(set: &ToolSet) -> impl Iterator<Item = Self> {
@@ -155,14 +167,11 @@ impl Slot {
     }
 }
 
-fn built_in(parsers: &[Arc<dyn TestParser>], delegating: Option<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
+fn built_in(parsers: &[Arc<dyn TestParser>], more: Vec<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
     let mut tools: Vec<Arc<dyn Tool>> =
         vec![Arc::new(Terminal), Arc::new(FileEditor), Arc::new(Python::default())];
     tools.extend(
-        ironhand_tools::project::tools(parsers)
-            .into_iter()
-            .chain(ironhand_browser::tools())
-            .chain(delegating),
+        ironhand_tools::project::tools(parsers).into_iter().chain(ironhand_browser::tools()).chain(more),
     );
     tools.extend([Arc::new(recall()) as Arc<dyn Tool>, Arc::new(think()), Arc::new(finish())]);
     tools
@@ -213,7 +222,7 @@ pub(super) fn check_custom(tools: &[Arc<dyn Tool>]) -> Result<()> {
             "must take its arguments as a struct with named fields"
         } else if specs[..index].iter().any(|earlier| earlier.name == *name) {
             "was added twice"
-        } else if [DELEGATING_TOOL, LOADER].contains(&name.as_str()) {
+        } else if [DELEGATING_TOOL, LOADER, OUTSIDE_TOOL].contains(&name.as_str()) {
             "has a name that Ironhand itself needs"
         } else {
             continue;

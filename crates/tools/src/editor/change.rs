@@ -41,10 +41,9 @@ pub(super) async fn edit(target: &Target<'_>, edit: Edit<'_>) -> Result<ToolOutp
 
 pub(super) async fn undo(target: &Target<'_>) -> Result<ToolOutput, ToolError> {
     let host = &*target.context.0;
-    let File { info, document } = target.read().await.map_err(|failure| target.unreadable(&failure))?;
-    let mut record = Record::load(host, &info);
-    let reversal = record.pop_undo(&info).map_err(|reason| target.refusal(reason))?;
-    let earlier = reversal.apply(host, document.bytes()).await.map_err(|reason| target.refusal(reason))?;
+    let file = target.read().await.map_err(|failure| target.unreadable(&failure))?;
+    let mut record = Record::load(host, &file.info);
+    let (earlier, File { info, document }) = (earlier(target, &file, &mut record).await?, file);
     let Some(earlier) = earlier else {
         target.remove(&info).await?;
         Record::default().save(host, &info);
@@ -58,13 +57,32 @@ pub(super) async fn undo(target: &Target<'_>) -> Result<ToolOutput, ToolError> {
     Ok(report(target, &written, headline, Some(&document), Some(&Document::new(earlier))))
 }
 
+/// The content before the last edit, which is taken off the record. `None` if that edit made the file.
+pub(super) async fn earlier(
+    target: &Target<'_>,
+    file: &File,
+    record: &mut Record,
+) -> Result<Option<Vec<u8>>, ToolError> {
+    let reversal = record.pop_undo(&file.info).map_err(|reason| target.refusal(reason))?;
+    reversal.apply(&*target.context.0, file.document.bytes()).await.map_err(|reason| target.refusal(reason))
+}
+
+pub(super) fn edited(
+    target: &Target<'_>,
+    File { info, document }: &File,
+    edit: Edit<'_>,
+) -> Result<Document, ToolError> {
+    let host = &*target.context.0;
+    match objection(edit, document, Record::load(host, info).knowledge(info)) {
+        Some(reason) => Err(target.refusal(reason)),
+        None => edit.apply(document, host.masker()).map_err(|reason| target.refusal(reason)),
+    }
+}
+
 async fn edit_file(target: &Target<'_>, file: File, edit: Edit<'_>) -> Result<ToolOutput, ToolError> {
     let (host, path) = (&*target.context.0, target.path);
     let File { info, document: before } = &file;
-    if let Some(reason) = objection(edit, before, Record::load(host, info).knowledge(info)) {
-        return Err(target.refusal(reason));
-    }
-    let after = edit.apply(before, host.masker()).map_err(|reason| target.refusal(reason))?;
+    let after = edited(target, &file, edit)?;
     if after.bytes() == before.bytes() {
         const SAME: &str = "the new text is the same as the old. Edits keep a file's line ends and encoding; \
                             to convert those, use the terminal.";

@@ -58,10 +58,17 @@ pub(super) fn changed_text(old: &str, new: &str) -> (Range<usize>, Range<usize>)
 }
 
 /// A unified diff of masked texts, for people to read. `None` is a file that does not exist.
-pub(super) fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
+pub(super) fn whole(path: &str, old: Option<&str>, new: Option<&str>) -> String {
     let name = |text: Option<&str>| text.map_or("/dev/null", |_| path);
     let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_lines(old.unwrap_or(""), new.unwrap_or(""));
     let whole = diff.unified_diff().header(name(old), name(new)).to_string();
+    // Without a hunk there is no header, and so no word of an empty file that comes or goes.
+    if whole.is_empty() && old != new { format!("--- {}\n+++ {}\n", name(old), name(new)) } else { whole }
+}
+
+/// Like [`whole`], and cut if it is very long.
+pub(super) fn unified(path: &str, old: Option<&str>, new: Option<&str>) -> String {
+    let whole = whole(path, old, new);
     let mut kept = String::new();
     for (number, line) in lines::numbered(&whole) {
         let line = lines::cut(line, DIFF_LINE_WIDTH);

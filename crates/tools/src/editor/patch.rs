@@ -7,7 +7,7 @@ mod hunks;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use ironhand_events::{Details, FileChange, ToolSpec};
+use ironhand_events::{Details, FileChange, Subject, ToolSpec};
 use ironhand_workspace::protocol::{FailureKind, FileInfo};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,7 +18,7 @@ use super::document::Document;
 use super::edit::Edit;
 use super::files::{File, Target};
 use super::record::Record;
-use super::{change, difference, secrets, syntax};
+use super::{change, difference, preview, secrets, syntax};
 use crate::{Context, Tool, ToolError, ToolOutput, parse_arguments, spec_of};
 
 pub(crate) struct ApplyPatch;
@@ -45,10 +45,20 @@ impl Tool for ApplyPatch {
         spec_of::<Arguments>("apply_patch", include_str!("../../prompts/apply_patch.md"))
     }
 
+    async fn preview(&self, arguments: Value, context: Context) -> Result<Option<Subject>, ToolError> {
+        let (host, mut files) = (&*context.0, Vec::new());
+        let root = &host.workspace().description().root;
+        for Change { path, before, after, new_path, .. } in prepare(arguments, &context).await? {
+            let real = before.as_ref().map_or(root.join(&path), |file| file.info.path.clone());
+            let before = before.as_ref().map(|file| &file.document);
+            files.push(preview::of_file(host, &real, before, after.as_ref().filter(|_| new_path.is_none())));
+            files.extend(new_path.map(|path| preview::of_file(host, &root.join(path), None, after.as_ref())));
+        }
+        Ok(Some(Subject::Edit { files }))
+    }
+
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
-        let Arguments { patch } = parse_arguments(arguments)?;
-        let planned = plan(&context, &patch).await;
-        let changes = planned.map_err(|error| ToolError::new(format!("No file was changed. {error}")))?;
+        let changes = prepare(arguments, &context).await?;
         // In a task of its own, so that an interrupt cannot stop it half way.
         let writer = context.clone();
         let written = tokio::spawn(async move {
@@ -57,6 +67,11 @@ impl Tool for ApplyPatch {
         let (changes, written) = written.await??;
         Ok(report(&context, &changes, &written).await)
     }
+}
+
+async fn prepare(arguments: Value, context: &Context) -> Result<Vec<Change>, ToolError> {
+    let Arguments { patch } = parse_arguments(arguments)?;
+    plan(context, &patch).await.map_err(|error| ToolError::new(format!("No file was changed. {error}")))
 }
 
 async fn plan(context: &Context, patch: &str) -> Result<Vec<Change>, ToolError> {

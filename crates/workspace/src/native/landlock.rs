@@ -28,7 +28,8 @@ pub(super) fn rules(policy: &Policy, options: &Options) -> LandlockPolicy {
         match access {
             // The rule for the copy covers all that is in it.
             _ if options.copy.is_some() && path.starts_with(&options.root) => {
-                rules.write.push(options.directory().into())
+                if options.read_only { &mut rules.read } else { &mut rules.write }
+                    .push(options.directory().into())
             }
             Access::Read => allow_reading(path, policy, &mut rules),
             Access::Write => rules.write.push(path.clone()),

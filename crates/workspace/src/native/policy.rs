@@ -43,7 +43,7 @@ pub(super) enum Access {
     Write,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(super) struct Policy {
     /// By real path, so parents sort before their children.
     pub rules: BTreeMap<PathBuf, Access>,
@@ -70,10 +70,7 @@ impl Policy {
             create_private(path)?;
         }
 
-        let credentials = user_home.iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
-        let hidden =
-            credentials.filter_map(|path| path.canonicalize().ok()).chain(private).chain(system::secrets());
-        policy.rules.extend(hidden.map(|path| (path, Access::Hidden)));
+        policy.rules.extend(hidden_paths(options).into_iter().map(|path| (path, Access::Hidden)));
         for path in [options.root.clone(), policy.home.clone(), policy.temp.clone()] {
             policy.rules.insert(path, Access::Write);
         }
@@ -87,6 +84,44 @@ impl Policy {
         policy.drop_needless_rules();
         policy.drop_entries_behind_links();
         Ok(policy)
+    }
+
+    /// The same, but with only the sandbox's own two folders writable.
+    pub(super) fn without_writes(&self) -> Self {
+        let mut policy = self.clone();
+        for (path, access) in &mut policy.rules {
+            if *access == Access::Write && *path != self.home && *path != self.temp {
+                *access = Access::Read;
+            }
+        }
+        policy
+    }
+
+    /// Opens one more tree, while the workspace is in use.
+    pub(super) fn grant(&mut self, options: &mut Options, path: &Path, write: bool) -> Result<(), OpenError> {
+        let refuse = |why| Err(OpenError::Settings(format!("{} {why}", path.display())));
+        if path.canonicalize().ok().as_deref() != Some(path) {
+            return refuse("is gone, or has become a link");
+        }
+        // A tree that commands could write may have changed since, and a mount follows links.
+        if is_within(path, &options.writable()) {
+            return refuse(
+                "is in a folder that the sandbox has already, and what it protects there stays protected",
+            );
+        }
+        let mut wider = options.clone();
+        (wider.sandbox.read, wider.sandbox.write) = Default::default();
+        if write { &mut wider.sandbox.write } else { &mut wider.sandbox.read }.push(path.into());
+        self.allow_grants(&wider, &options.writable())?;
+        // These rules were needless as long as nothing above them was granted.
+        for hidden in
+            hidden_paths(options).into_iter().filter(|hidden| hidden != path && hidden.starts_with(path))
+        {
+            self.rules.entry(hidden).or_insert(Access::Hidden);
+        }
+        self.drop_entries_behind_links();
+        options.sandbox.write.append(&mut wider.sandbox.write);
+        Ok(())
     }
 
     /// The access that the folder above `path` gives.
@@ -215,6 +250,12 @@ impl Policy {
     }
 }
 
+fn hidden_paths(options: &Options) -> Vec<PathBuf> {
+    let credentials = options.home().into_iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
+    let private = options.private.iter().map(|path| real_or_future(path));
+    credentials.filter_map(|path| path.canonicalize().ok()).chain(private).chain(system::secrets()).collect()
+}
+
 /// Where `path` is on the host: in the copy, if there is one and the path is in the workspace.
 pub(super) fn source_of(path: &Path, options: &Options) -> PathBuf {
     path.strip_prefix(&options.root)
@@ -241,7 +282,7 @@ fn check_root(root: &Path, user_home: Option<&Path>, private: &[PathBuf]) -> Res
 }
 
 /// A readable name that is unique to the project's path.
-fn project_name(root: &Path) -> String {
+pub fn project_name(root: &Path) -> String {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String =
         name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(24).collect();

@@ -1,10 +1,12 @@
 //! The conversation's side of one action.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use ironhand_events::{BlobId, Delta, EventId, EventKind, OpenAction, State, ToolSpec, View};
+use ironhand_events::{BlobId, Delta, EventId, State, ToolSpec, View};
 use ironhand_tools::{Host, Masker, ToolError, ToolOutput};
 use ironhand_workspace::Workspace;
 use serde_json::Value;
@@ -24,6 +26,7 @@ pub(super) struct Call {
     step: u64,
     is_continued: bool,
     interrupt: CancellationToken,
+    is_held: AtomicBool,
     effects: Mutex<Effects>,
     /// The calls that it has made. Each is a task, so that it gets its result whatever becomes of this one.
     inner_calls: Mutex<JoinSet<Result<()>>>,
@@ -51,9 +54,14 @@ impl Call {
             step,
             is_continued,
             interrupt,
+            is_held: false.into(),
             effects: Mutex::default(),
             inner_calls: Mutex::default(),
         }
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.is_held.load(Ordering::Relaxed)
     }
 
     /// Ends any call of its own that is still under way.
@@ -138,11 +146,20 @@ impl Host for Call {
         let (gate, interrupt, (answer, answered)) =
             (self.gate.clone(), self.interrupt.clone(), oneshot::channel());
         lock(&self.inner_calls).spawn(async move {
-            let id = gate.journal.append([EventKind::ActionProposed(action.clone())]).await?;
-            let _ = answer.send(gate.pass(id, OpenAction { action, started: false }, interrupt).await?);
+            if let Some(output) = gate.pass_inner(action, interrupt).await? {
+                let _ = answer.send(output);
+            }
             Ok(())
         });
         answered.await.map_err(|_| ToolError::new("The call could not be recorded."))
+    }
+
+    fn time_held(&self) -> Duration {
+        self.gate.desk.time_waited()
+    }
+
+    fn hold(&self) {
+        self.is_held.store(true, Ordering::Relaxed);
     }
 
     async fn whole_view(&self) -> Result<View, ToolError> {

@@ -13,8 +13,8 @@ use crate::conversation::stop::{Halt, Stop};
 impl Runner {
     /// Returns whether the agent may finish. If not, it has been told why.
     pub(super) async fn passes_check(&mut self, run: &mut Run) -> Result<bool, Halt> {
-        let Some((command, shown)) = self.verify.command.clone().zip(self.prompts.setup().verify.clone())
-        else {
+        let check = self.verify.command.clone().zip(self.prompts.setup().verify.clone());
+        let Some((command, shown)) = check.filter(|_| !self.site.info.read_only) else {
             return Ok(true);
         };
         let (interrupt, interrupted) = (&run.controls.interrupt, || Stop::Paused(StopReason::Interrupted));
@@ -47,9 +47,10 @@ impl Runner {
     /// A pause or an interrupt is the user taking over, and so leaves the files alone.
     pub(super) async fn roll_back_if_unverified(&mut self, run: &mut Run, has_failed: bool) -> Result<()> {
         let is_users_stop =
-            matches!(run.report.reason, Some(StopReason::Requested | StopReason::Interrupted));
+            matches!(run.report.reason, Some(StopReason::Requested | StopReason::Interrupted))
+                || run.report.status == Status::WaitingForConfirmation;
         let is_unverified = has_failed || run.report.status != Status::Finished && !is_users_stop;
-        if self.verify.rollback && is_unverified && run.report.steps > 0 {
+        if self.verify.rollback && is_unverified && run.report.steps > 0 && !self.site.info.read_only {
             run.report.rolled_back = Some(self.site.roll_back(run.first_step).await?);
         }
         Ok(())
@@ -66,6 +67,12 @@ impl Runner {
             Stop::Idle => {
                 (Status::Idle, None, None, Some("There is nothing to do: send a message first.".into()))
             }
+            Stop::Blocked(reason) => {
+                (Status::Idle, None, None, Some(format!("A hook blocked the message: {reason}")))
+            }
+            Stop::Waiting => {
+                (Status::WaitingForConfirmation, None, None, Some("An action needs your approval.".into()))
+            }
             Stop::Finished(answer) => (Status::Finished, None, Some(answer), None),
             Stop::Stuck(why) => (Status::Stuck, None, None, Some(why)),
             Stop::Paused(reason) => {
@@ -75,11 +82,8 @@ impl Runner {
                 (Status::Paused, Some(reason), None, self.explain(reason))
             }
         };
-        let entry = Entry {
-            events: vec![status(report.status, report.reason, report.detail.clone())],
-            blobs: Vec::new(),
-        };
-        let is_pause = report.status == Status::Paused;
+        let entry = Entry::of([status(report.status, report.reason, report.detail.clone())]);
+        let is_pause = matches!(report.status, Status::Paused | Status::WaitingForConfirmation);
         Ok(self.journal.append_if(entry, |state| is_pause || state.queued.is_empty()).await?.is_some())
     }
 

@@ -1,0 +1,108 @@
+//! What a conversation shares with all its delegates, and how that is gathered.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use ironhand_agent::agent_types::AgentType;
+use ironhand_tools::ToolSet;
+use ironhand_workspace::Workspace;
+
+use super::assembly::{Equipment, Past, Rank};
+use super::desk::Desk;
+use super::purse::Purse;
+use super::roster::Role;
+use super::runner::Session;
+use super::toolbox::Toolbox;
+use super::{Builder, Conversation, agent_files};
+use crate::approvals::Policy;
+use crate::hooks::Hooks;
+use crate::host::HostShell;
+use crate::knowledge::Knowledge;
+use crate::sandbox::Place;
+use crate::{Config, Error, Result, mcp};
+
+pub(super) struct Ground {
+    pub builder: Builder,
+    pub config: Config,
+    pub workspace: Arc<Workspace>,
+    pub host: Arc<HostShell>,
+    pub place: Place,
+    pub agent_types: Vec<AgentType>,
+    pub tasks_started: AtomicU32,
+    pub sets: Vec<ToolSet>,
+    pub purse: Option<Arc<Purse>>,
+    pub desk: Arc<Desk>,
+    pub hooks: Arc<Hooks>,
+    pub knowledge: Arc<Knowledge>,
+}
+
+impl Builder {
+    /// Assembles a conversation of the user's, on a workspace of its own.
+    pub(super) async fn found(
+        self,
+        mut equipment: Equipment,
+        past: Past,
+        place: Place,
+        (workspace, from_sandbox): (Workspace, Vec<String>),
+    ) -> Result<Conversation> {
+        let model = equipment.roster.seat(Role::Agent).model.spec().name.clone();
+        let (workspace, config) = (Arc::new(workspace), &equipment.config);
+        let mut warnings = [config.warnings(), from_sandbox].concat();
+        let desk = Desk::new(config, place.own_folder(config).join("allowed.txt"), self.audience)?;
+        let host = Arc::new(HostShell::new(config, &place, past.id()));
+        let hooks =
+            Hooks::load(config, past.id(), (&workspace, &host), self.hooks.clone(), &mut warnings).await?;
+
+        let mut names = Toolbox::reserved_names(&config.settings);
+        names.extend(self.tools.iter().map(|tool| tool.spec().name));
+        let read_files = async {
+            let knowledge = Knowledge::load(config, &workspace, &model, &mut warnings).await;
+            (knowledge, agent_files::load(config, &workspace, &mut warnings).await)
+        };
+        let (servers, (knowledge, agent_types)) =
+            tokio::join!(mcp::connect(config, &workspace, &names), read_files);
+        let mut servers = servers?;
+        warnings.append(&mut servers.warnings);
+
+        let sets = servers.sets.iter();
+        names.extend(
+            sets.flat_map(|set| set.tools.iter().map(|tool| tool.spec().name).chain([set.name.clone()])),
+        );
+        let unknown = config.settings.tools.iter().flatten().find(|name| !names.contains(name));
+        // A resumed conversation's own choice may name what has since gone.
+        if let Some(unknown) = unknown.filter(|_| config.is_set("tools")) {
+            servers.close().await;
+            return Err(Error::config(format!(
+                "there is no tool `{unknown}`; the tools are {}",
+                names.join(", ")
+            )));
+        }
+
+        let left =
+            equipment.max_cost.map(|most| Arc::new(Purse::new(most - past.state.totals.spent.known_cost)));
+        let (purse, sets, config) = (self.purse.clone().or(left), servers.sets.clone(), config.clone());
+        let session = Session::new(&config, servers, host.clone());
+        let ground = Ground {
+            builder: self,
+            config,
+            workspace,
+            host,
+            place,
+            agent_types,
+            tasks_started: 0.into(),
+            sets,
+            purse,
+            desk: desk.into(),
+            hooks: hooks.into(),
+            knowledge: knowledge.into(),
+        };
+        Arc::new(ground).assemble(equipment, past, Rank::User(session.into()), warnings).await
+    }
+}
+
+impl Ground {
+    pub(super) fn policy(&self) -> Policy {
+        let is_sandboxed = self.workspace.description().confinement.is_some();
+        self.config.settings.confirm.unwrap_or(if is_sandboxed { Policy::Never } else { Policy::Risky })
+    }
+}

@@ -1,0 +1,154 @@
+//! Finds instructions and skills.
+
+use std::path::{Path, PathBuf};
+
+use ironhand_agent::Passage;
+use ironhand_tools::Masker;
+use ironhand_workspace::Workspace;
+
+use super::skill::Skill;
+use crate::Config;
+use crate::source::{Entry, Source, user_home};
+
+/// Each with the part of a model's name that it is meant for.
+const INSTRUCTIONS: [(&str, Option<&str>); 5] = [
+    ("agents.md", None),
+    ("agent.md", None),
+    ("claude.md", Some("claude")),
+    ("gemini.md", Some("gemini")),
+    (".cursorrules", None),
+];
+const FAMILIES: [&str; 9] =
+    ["claude", "gemini", "gpt", "deepseek", "qwen", "llama", "mistral", "kimi", "grok"];
+const SKILL_FOLDERS: [(&str, &str); 4] =
+    [(".ironhand", "skills"), (".agents", "skills"), (".openhands", "skills"), (".openhands", "microagents")];
+const LONGEST_TEXT: usize = 48_000;
+const MOST_SKILLS: usize = 300;
+const DEEPEST: usize = 4;
+
+pub(super) struct Finder<'a> {
+    pub masker: &'a Masker,
+    pub model: &'a str,
+    pub warnings: &'a mut Vec<String>,
+}
+
+impl Finder<'_> {
+    /// Instructions come from the widest to the most particular, and skills in the order that they win.
+    pub(super) async fn all(&mut self, config: &Config, workspace: &Workspace) -> (Vec<Passage>, Vec<Skill>) {
+        let (project, own) = (Source::Project(workspace), &config.folders.config);
+        let (mut instructions, mut skills) =
+            (self.instructions(Source::User, &Source::User.list(own).await).await, Vec::new());
+        let folders = up_to_repository(workspace).await;
+        for entries in folders.iter().rev() {
+            instructions.extend(self.instructions(project, entries).await);
+        }
+        for entries in &folders {
+            for (outer, inner) in SKILL_FOLDERS {
+                let Some(outer) = entries.iter().find(|entry| entry.name == outer) else { continue };
+                if let Some(inner) =
+                    project.list(&outer.path).await.into_iter().find(|entry| entry.name == inner)
+                {
+                    self.skills(project, inner.path, &mut skills).await;
+                }
+            }
+        }
+        let in_home =
+            user_home(config).map(|home| SKILL_FOLDERS.map(|(outer, inner)| home.join(outer).join(inner)));
+        for folder in [own.join("skills")].into_iter().chain(in_home.into_iter().flatten().skip(1)) {
+            self.skills(Source::User, folder, &mut skills).await;
+        }
+        (instructions, skills)
+    }
+
+    /// Those among one folder's entries. One file is often a link to another, or a copy.
+    pub(super) async fn instructions(&mut self, source: Source<'_>, entries: &[Entry]) -> Vec<Passage> {
+        let model = self.model.rsplit('/').next().unwrap_or_default().to_lowercase();
+        let family = FAMILIES.into_iter().find(|family| model.contains(family));
+        let mut passages = Vec::<Passage>::new();
+        for (name, meant_for) in INSTRUCTIONS {
+            let is_for_others = family.zip(meant_for).is_some_and(|(family, meant_for)| family != meant_for);
+            let Some(entry) = entries.iter().find(|entry| entry.name == name && !is_for_others) else {
+                continue;
+            };
+            let name = source.show(&entry.path);
+            match source.text(&entry.path).await.map(|text| self.fit(&name, &text)) {
+                Ok(text) if text.is_empty() || passages.iter().any(|it| it.text == text) => {}
+                Ok(text) => passages.push(Passage { name, text }),
+                Err(why) => self.pass_over(&name, &why),
+            }
+        }
+        passages
+    }
+
+    async fn skills(&mut self, source: Source<'_>, top: PathBuf, skills: &mut Vec<Skill>) {
+        let (mut waiting, mut folders_seen) = (vec![(top.clone(), 0)], 0);
+        while let Some((folder, depth)) = waiting.pop() {
+            let mut entries = source.list(&folder).await;
+            // The other files of a skill's folder are that skill's.
+            if depth > 0 && entries.iter().any(|entry| entry.name == "skill.md") {
+                entries.retain(|entry| entry.name == "skill.md");
+            }
+            for entry in entries.iter().filter(|entry| entry.is_definition()) {
+                let file = source.show(&entry.path);
+                match source.text(&entry.path).await.and_then(|text| Skill::parse(&entry.path, &text)) {
+                    Ok(skill) if skills.iter().any(|it| it.name.eq_ignore_ascii_case(&skill.name)) => {}
+                    Ok(mut skill) => {
+                        self.warnings.extend(
+                            skill.unsupported.iter().map(|key| format!("In {file}, `{key}` has no effect.")),
+                        );
+                        self.masker.mask_in_place(&mut skill.description);
+                        (skill.body, skill.is_users) =
+                            (self.fit(&file, &skill.body), matches!(source, Source::User));
+                        skill.file = file;
+                        skills.push(skill);
+                    }
+                    Err(why) => self.pass_over(&file, &why),
+                }
+            }
+            let is_folder = |it: &Entry| {
+                it.may_be_folder && !it.is_definition() && !it.name.starts_with('.') && depth < DEEPEST
+            };
+            waiting.extend(entries.into_iter().rev().filter(is_folder).map(|entry| (entry.path, depth + 1)));
+            folders_seen += 1;
+            if skills.len().max(folders_seen) > MOST_SKILLS {
+                return self.warnings.push(format!(
+                    "{} has over {MOST_SKILLS} skills, and not all are used.",
+                    source.show(&top)
+                ));
+            }
+        }
+    }
+
+    fn fit(&mut self, file: &str, text: &str) -> String {
+        let mut text = self.masker.mask(text.trim()).into_owned();
+        if text.len() > LONGEST_TEXT {
+            self.warnings.push(format!(
+                "{file} is over {} kB, so the model gets only its start.",
+                LONGEST_TEXT / 1000
+            ));
+            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+            text += "\n[The rest of the file is left out.]";
+        }
+        text
+    }
+
+    fn pass_over(&mut self, file: &str, why: &str) {
+        self.warnings
+            .push(self.masker.mask(&format!("{file} is not used, because it {why}.")).replace("?.", "?"));
+    }
+}
+
+/// The entries of the workspace, and of each folder above it that is in the same repository.
+async fn up_to_repository(workspace: &Workspace) -> Vec<Vec<Entry>> {
+    let mut folders = Vec::new();
+    for folder in workspace.description().root.ancestors().filter(|folder| *folder != Path::new("/")) {
+        let entries = Source::Project(workspace).list(folder).await;
+        let is_top = entries.iter().any(|entry| entry.name == ".git");
+        folders.push(entries);
+        if is_top {
+            return folders;
+        }
+    }
+    folders.truncate(1);
+    folders
+}
