@@ -30,7 +30,7 @@ pub(crate) async fn export(common: &Common, args: &args::Export) -> Result<Exit,
 pub(crate) async fn import(common: &Common, args: &args::Import) -> Result<Exit, Failure> {
     let history = History::open(&common.config()?).await?;
     let created = history
-        .import(open(&args.file)?, common.directory())
+        .import(open(&args.file)?, common.directory()?)
         .await
         .map_err(|error| in_file(&args.file, error))?;
     let conversation = created.conversation;
@@ -54,7 +54,7 @@ pub(crate) async fn replay(common: &Common, args: &args::Replay) -> Result<Exit,
 
     let replay = Conversation::builder()
         .config(common.config()?)
-        .directory(common.directory())
+        .directory(common.directory()?)
         .replay(&recording)
         .await?;
     let conversation = replay.conversation().clone();

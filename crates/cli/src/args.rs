@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use ironhand_sdk::Config;
 
 const AFTER_HELP: &str = "\
@@ -10,9 +12,9 @@ Choose a model with ANTHROPIC_API_KEY or OPENAI_API_KEY, or with LLM_MODEL, LLM_
 
 Exit status: 0 finished, 1 failed, 2 wrong usage or configuration, 3 stopped short and resumable, 130 interrupted.";
 
-/// An autonomous software engineer that works in a sandbox.
+/// An autonomous software engineer that works in a sandbox. With no command, it opens in the terminal.
 #[derive(Parser)]
-#[command(name = "ironhand", version, after_help = AFTER_HELP)]
+#[command(name = "ironhand", version, disable_version_flag = true, after_help = AFTER_HELP)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -20,6 +22,9 @@ pub(crate) struct Cli {
     pub interactive: Interactive,
     #[command(flatten)]
     pub common: Common,
+    /// Print the version
+    #[arg(short = 'V', long, short_alias = 'v', action = clap::ArgAction::Version)]
+    version: (),
 }
 
 #[derive(Subcommand)]
@@ -91,6 +96,12 @@ pub(crate) struct Run {
     /// Work in a new git worktree and branch [default: beside the repository]
     #[arg(long, value_name = "DIR", require_equals = true, conflicts_with = "resume")]
     pub worktree: Option<Option<PathBuf>>,
+    /// Approve what the conversation is waiting for
+    #[arg(long, requires = "resume")]
+    pub approve: bool,
+    /// Reject what the conversation is waiting for. The model is told the reason
+    #[arg(long, value_name = "REASON", requires = "resume", conflicts_with = "approve")]
+    pub reject: Option<Option<String>>,
     /// Summarise the older steps before going on
     #[arg(long, requires = "resume")]
     pub condense: bool,
@@ -278,9 +289,30 @@ pub(crate) struct Target {
     pub id: String,
 }
 
+impl Cli {
+    /// Like `parse`. A flag of the interface that stands before a command would have no effect, so it is refused.
+    pub(crate) fn read() -> Self {
+        let mut command = Self::command();
+        let matches = command.get_matches_mut();
+        let is_given =
+            |arg: &&Arg| matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let stray =
+            command.get_arguments().filter(|arg| !arg.is_global_set()).find(is_given).map(Arg::to_string);
+        if let Some((stray, name)) = stray.zip(matches.subcommand_name()) {
+            command
+                .error(
+                    ErrorKind::ArgumentConflict,
+                    format!("`{stray}` cannot stand before the command `{name}`"),
+                )
+                .exit();
+        }
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
 impl Common {
-    pub(crate) fn directory(&self) -> &Path {
-        self.directory.as_deref().unwrap_or(Path::new("."))
+    pub(crate) fn directory(&self) -> ironhand_sdk::Result<PathBuf> {
+        Ok(self.directory.as_deref().or(self.config()?.directory()).unwrap_or(Path::new(".")).into())
     }
 
     pub(crate) fn config(&self) -> ironhand_sdk::Result<Config> {

@@ -122,7 +122,7 @@ pub(crate) async fn doctor(common: &Common) -> Result<Exit, Failure> {
     };
     let absent = if config.file().exists() { "" } else { " (none, so the defaults apply)" };
     print(Verdict::Good, "config", &format!("{}{absent}", config.file().display()));
-    let checks = ironhand_sdk::doctor(&config, common.directory()).await;
+    let checks = ironhand_sdk::doctor(&config, common.directory()?).await;
     checks.iter().for_each(|check| print(check.verdict, check.subject, &check.detail));
     screen.finish()?;
     Ok(if checks.iter().any(|check| check.verdict == Verdict::Bad) { Exit::Failed } else { Exit::Finished })
@@ -134,7 +134,7 @@ pub(crate) fn print_json_line(value: &impl serde::Serialize) -> io::Result<()> {
 
 pub(crate) async fn find(common: &Common, target: &Target) -> Result<(History, Summary), Failure> {
     let history = History::open(&common.config()?).await?;
-    let conversation = history.find(&target.id, common.directory()).await?;
+    let conversation = history.find(&target.id, common.directory()?).await?;
     Ok((history, conversation))
 }
 

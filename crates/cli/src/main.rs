@@ -1,5 +1,6 @@
 //! The `ironhand` command.
 
+mod approval;
 mod archive;
 mod args;
 mod attempts;
@@ -20,21 +21,19 @@ mod units;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use self::args::{Cli, Command};
 use self::failure::{Exit, Failure};
 
 fn main() -> ExitCode {
     ironhand_sdk::init();
-    let cli = Cli::parse();
+    let cli = Cli::read();
     // One worker runs the conversation while this thread prints, so a slow terminal never holds it up.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let outcome = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(dispatch(cli)));
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
 }
 
-async fn dispatch(Cli { command, common, interactive }: Cli) -> Result<Exit, Failure> {
+async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit, Failure> {
     let Some(command) = command else { return interactive::run(common, interactive).await };
     match command {
         Command::Run(args) => run::run(&common, args).await,

@@ -10,7 +10,7 @@ use crate::args::{Common, Run};
 use crate::failure::{Exit, Failure};
 use crate::progress::{Detail, Progress};
 use crate::screen::{CAUTION, FAINT, GOOD, PLAIN, Screen};
-use crate::{attempts, live, timeline, units};
+use crate::{approval, attempts, live, timeline, units};
 
 pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let task = read_task(&args)?;
@@ -27,13 +27,20 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     if let Some(count) = args.attempts {
         return attempts::run(builder, count, task.unwrap_or_default(), args.json).await;
     }
+    let can_ask = approval::can_ask(&args);
+    let builder = if can_ask { builder.wait_for_approvals() } else { builder };
     let conversation = match &args.resume {
         Some(id) => builder.resume(id).await?,
         None => builder.start().await?,
     };
+    if let Err(failure) = approval::decide_by_flag(&conversation, &args).await {
+        conversation.close().await;
+        return Err(failure);
+    }
     if let Some(task) = task {
         conversation.send(task).await?;
     }
+    let earlier = conversation.pending_approvals();
 
     let updates = conversation.subscribe();
     let mut progress = Progress::new(Screen::stderr(), Detail::Brief, conversation.id());
@@ -46,8 +53,16 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
         }
         Ok(running.run().await?)
     });
-    let printed =
-        if args.json { print_json(updates).await } else { print_progress(updates, &mut progress).await };
+    let printed = match (args.json, can_ask) {
+        (true, _) => print_json(updates).await,
+        (_, true) => approval::follow_and_ask(&conversation, earlier, updates, &mut progress).await,
+        _ => {
+            let printed = print_progress(updates, &mut progress).await;
+            let still_open = conversation.pending_approvals().into_iter().filter(|it| earlier.contains(it));
+            still_open.for_each(|question| approval::show(&mut progress, question));
+            printed
+        }
+    };
     let outcome = work.await.map_err(io::Error::from)?;
 
     let resume = format!("ironhand run --resume {}", units::short_id(conversation.id()));
@@ -141,8 +156,12 @@ fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume:
         units::duration(started.elapsed()),
     ];
     screen.write(FAINT, &format!(" · {}\n", figures.join(" · ")));
-    if report.status != Status::Finished {
-        screen.line(FAINT, &format!("Go on with: {resume}"));
+    match report.status {
+        Status::Finished => {}
+        Status::WaitingForConfirmation => {
+            screen.line(FAINT, &format!("Go on with: {resume} --approve, or --reject REASON"))
+        }
+        _ => screen.line(FAINT, &format!("Go on with: {resume}")),
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::trial::{TASK, Trial, assert_holds, signal, wait, wait_until};
 
-fn task(prompt: &str) -> Answer {
+pub(crate) fn task(prompt: &str) -> Answer {
     Answer::call("task", json!({"prompt": prompt}))
 }
 
@@ -19,7 +19,7 @@ fn prompt_of(request: &Received) -> String {
 }
 
 /// Each conversation plays the script of its first message, and then reports the last thing that it was told.
-fn team<const N: usize>(scripts: [(&'static str, Vec<Answer>); N]) -> Trial {
+pub(crate) fn team<const N: usize>(scripts: [(&'static str, Vec<Answer>); N]) -> Trial {
     Trial::with_provider(Provider::responding(move |request| {
         let (_, script) = scripts.iter().find(|(prompt, _)| *prompt == prompt_of(request)).unwrap();
         script
@@ -29,7 +29,7 @@ fn team<const N: usize>(scripts: [(&'static str, Vec<Answer>); N]) -> Trial {
     }))
 }
 
-fn requests_of(trial: &Trial, prompt: &str) -> Vec<Received> {
+pub(crate) fn requests_of(trial: &Trial, prompt: &str) -> Vec<Received> {
     trial.provider.requests().into_iter().filter(|request| prompt_of(request) == prompt).collect()
 }
 
@@ -207,4 +207,19 @@ fn after_a_crash_nothing_is_forgotten_or_done_twice() {
     assert_holds(&trial.ironhand(&["run", "--resume", fork.trim()]).expect(0).stdout, "Seen: ");
     trial.resume(&["Stop."]).expect(0).says("pass its id as `resume`");
     assert!(requests_of(&trial, "Work").len() == 2 && trial.read("../fork/mark") == "ran\n");
+}
+
+#[test]
+fn after_a_crash_a_task_that_a_cell_started_goes_on_and_its_report_is_told() {
+    let cell = Answer::call("python", json!({"code": "task(prompt='Work')\nopen('rest', 'w')"}));
+    let work = vec![Answer::shell("echo ran >> mark; sleep 300"), Answer::shell("echo second")];
+    let trial = team([(TASK, vec![cell.and(Answer::shell("touch after"))]), ("Work", work)]);
+    let agent = trial.spawn(&["run", TASK]);
+    wait_until("the command", || trial.has("mark"));
+    signal(&agent, Signal::KILL);
+    wait(agent);
+    let answer = trial.resume(&[]).expect(0).stdout;
+    assert!(answer.starts_with("Seen: Interrupted"), "{answer}");
+    assert_holds(&answer, "went on, and gave this:\nSeen: second");
+    assert!(trial.read("mark") == "ran\n" && !trial.has("rest") && !trial.has("after"));
 }

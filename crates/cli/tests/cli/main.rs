@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
 mod acp;
+mod approvals;
 mod attempts;
 mod browser;
 mod condensing;
@@ -11,7 +12,9 @@ mod config;
 mod crash;
 mod delegation;
 mod fork;
+mod hooks;
 mod inspect;
+mod knowledge;
 mod mcp;
 mod models;
 mod money;

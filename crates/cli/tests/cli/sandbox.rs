@@ -44,7 +44,9 @@ macro_rules! in_every_setup {
 mod choice;
 mod copies;
 mod git;
+mod grants;
 mod machine;
+mod plan;
 mod processes;
 mod reach;
 mod work;

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::trial::{BINARY, Ended, TASK, Trial, assert_holds, wait};
 
 const NOBODY: u32 = 65534;
-pub(super) const LOCAL: &[&str] = &["--workspace", "local"];
+pub(super) const LOCAL: &[&str] = &["--workspace", "local", "--confirm", "never"];
 
 /// The real interpreter's folder comes first, because a version manager's shim needs the real home.
 static PATH: LazyLock<String> = LazyLock::new(|| {

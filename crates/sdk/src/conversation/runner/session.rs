@@ -22,7 +22,7 @@ const SETUP_FILE: &str = ".openhands/setup.sh";
 const SETUP_KEY: &str = "setup:started";
 const SETUP_SECONDS: u64 = 600;
 /// Its exports last, as the file is sourced. Its `set -e` and its `cd` do not.
-const SETUP_COMMAND: &str = r#"setup() { local - here=$PWD; . .openhands/setup.sh </dev/null; set -- $?; cd "$here"; return "$1"; }; setup"#;
+const SETUP_COMMAND: &str = r#"source_setup() { local - here=$PWD; . .openhands/setup.sh </dev/null; set -- $?; cd "$here"; return "$1"; }; source_setup"#;
 const SETUP_SHOWN_BYTES: usize = 2_000;
 
 /// One process's time with a conversation. Delegates have none of their own.
