@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use ironhand_events::{Action, Attempt};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,14 +14,19 @@ const LONGEST_CYCLE: usize = 3;
 /// Arguments that are commentary on a call.
 const PROSE: [&str; 2] = ["summary", "security_risk"];
 
-/// The `[stuck]` table: the round of each pattern that earns a warning. 0 turns a pattern off.
-#[derive(Debug, Clone, Copy, Deserialize)]
+/// The round of each pattern that earns a warning. 0 turns a pattern off.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StuckSettings {
+    /// The same action with the same result.
     pub repeats: u8,
+    /// The same action failing, whatever its output.
     pub errors: u8,
+    /// A cycle of two or three steps, with the same results.
     pub alternations: u8,
+    /// Thinking, and nothing else.
     pub thoughts: u8,
+    /// Any repetition that waits for a command.
     pub polls: u8,
     /// Overflows in a row that end the run. The model cannot be warned of these.
     pub overflows: u8,

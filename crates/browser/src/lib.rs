@@ -22,10 +22,11 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use ironhand_tools::{Tool, ToolSet};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// The `[browser]` table.
-#[derive(Debug, Clone, Default, Deserialize)]
+/// The agent's Chromium.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BrowserSettings {
     /// Chromium's name or path in the sandbox. Without it, the usual names are tried.
@@ -33,6 +34,7 @@ pub struct BrowserSettings {
     /// More flags for Chromium.
     pub flags: Vec<String>,
     /// How long a page may take to load.
+    #[schemars(extend("default" = 20))]
     pub load_seconds: Option<NonZeroU16>,
 }
 

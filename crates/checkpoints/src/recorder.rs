@@ -10,6 +10,7 @@ use ironhand_workspace::protocol::tree::{
     LoadIndex, MAX_FILE_BYTES, SaveIndex, Scan, ScanMore, ScanProgress, ScanRules, Scanned, unpack,
 };
 use ironhand_workspace::protocol::{Failure, FailureKind};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Change, LeftOut, ObjectId, Result, Trees};
@@ -17,13 +18,17 @@ use crate::{Change, LeftOut, ObjectId, Result, Trees};
 /// Having read this many files, a scan has learnt enough to be worth passing on to the next conversation.
 const FILES_WORTH_AN_INDEX: u64 = 200;
 
-/// The `[checkpoints]` table.
-#[derive(Debug, Clone, Deserialize)]
+/// What is recorded of the files at each step.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckpointSettings {
+    /// Without checkpoints, no file can be put back.
     pub enabled: bool,
+    /// Lines as in `.gitignore`, which overrule all others.
     pub exclude: Vec<String>,
+    /// The largest file. Values above 50 count as 50.
     pub max_file_mb: u8,
+    /// The most that one checkpoint reads of new files.
     pub max_step_mb: u64,
 }
 

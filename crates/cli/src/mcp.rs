@@ -168,6 +168,9 @@ fn list(config: &Config, only: Option<&str>, screen: &mut Screen) -> Result<(), 
         (None, true) => screen.line(PLAIN, "There are no MCP servers. Add one with `ironhand mcp add`."),
         (_, false) => table::print(screen, ["NAME", "TRANSPORT", "STATE", "TARGET"], servers.iter().map(row)),
     }
+    for server in servers.iter().filter(|server| server.file != mcp::file(config)) {
+        screen.line(PLAIN, &format!("`{}` is from {}.", one_line(&server.name), server.file.display()));
+    }
     for server in servers.iter().filter(|server| server.is_enabled) {
         if let Some(problem) = &server.problem {
             Screen::stderr().warning(&format!("`{}`: {problem}", server.name));

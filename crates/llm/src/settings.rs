@@ -3,20 +3,22 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
 /// Looks up an environment variable.
 pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// The `[llm]` table of the user's configuration.
-#[derive(Deserialize, Default, Clone)]
+/// A model, and how to reach it.
+#[derive(Deserialize, JsonSchema, Default, Clone)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct LlmSettings {
     /// The model, as `provider/name`.
     pub model: Option<String>,
     /// The key for the endpoint.
+    #[schemars(with = "Option<String>")]
     pub api_key: Option<SecretString>,
     /// The environment variable that holds the key, if `api_key` is not set.
     pub api_key_env: Option<String>,
@@ -67,7 +69,7 @@ pub struct LlmSettings {
 }
 
 /// How a model calls tools.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Actions {

@@ -45,7 +45,10 @@ pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> 
         Err(error) => Check { subject, verdict: Verdict::Bad, detail: error.to_string() },
     };
     let mut warnings = Vec::new();
-    let mut checks = vec![check("store", try_store(config).await)];
+    let on_settings = |detail| Check { subject: "config", verdict: Verdict::Warning, detail };
+    let mut checks: Vec<_> = config.warnings().into_iter().map(on_settings).collect();
+    checks.extend(config.check_secrets().err().map(|error| check("secrets", Err(error))));
+    checks.push(check("store", try_store(config).await));
     checks.push(check("sandbox", try_sandbox(config, directory.as_ref(), &mut warnings).await));
     checks.extend(warnings.into_iter().map(|detail| Check {
         subject: "sandbox",

@@ -19,6 +19,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ironhand_mcp::{Entry, Timeouts, Tokens};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::connect::{Servers, connect};
@@ -26,35 +27,40 @@ pub use self::registry::{Listed, Server, add, file, list, remove, set_enabled};
 pub use self::session::{check, login, logout};
 use crate::Config;
 
-/// The `[mcp]` table.
-#[derive(Clone, Default, Deserialize)]
+/// How MCP servers are used. The servers themselves are in `mcp.json`.
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct McpSettings {
-    /// In seconds.
-    start_timeout: Option<NonZeroU64>,
-    call_timeout: Option<NonZeroU64>,
+    /// Seconds for a server to start and list its tools.
+    start_timeout: NonZeroU64,
+    /// Seconds for one call.
+    call_timeout: NonZeroU64,
     /// How much the servers may add to the first request.
-    upfront_bytes: Option<usize>,
+    upfront_bytes: usize,
     /// Whether a repository's `.mcp.json` is used. By default it is, if there is a sandbox.
     repository: Option<bool>,
 }
 
+impl Default for McpSettings {
+    fn default() -> Self {
+        let (start_timeout, call_timeout) =
+            const { (NonZeroU64::new(20).unwrap(), NonZeroU64::new(300).unwrap()) };
+        Self { start_timeout, call_timeout, upfront_bytes: 1000, repository: None }
+    }
+}
+
 impl McpSettings {
     fn timeouts(&self) -> Timeouts {
-        let seconds =
-            |given: Option<NonZeroU64>, usual| Duration::from_secs(given.map_or(usual, NonZeroU64::get));
-        Timeouts { start: seconds(self.start_timeout, 20), call: seconds(self.call_timeout, 300) }
-    }
-
-    fn upfront_bytes(&self) -> usize {
-        self.upfront_bytes.unwrap_or(1000)
+        let [start, call] =
+            [self.start_timeout, self.call_timeout].map(|time| Duration::from_secs(time.get()));
+        Timeouts { start, call }
     }
 }
 
 /// The names and values of the servers' credentials, to be masked.
 pub(crate) fn secrets(config: &Config) -> Vec<(String, String)> {
     let of_server = |entry: Entry| {
-        let written = entry.secrets(&|name| config.environment.get(name).cloned());
+        let written = entry.secrets(&|name| config.variable(name));
         let values = written.into_iter().chain(tokens(config, &entry.name).secrets());
         values.map(move |value| (format!("mcp.{}", entry.name), value))
     };

@@ -1,8 +1,10 @@
 //! Replaces secrets with named placeholders.
 
+mod forms;
+
 use std::borrow::Cow;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
 
 /// Shorter values are stand-ins such as `none` or `ollama`, and masking them would garble ordinary text.
@@ -10,11 +12,15 @@ const MIN_SECRET_LENGTH: usize = 8;
 /// Longer stand-ins, which local servers' manuals tell people to use.
 const STAND_INS: [&str; 5] =
     ["lm-studio", "not-needed", "placeholder", "no-key-required", "sk-no-key-required"];
+/// Beyond this many bytes of patterns, the fastest searcher takes too much memory.
+const MOST_FOR_A_TABLE: usize = 1024;
 
 /// Knows the secrets. It has no `Debug`, so that it cannot print them.
 #[derive(Default)]
 pub struct Masker {
     values: Vec<String>,
+    /// The values in every form, and the placeholder for each of these.
+    patterns: Vec<String>,
     placeholders: Vec<String>,
     searcher: Option<AhoCorasick>,
 }
@@ -22,13 +28,29 @@ pub struct Masker {
 impl Masker {
     /// Takes each secret's name and value.
     pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        let real = secrets
-            .into_iter()
-            .filter(|(_, value)| value.len() >= MIN_SECRET_LENGTH && !STAND_INS.contains(&value.as_str()));
-        let (placeholders, values): (Vec<_>, Vec<_>) =
-            real.map(|(name, value)| (format!("<secret:{name}>"), value)).unzip();
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values).ok();
-        Self { values, placeholders, searcher }
+        let mut masker = Self::default();
+        for (name, value) in secrets {
+            if !Self::can_mask(&value) || masker.values.contains(&value) {
+                continue;
+            }
+            for form in forms::forms(&value) {
+                if !masker.patterns.contains(&form) {
+                    masker.patterns.push(form);
+                    masker.placeholders.push(format!("<secret:{name}>"));
+                }
+            }
+            masker.values.push(value);
+        }
+        let is_large = masker.patterns.iter().map(String::len).sum::<usize>() > MOST_FOR_A_TABLE;
+        let mut builder = AhoCorasick::builder();
+        builder
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(is_large.then_some(AhoCorasickKind::ContiguousNFA));
+        Self { searcher: builder.build(&masker.patterns).ok(), ..masker }
+    }
+
+    pub fn can_mask(value: &str) -> bool {
+        value.len() >= MIN_SECRET_LENGTH && !STAND_INS.contains(&value)
     }
 
     pub fn values(&self) -> &[String] {
@@ -71,11 +93,11 @@ impl Masker {
 
     /// Masks a stream. Takes what is safe from the front of `pending`, and leaves what may begin a secret.
     pub fn mask_stream(&self, pending: &mut String) -> String {
-        let longest = self.values.iter().map(String::len).max().unwrap_or(0);
+        let longest = self.patterns.iter().map(String::len).max().unwrap_or(0);
         let may_begin_secret = |&at: &usize| {
             pending
                 .get(at..)
-                .is_some_and(|end| self.values.iter().any(|v| v.len() > end.len() && v.starts_with(end)))
+                .is_some_and(|end| self.patterns.iter().any(|v| v.len() > end.len() && v.starts_with(end)))
         };
         let mut cut = (pending.len().saturating_sub(longest)..pending.len())
             .find(may_begin_secret)
@@ -93,6 +115,8 @@ impl Masker {
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
     use proptest::prelude::*;
 
     use super::*;
@@ -112,6 +136,35 @@ mod tests {
             let whole = chunks.concat();
             prop_assert_eq!(streamed + &masker.mask(&pending), masker.mask(&whole));
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_as_programs_print_it() {
+        let masker = Masker::new([("KEY".into(), "p@ss/w\"o$rd it's".into())]);
+        for printed in [
+            r#"p@ss/w\"o$rd it's"#,
+            r#"p@ss\/w\"o$rd it's"#,
+            r#"p@ss/w\"o\$rd it's"#,
+            r#"p@ss/w"o$rd it'\''s"#,
+            "p%40ss%2Fw%22o%24rd%20it%27s",
+            "p%40ss%2Fw%22o%24rd+it%27s",
+        ] {
+            assert_eq!(masker.mask(printed), "<secret:KEY>", "{printed}");
+        }
+        for user in ["", "a:", "me:", "you:"] {
+            let header = STANDARD.encode(format!("{user}{}\n", masker.values()[0]));
+            let masked = masker.mask(&header);
+            assert!(masked.contains("<secret:KEY>") && masked.len() <= "<secret:KEY>".len() + 12, "{masked}");
+        }
+    }
+
+    #[test]
+    fn the_random_lines_of_a_longer_secret_are_masked_by_themselves() {
+        let key = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEF\n-----END KEY-----";
+        let masker = Masker::new([("PEM".into(), key.into())]);
+        assert_eq!(masker.mask(&key.replace('\n', "\r\n")), "<secret:PEM>");
+        let head = "1 -----BEGIN KEY-----\n2 MIIEvQIBADANBgkqhkiG9w0BAQEF\n";
+        assert_eq!(masker.mask(head), "1 -----BEGIN KEY-----\n2 <secret:PEM>\n");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub(crate) mod capture;
 mod denial;
+mod exports;
 mod keys;
 mod screen;
 #[cfg(test)]
@@ -91,10 +92,17 @@ impl Tool for Terminal {
             return Err(ToolError::new("The argument `command` is missing. Nothing was run."));
         }
         let host = &*context.0;
+        let arguments: Arguments = parse_arguments(arguments)?;
+        if let Some(placeholder) = host.masker().find_placeholder(&arguments.command) {
+            return Err(ToolError::new(format!(
+                "Nothing was run: the command holds {placeholder}, which is only shown in place of a secret and \
+                 would be used as it stands. If you were given that secret, use its variable."
+            )));
+        }
         let memory = Memory::load(host);
         let mut call =
             Call { host, memory, capture: Capture::new(host), before: Vec::new(), after: Vec::new() };
-        let ending = call.carry_out(&parse_arguments(arguments)?).await;
+        let ending = call.carry_out(&arguments).await;
         call.conclude(ending).await
     }
 }
@@ -260,8 +268,8 @@ impl Call<'_> {
                 if state.directory != previous {
                     status += &format!("; now in {}", state.directory);
                 }
-                state.exports.retain(|_, value| {
-                    !value.as_ref().is_some_and(|value| self.host.masker().finds_secret(value))
+                state.exports.retain(|_, declaration| {
+                    !declaration.as_ref().is_some_and(|it| exports::holds_secret(self.host.masker(), it))
                 });
                 if let Ok(inside) =
                     Path::new(&state.directory).strip_prefix(&self.host.workspace().description().root)

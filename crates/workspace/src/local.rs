@@ -40,6 +40,7 @@ impl Backend for Local {
     async fn connect(&self) -> Result<Connection, OpenError> {
         let mut environment = self.options.environment.clone();
         environment.retain(|_, value| !self.options.holds_secret(value));
+        environment.extend(self.options.passed.clone());
         let command = process::executor_command(&self.options);
         let hello = self.options.hello(&self.description.root, environment);
         process::spawn(command, &Launch::Supervise { policy: None }, hello, &self.options).await

@@ -6,7 +6,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use ironhand_executor::protocol::{Hello, Limits, VERSION};
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::OpenError;
 use crate::links::real_or_future;
@@ -41,7 +42,7 @@ pub struct Options {
 }
 
 /// Where commands run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BackendKind {
@@ -53,7 +54,7 @@ pub enum BackendKind {
 }
 
 /// What confines a native workspace.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Mechanism {
@@ -66,8 +67,8 @@ pub enum Mechanism {
     Landlock,
 }
 
-/// The `[sandbox]` table of the configuration.
-#[derive(Debug, Clone, Deserialize)]
+/// What commands may reach and use.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SandboxSettings {

@@ -2,7 +2,8 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Cause, Condenser, Outline, Plan, Step};
 
@@ -15,10 +16,11 @@ const SMALLEST_BATCH_BYTES: usize = 16_000;
 /// A token that is written to a provider's cache costs about as much as this many reads of it, beyond the first.
 const READS_PER_WRITE: u64 = 12;
 
-/// The `[condenser]` table.
-#[derive(Debug, Clone, Copy, Deserialize)]
+/// How the model's view is kept small.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CondenserSettings {
+    /// `default` clears old output before it summarises, `llm` only summarises, and `none` does neither.
     kind: Kind,
     /// The most messages, calls and results in the view.
     max_size: Option<NonZeroUsize>,
@@ -30,7 +32,7 @@ pub struct CondenserSettings {
     keep_results: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     Default,

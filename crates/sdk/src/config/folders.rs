@@ -13,6 +13,7 @@ pub(crate) struct Folders {
     pub config: PathBuf,
     pub data: PathBuf,
     pub cache: PathBuf,
+    config_file: PathBuf,
 }
 
 impl Folders {
@@ -24,7 +25,7 @@ impl Folders {
                 _ => std::path::absolute(home)
                     .map_err(|error| Error::config(format!("IRONHAND_HOME: {error}")))?,
             };
-            return Ok(Self { data: home.join("data"), cache: home.join("cache"), config: home });
+            return Self::new(home.clone(), home.join("data"), home.join("cache"));
         }
         let absolute = |name| path_in(name).filter(|path| path.is_absolute());
         let folder = |variable, usual| match (absolute(variable), absolute("HOME")) {
@@ -34,15 +35,32 @@ impl Folders {
                 "HOME is not set: set it, or set IRONHAND_HOME to a folder for Ironhand's files",
             )),
         };
-        Ok(Self {
-            config: folder("XDG_CONFIG_HOME", ".config")?,
-            data: folder("XDG_DATA_HOME", ".local/share")?,
-            cache: folder("XDG_CACHE_HOME", ".cache")?,
-        })
+        Self::new(
+            folder("XDG_CONFIG_HOME", ".config")?,
+            folder("XDG_DATA_HOME", ".local/share")?,
+            folder("XDG_CACHE_HOME", ".cache")?,
+        )
+    }
+
+    fn new(config: PathBuf, data: PathBuf, cache: PathBuf) -> Result<Self> {
+        let config_file = settings_in(&config)?.unwrap_or_else(|| config.join("config.toml"));
+        Ok(Self { config, data, cache, config_file })
     }
 
     pub(crate) fn config_file(&self) -> PathBuf {
-        self.config.join("config.toml")
+        self.config_file.clone()
+    }
+
+    pub(crate) fn secrets(&self) -> PathBuf {
+        self.data.join("secrets/sealed")
+    }
+
+    pub(crate) fn secrets_key(&self) -> PathBuf {
+        self.config.join("secrets.key")
+    }
+
+    pub(super) fn trusted(&self) -> PathBuf {
+        self.data.join("trust/files.json")
     }
 
     pub(crate) fn prompts(&self) -> PathBuf {
@@ -51,10 +69,15 @@ impl Folders {
 
     /// What no command may reach. Settings are often links into a repository of dotfiles.
     pub(crate) fn private(&self) -> Vec<PathBuf> {
-        let linked =
-            [self.config_file(), self.prompts(), self.config.join("mcp.json"), self.config.join("agents")]
-                .into_iter()
-                .filter(|path| path.is_symlink() && path.exists());
+        let linked = [
+            self.config_file(),
+            self.secrets_key(),
+            self.prompts(),
+            self.config.join("mcp.json"),
+            self.config.join("agents"),
+        ]
+        .into_iter()
+        .filter(|path| path.is_symlink() && path.exists());
         [&self.config, &self.data, &self.cache].into_iter().cloned().chain(linked).collect()
     }
 
@@ -73,5 +96,19 @@ impl Folders {
 
     pub(crate) fn temp(&self, conversation: &str) -> PathBuf {
         self.temps().join(conversation.get(..TEMP_NAME_LENGTH).unwrap_or(conversation))
+    }
+}
+
+/// The file of settings in `folder`, in whichever format.
+pub(super) fn settings_in(folder: &Path) -> Result<Option<PathBuf>> {
+    let paths = ["config.toml", "config.yaml", "config.yml"].into_iter().map(|name| folder.join(name));
+    let mut found = paths.filter(|path| path.symlink_metadata().is_ok());
+    match (found.next(), found.next()) {
+        (Some(one), Some(other)) => Err(Error::config(format!(
+            "there are both {} and {}: keep one of them",
+            one.display(),
+            other.display()
+        ))),
+        (found, _) => Ok(found),
     }
 }

@@ -3,19 +3,22 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use schemars::JsonSchema;
 use serde::de::{Error, Unexpected};
 use serde::{Deserialize, Deserializer};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
 enum Written {
     Number(f64),
     Text(String),
+    #[schemars(skip)]
     Other(serde::de::IgnoredAny),
 }
 
 /// US dollars. Infinity lifts an earlier limit.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(with = "Written")]
 pub(crate) struct Dollars(pub f64);
 
 impl<'de> Deserialize<'de> for Dollars {
@@ -33,7 +36,8 @@ impl<'de> Deserialize<'de> for Dollars {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(with = "Written")]
 pub(crate) struct TimeLimit(pub Duration);
 
 impl<'de> Deserialize<'de> for TimeLimit {

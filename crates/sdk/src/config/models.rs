@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use ironhand_llm::provider::Provider;
 use ironhand_llm::{LlmSettings, Model, provider_of};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::Config;
+use super::mistakes::validate;
 use crate::{Error, Result};
 
 /// The settings that say where a provider is and how to get in, as opposed to describing one model.
@@ -26,16 +28,21 @@ const ENDPOINT_KEYS: [&str; 12] = [
     "idle_timeout_secs",
     "max_retries",
 ];
-const KEY_KEYS: [&str; 2] = ["api_key", "api_key_env"];
+pub(super) const KEY_KEYS: [&str; 2] = ["api_key", "api_key_env"];
 
-/// The `[roles]` table.
-#[derive(Clone, Default, Deserialize)]
+/// Which model or profile does what.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Roles {
+    /// Takes every step, unless `llm.model` is set.
     pub agent: Option<String>,
+    /// Writes summaries.
     pub summary: Option<String>,
+    /// Takes the steps of delegates.
     pub delegate: Option<String>,
+    /// Describes the images that the agent's model cannot see.
     pub vision: Option<String>,
+    /// Chooses among attempts.
     pub judge: Option<String>,
 }
 
@@ -56,17 +63,17 @@ impl Config {
     pub(crate) fn with_agent(&self, name: &str) -> Result<Self> {
         let (mut config, table) = (self.clone(), self.table_for(name)?);
         config.loaded_llm = self.home_table();
-        (config.llm_overrides, config.key_owner) = Default::default();
+        (config.llm_overrides, config.key_owner, config.borrowed) = Default::default();
         config.given.insert("llm".into(), table.into());
-        config.settings = super::validate(&config.given).map_err(Error::config)?;
+        config.settings = validate(&config.given)?;
         Ok(config)
     }
 
     pub(crate) fn agent_model(&self, providers: &Providers) -> Result<Model> {
         let profile = self.agent_name().filter(|name| self.profile(name).is_some());
-        self.resolve(self.agent_table()?, providers).map_err(|problem| match profile {
-            Some(name) => Error::config(in_profile(name, &problem)),
-            None => Error::config(problem),
+        self.resolve(self.agent_table()?, providers).map_err(|problem| {
+            let problem = profile.map(|name| in_profile(name, &problem)).unwrap_or(problem);
+            Error::config([vec![problem], self.reasons_for_no_model()].concat().join("\n"))
         })
     }
 
@@ -86,7 +93,7 @@ impl Config {
             table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
         let model = match settings.model.as_ref().and_then(|name| providers.get_key_value(name)) {
             Some((name, provider)) => Model::custom(name, provider.clone(), &settings),
-            None => Model::resolve(&settings, &|name| self.environment.get(name).cloned()),
+            None => Model::resolve(&settings, &|name| self.variable(name)),
         };
         model.map_err(|error| error.to_string())
     }

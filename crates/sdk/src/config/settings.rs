@@ -11,6 +11,7 @@ use ironhand_browser::BrowserSettings;
 use ironhand_checkpoints::CheckpointSettings;
 use ironhand_llm::LlmSettings;
 use ironhand_workspace::{BackendKind, SandboxSettings};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::limits::{Dollars, TimeLimit};
@@ -19,22 +20,36 @@ use crate::approvals::{ApprovalSettings, Policy};
 use crate::knowledge::KnowledgeSettings;
 use crate::mcp::McpSettings;
 
-#[derive(Clone, Default, Deserialize)]
+const MAX_STEPS: u64 = 500;
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "Ironhand's settings")]
 pub(crate) struct Settings {
     pub workspace: BackendKind,
+    /// The most steps in one run.
+    #[schemars(extend("default" = MAX_STEPS))]
     max_steps: Option<NonZeroU64>,
+    /// The most that a whole conversation may cost, in US dollars, or "none".
     pub max_cost: Option<Dollars>,
+    /// The longest that one run may take, in seconds or such as "1h30m".
     pub max_time: Option<TimeLimit>,
+    /// The tools to offer. The default is all.
     pub tools: Option<Vec<String>>,
+    /// When to ask before an action runs. The default is `never` in a sandbox, and `risky` without one.
     pub confirm: Option<Policy>,
+    /// Only read and plan: nothing may change the workspace.
     pub plan: bool,
     pub approvals: ApprovalSettings,
     pub knowledge: KnowledgeSettings,
+    /// The secrets that commands get as variables, from the environment or `ironhand secret`.
     pub secrets: Vec<String>,
+    /// Another `ironhand` binary to run inside the sandbox.
     pub executor: Option<PathBuf>,
     pub llm: LlmSettings,
+    /// More models, by names of your choice.
     pub profiles: BTreeMap<String, LlmSettings>,
+    /// The models that take over, in turn, when the agent's fails.
     pub fallback: Vec<String>,
     pub roles: Roles,
     pub condenser: CondenserSettings,
@@ -49,18 +64,24 @@ pub(crate) struct Settings {
     pub store: StoreSettings,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct StoreSettings {
+    /// Wait for the disk at every event, so that a power cut loses none.
     pub fsync: bool,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct VerifySettings {
+    /// What has to pass before the agent may finish.
     pub command: Option<String>,
+    /// How often a failure goes back to the agent in one run.
     pub retries: u32,
+    /// After this, the check has failed.
+    #[schemars(extend("default" = "30m"))]
     pub timeout: TimeLimit,
+    /// Put the files back if the run ends without passing.
     pub rollback: bool,
 }
 
@@ -70,16 +91,19 @@ impl Default for VerifySettings {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AttemptSettings {
+    /// The models that attempts take in turn.
     pub models: Vec<String>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct DelegationSettings {
+    /// How many levels of delegates there can be.
     pub max_depth: u8,
+    /// The most delegated tasks that one process runs for a conversation.
     pub max_tasks: u32,
 }
 
@@ -95,6 +119,6 @@ impl Settings {
     }
 
     pub(crate) fn max_steps(&self) -> u64 {
-        self.max_steps.map_or(500, NonZeroU64::get)
+        self.max_steps.map_or(MAX_STEPS, NonZeroU64::get)
     }
 }

@@ -1,3 +1,5 @@
+use secrecy::ExposeSecret;
+
 use super::*;
 
 fn load(file: &[u8], variables: &[(&str, &str)]) -> Result<Config> {
@@ -39,7 +41,7 @@ fn mistakes_are_named_without_showing_values() {
     };
     check(
         load(b"\n[llm]\napikey = 'sk-123'", &[]),
-        "config.toml, line 3: there is no setting `llm.apikey`; use one of `model`",
+        "config.toml, line 3: there is no setting `llm.apikey`; did you mean `llm.api_key`?",
     );
     check(load(b"[llm]\napi_key = sk-123", &[]), "config.toml, line 2: ");
     check(load(b"llm = 'sk-123'", &[]), "line 1: the setting `llm` must be a table");

@@ -53,7 +53,7 @@ pub(crate) async fn connect(
             }
         }
     }
-    let (sets, more) = ironhand_mcp::offer(&all, taken, settings.upfront_bytes()).await;
+    let (sets, more) = ironhand_mcp::offer(&all, taken, settings.upfront_bytes).await;
     warnings.extend(more);
     warnings.iter_mut().for_each(|warning| masker.mask_in_place(warning));
     Ok(Servers { sets, warnings, all })
@@ -68,8 +68,8 @@ impl Servers {
 }
 
 pub(super) fn resolve(config: &Config, entry: &Entry) -> Result<Definition, String> {
-    let definition = entry.resolve(&|name| config.environment.get(name).cloned());
-    definition.map_err(|problem| format!("{problem} (in {})", registry::file(config).display()))
+    let definition = entry.resolve(&|name| config.variable(name));
+    definition.map_err(|problem| format!("{problem} (in {})", registry::file_of(config, entry).display()))
 }
 
 pub(super) fn host(config: &Config, untrusted: Vec<PathBuf>) -> Place {

@@ -1,4 +1,4 @@
-//! The user's `mcp.json`.
+//! The user's `mcp.json`, over the servers of OpenHands' files.
 
 use std::cell::Cell;
 use std::fmt;
@@ -22,6 +22,8 @@ pub struct Server(Value);
 pub struct Listed {
     /// Its key in the file.
     pub name: String,
+    /// The file that it is in, which may be one of OpenHands.
+    pub file: PathBuf,
     /// Whether it is reached over HTTP, as opposed to started as a program.
     pub is_remote: bool,
     /// Its address or command line.
@@ -87,11 +89,12 @@ pub fn file(config: &Config) -> PathBuf {
 pub fn list(config: &Config) -> Result<Vec<Listed>> {
     let masker = config.masker();
     let describe = |entry: Entry| Listed {
+        file: file_of(config, &entry),
         is_remote: entry.is_remote(),
         target: masker.mask(&entry.target()).into(),
         is_enabled: entry.is_enabled(),
         is_logged_in: tokens(config, &entry.name).exist(),
-        problem: entry.resolve(&|name| config.environment.get(name).cloned()).err(),
+        problem: entry.resolve(&|name| config.variable(name)).err(),
         name: entry.name,
     };
     Ok(read(config)?.into_iter().map(describe).collect())
@@ -113,8 +116,8 @@ pub fn add(config: &Config, name: &str, server: Server) -> Result<()> {
     // A variable may be set only later, and until then the entry cannot be judged.
     let lacks_variable = Cell::new(false);
     let verdict = entry.resolve(&|name| {
-        lacks_variable.set(lacks_variable.get() || !config.environment.contains_key(name));
-        config.environment.get(name).cloned()
+        lacks_variable.set(lacks_variable.get() || config.variable(name).is_none());
+        config.variable(name)
     });
     if let (Err(problem), false) = (verdict, lacks_variable.get()) {
         return Err(refuse(&problem));
@@ -127,13 +130,23 @@ pub fn add(config: &Config, name: &str, server: Server) -> Result<()> {
 
 /// Removes a server, with its tokens.
 pub fn remove(config: &Config, name: &str) -> Result<()> {
-    edit(config, |servers| servers.shift_remove(name).map(drop).ok_or_else(|| unknown(name)))?;
+    let absent = || match config.openhands_servers().find(|(_, entry)| entry.name == name) {
+        Some((file, _)) => Error::config(format!(
+            "`{name}` is in {}, which Ironhand does not change: remove it there, or use `ironhand mcp disable`",
+            file.display()
+        )),
+        None => unknown(name),
+    };
+    edit(config, |servers| servers.shift_remove(name).map(drop).ok_or_else(absent))?;
     super::logout(config, name).map(drop)
 }
 
-/// Decides whether conversations use a server.
+/// Decides whether conversations use a server. One from OpenHands' files is copied to [`file`](file()) for that.
 pub fn set_enabled(config: &Config, name: &str, is_enabled: bool) -> Result<()> {
     edit(config, |servers| {
+        if let Some((_, entry)) = config.openhands_servers().find(|(_, entry)| entry.name == name) {
+            servers.entry(name).or_insert_with(|| entry.fields.clone());
+        }
         let fields = servers.get_mut(name).and_then(Value::as_object_mut).ok_or_else(|| unknown(name))?;
         fields.shift_remove("disabled");
         fields.insert("enabled".into(), is_enabled.into());
@@ -142,7 +155,17 @@ pub fn set_enabled(config: &Config, name: &str, is_enabled: bool) -> Result<()> 
 }
 
 pub(super) fn read(config: &Config) -> Result<Vec<Entry>> {
-    ironhand_mcp::entries(&document(config)?).map_err(|problem| wrong(config, &problem))
+    let mut entries = ironhand_mcp::entries(&document(config)?).map_err(|problem| wrong(config, &problem))?;
+    entries.extend(config.openhands_servers().map(|(_, entry)| entry.clone()));
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    entries.dedup_by(|later, first| later.name == first.name);
+    Ok(entries)
+}
+
+pub(super) fn file_of(config: &Config, entry: &Entry) -> PathBuf {
+    let is_same = |other: &Entry| other.name == entry.name && other.fields == entry.fields;
+    let found = config.openhands_servers().find(|(_, other)| is_same(other));
+    found.map_or_else(|| file(config), |(file, _)| file.into())
 }
 
 pub(super) fn find(config: &Config, name: &str) -> Result<Entry> {

@@ -74,6 +74,7 @@ pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTree
         let is_wanted = options.sandbox.env.contains(name) || is_usual(name) && !has_url_login(value);
         is_wanted && !options.holds_secret(value)
     });
+    variables.extend(options.passed.clone());
     for (name, fallback) in [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")] {
         variables.entry(name.into()).or_insert(fallback.into());
     }
@@ -91,8 +92,11 @@ pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTree
 pub(super) fn withheld(options: &Options) -> Vec<String> {
     let warning = |(name, value): (&String, &String)| {
         if options.sandbox.env.contains(name) {
-            let text =
-                || format!("sandbox.env names {name}, which holds a model key, so commands do not get it.");
+            let text = || {
+                format!(
+                    "sandbox.env names {name}, which holds a model key or a secret, so commands do not get it."
+                )
+            };
             return options.holds_secret(value).then(text);
         }
         (is_usual(name) && has_url_login(value)).then(|| {
@@ -101,7 +105,12 @@ pub(super) fn withheld(options: &Options) -> Vec<String> {
             )
         })
     };
-    options.environment.iter().filter_map(warning).collect()
+    options
+        .environment
+        .iter()
+        .filter(|(name, _)| !options.passed.contains_key(*name))
+        .filter_map(warning)
+        .collect()
 }
 
 fn is_usual(name: &str) -> bool {

@@ -1,0 +1,34 @@
+//! What a project's file may set before it is trusted. It is an allow-list, so a new setting waits for trust.
+
+use ironhand_workspace::BackendKind;
+
+use super::Settings;
+use super::document::Entry;
+use super::mistakes::validate;
+use crate::approvals::Policy;
+
+/// Whether `entry` gives the agent and the repository no more than they have under the `present` settings.
+pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
+    let Ok(wanted) = validate(&entry.alone()) else { return false };
+    let dollars = |settings: &Settings| settings.max_cost.map_or(f64::INFINITY, |most| most.0);
+    match entry.key().as_str() {
+        "approvals.deny" | "knowledge.disabled" => true,
+        "browser.load_seconds" | "mcp.call_timeout" | "mcp.start_timeout" | "verify.timeout" => true,
+        "checkpoints.enabled" | "plan" | "store.fsync" => entry.value.as_bool() == Some(true),
+        "knowledge.notes" | "knowledge.setup" | "mcp.repository" | "sandbox.network" => {
+            entry.value.as_bool() == Some(false)
+        }
+        "workspace" => wanted.workspace == BackendKind::Native,
+        // `risky` is the default without a sandbox, which a flag may yet ask for.
+        "confirm" => wanted.confirm >= present.confirm.or(Some(Policy::Risky)),
+        "max_cost" => dollars(&wanted) < dollars(present),
+        "max_steps" => wanted.max_steps() <= present.max_steps(),
+        "max_time" => {
+            present.max_time.is_none_or(|most| wanted.max_time.is_some_and(|time| time.0 <= most.0))
+        }
+        "verify.retries" => wanted.verify.retries <= present.verify.retries,
+        "delegation.max_depth" => wanted.delegation.max_depth <= present.delegation.max_depth,
+        "delegation.max_tasks" => wanted.delegation.max_tasks <= present.delegation.max_tasks,
+        _ => false,
+    }
+}
