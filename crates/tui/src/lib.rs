@@ -2,13 +2,34 @@
 //!
 //! Internal to Ironhand; `ironhand-sdk` is the public API.
 
+mod app;
+mod composer;
+mod dialog;
+mod diff;
+mod editor;
+mod markdown;
+mod menu;
+mod painter;
+mod prompt;
+mod recall;
 pub mod style;
+mod terminal;
+mod text;
+mod transcript;
 pub mod units;
+mod view;
 pub mod words;
 
-use std::path::PathBuf;
+use std::future::poll_fn;
+use std::io::{IsTerminal, stdin, stdout};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::task::Poll;
 
 use ironhand_sdk::Config;
+
+use self::app::{App, Halt};
 
 /// What the command line asks of the interface.
 pub struct Start {
@@ -25,6 +46,40 @@ pub struct Start {
 }
 
 /// Takes over the terminal until the user leaves.
-pub async fn run(_start: Start) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    Err("the terminal interface is not built yet".into())
+pub async fn run(start: Start) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    if !(stdin().is_terminal() && stdout().is_terminal())
+        || std::env::var_os("TERM").is_some_and(|it| it == "dumb")
+    {
+        return Err(
+            "the interface needs a terminal. In a script or a pipe, use: ironhand run \"TASK\"".into()
+        );
+    }
+    let config = (start.config)()?;
+    let directory = start.directory.as_deref().or(config.directory()).unwrap_or(Path::new("."));
+    let directory = directory
+        .canonicalize()
+        .map_err(|error| format!("the workspace {} cannot be opened: {error}", directory.display()))?;
+
+    let mut app = App::open(start, config, directory)?;
+    let Ok(halt) = survive_panic(app.serve()).await else {
+        app.abandon().await;
+        return Err(
+            "the interface failed, which is a bug in Ironhand. Nothing is lost: ironhand --last".into()
+        );
+    };
+    app.leave().await;
+    match halt {
+        Halt::Cancelled | Halt::Leave => Ok(()),
+        Halt::Failed(error) => Err(error.into()),
+        Halt::Broken(error) => Err(error.into()),
+    }
+}
+
+async fn survive_panic<T>(work: impl Future<Output = T>) -> std::thread::Result<T> {
+    let mut work = pin!(work);
+    poll_fn(|context| match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))) {
+        Ok(progress) => progress.map(Ok),
+        Err(panic) => Poll::Ready(Err(panic)),
+    })
+    .await
 }
