@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use ironhand_sdk::secrets;
+use ironhand_sdk::{Config, secrets};
 
 use crate::args::Common;
 use crate::failure::{Exit, Failure};
@@ -36,8 +36,9 @@ enum Command {
     },
 }
 
-pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
-    let (config, mut screen) = (common.config()?, Screen::stdout());
+pub(crate) async fn run(_: &Common, args: Args) -> Result<Exit, Failure> {
+    // Secrets are no project's, so a mistake in its files is not in the way.
+    let (config, mut screen) = (Config::load()?, Screen::stdout());
     match args.command {
         Command::Set { name, value } => {
             if !value.is_empty() {

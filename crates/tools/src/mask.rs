@@ -3,6 +3,7 @@
 mod forms;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
@@ -28,13 +29,13 @@ pub struct Masker {
 impl Masker {
     /// Takes each secret's name and value.
     pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        let mut masker = Self::default();
+        let (mut masker, mut seen) = (Self::default(), BTreeSet::new());
         for (name, value) in secrets {
             if !Self::can_mask(&value) || masker.values.contains(&value) {
                 continue;
             }
             for form in forms::forms(&value) {
-                if !masker.patterns.contains(&form) {
+                if seen.insert(form.clone()) {
                     masker.patterns.push(form);
                     masker.placeholders.push(format!("<secret:{name}>"));
                 }

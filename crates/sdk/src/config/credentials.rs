@@ -6,7 +6,7 @@ use ironhand_llm::LlmSettings;
 use ironhand_tools::Masker;
 use secrecy::ExposeSecret;
 
-use super::{Config, dotenv};
+use super::Config;
 use crate::secrets::{check_name, check_value};
 use crate::{Error, Result};
 
@@ -82,7 +82,7 @@ impl Config {
         for source in &self.sources {
             let entries = source.entries.iter().filter(|entry| entry.key().ends_with(".api_key"));
             let entries = entries.filter_map(|entry| Some(("MODEL_CREDENTIAL", entry.value.as_str()?)));
-            let variables = source.variables.iter().filter(|variable| dotenv::is_key(self, &variable.name));
+            let variables = source.variables.iter().filter(|variable| variable.holds_key(self));
             let all = variables.map(|variable| (&*variable.name, &*variable.value)).chain(entries);
             // A key is one word. Otherwise a repository could have any sentence blotted out.
             all.filter_map(|(name, key)| Some((name, key.split_whitespace().next()?)))

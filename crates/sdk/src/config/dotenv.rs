@@ -54,12 +54,13 @@ pub(super) fn read(path: &Path, bytes: &[u8]) -> Source {
 /// Keeps only the variables that are Ironhand's, and makes entries of those that stand for settings.
 pub(super) fn interpret(config: &Config, source: &mut Source) {
     let is_ours = |name: &str| is_setting(name) || PLACES.contains(&name) || is_key(config, name);
-    for Variable { name, .. } in source.variables.extract_if(.., |variable| !is_ours(&variable.name)) {
+    for Variable { name, .. } in source.variables.iter().filter(|variable| !is_ours(&variable.name)) {
         let upper = name.to_uppercase();
         if is_ours(&upper) || ["LLM_", "SANDBOX_"].iter().any(|prefix| upper.starts_with(prefix)) {
-            source.unsupported.push(name);
+            source.unsupported.push(name.clone());
         }
     }
+    source.variables.retain(|variable| is_ours(&variable.name));
     source.fail_on(is_ours);
     source.is_incidental = source.variables.iter().all(|variable| !is_setting(&variable.name));
     if source.problem.is_some() {
@@ -81,13 +82,22 @@ pub(super) fn interpret(config: &Config, source: &mut Source) {
 }
 
 /// AWS's general credentials are left to the project's program, whose they nearly always are.
-pub(super) fn is_key(config: &Config, name: &str) -> bool {
+fn is_key(config: &Config, name: &str) -> bool {
     !["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"].contains(&name)
         && config.key_variables().any(|variable| variable == name)
 }
 
 fn is_setting(name: &str) -> bool {
     name == WORKSPACE_BASE || VARIABLES.iter().any(|(variable, _)| *variable == name)
+}
+
+impl Variable {
+    /// Vendors' keys are random. A template's `your-key-here` must not hide the file, and every other that has it.
+    pub(super) fn holds_key(&self, config: &Config) -> bool {
+        let has = |is_kind: fn(char) -> bool| self.value.contains(is_kind);
+        let looks_random = has(char::is_numeric) || has(char::is_uppercase) && has(char::is_lowercase);
+        is_key(config, &self.name) && (looks_random || is_setting(&self.name))
+    }
 }
 
 impl Source {

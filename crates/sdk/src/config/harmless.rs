@@ -10,7 +10,6 @@ use crate::approvals::Policy;
 /// Whether `entry` gives the agent and the repository no more than they have under the `present` settings.
 pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
     let Ok(wanted) = validate(&entry.alone()) else { return false };
-    let dollars = |settings: &Settings| settings.max_cost.map_or(f64::INFINITY, |most| most.0);
     match entry.key().as_str() {
         "approvals.deny" | "knowledge.disabled" => true,
         "browser.load_seconds" | "mcp.call_timeout" | "mcp.start_timeout" | "verify.timeout" => true,
@@ -21,7 +20,8 @@ pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
         "workspace" => wanted.workspace == BackendKind::Native,
         // `risky` is the default without a sandbox, which a flag may yet ask for.
         "confirm" => wanted.confirm >= present.confirm.or(Some(Policy::Risky)),
-        "max_cost" => dollars(&wanted) < dollars(present),
+        // With no limit to lower, it would replace that of a resumed conversation.
+        "max_cost" => wanted.max_cost.zip(present.max_cost).is_some_and(|(wanted, most)| wanted.0 <= most.0),
         "max_steps" => wanted.max_steps() <= present.max_steps(),
         "max_time" => {
             present.max_time.is_none_or(|most| wanted.max_time.is_some_and(|time| time.0 <= most.0))

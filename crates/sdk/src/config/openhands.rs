@@ -170,6 +170,6 @@ fn is_empty(value: &Value) -> bool {
     match value {
         Value::String(text) => text.trim().is_empty(),
         Value::Array(items) => items.is_empty(),
-        other => other.is_table(),
+        other => other.as_table().is_some_and(toml::Table::is_empty),
     }
 }

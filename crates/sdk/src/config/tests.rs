@@ -1,3 +1,9 @@
+mod dotenv;
+mod files;
+mod openhands;
+mod rig;
+mod trust;
+
 use secrecy::ExposeSecret;
 
 use super::*;

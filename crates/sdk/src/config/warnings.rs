@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use ironhand_tools::Masker;
+
 use super::Config;
+use super::document::Entry;
 use super::source::{Kind, Origin, Source};
 
 const MOST_NAMED: usize = 5;
@@ -12,6 +15,7 @@ impl Config {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.problems(|source| !source.is_incidental);
         warnings.extend(self.sources_to_ask_about().map(ask_for_trust));
+        warnings.extend(self.sources.iter().filter_map(exposed_key));
         warnings.extend(self.unsupported());
         warnings
     }
@@ -70,6 +74,22 @@ fn ask_for_trust(source: &Source) -> String {
         named.chain(more).collect::<Vec<_>>().join(", "),
         as_shell_word(&source.path)
     )
+}
+
+/// Of a project's files, only a `.env` can be hidden from commands.
+fn exposed_key(source: &Source) -> Option<String> {
+    let is_key = |entry: &&Entry| {
+        entry.key().ends_with(".api_key") && entry.value.as_str().is_some_and(Masker::can_mask)
+    };
+    let key = source
+        .entries
+        .iter()
+        .find(is_key)
+        .filter(|_| source.digest.is_some() && source.kind != Kind::Dotenv)?;
+    Some(format!(
+        "{} has a model's key, and commands can read that file. Move the key to `ironhand secret set LLM_API_KEY`.",
+        Origin::file(&source.path, key.line)
+    ))
 }
 
 fn as_shell_word(path: &Path) -> String {
