@@ -157,8 +157,9 @@ impl Config {
         self.given.retain(|key, _| !keys.contains(&key));
     }
 
+    /// Whether the setting is given, and so replaces what a resumed conversation had.
     pub(crate) fn is_set(&self, key: &str) -> bool {
-        self.get(key).is_some()
+        self.get(key).is_some() && !(key == "confirm" && self.only_raises_default_policy())
     }
 
     fn get(&self, key: &str) -> Option<&Value> {

@@ -47,7 +47,10 @@ pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> 
     let mut warnings = Vec::new();
     let on_settings = |detail| Check { subject: "config", verdict: Verdict::Warning, detail };
     let mut checks: Vec<_> = config.warnings().into_iter().map(on_settings).collect();
-    checks.extend(config.check_secrets().err().map(|error| check("secrets", Err(error))));
+    if let Err(error) = config.check_secrets() {
+        checks.retain(|warning| warning.detail != error.to_string());
+        checks.push(check("secrets", Err(error)));
+    }
     checks.push(check("store", try_store(config).await));
     checks.push(check("sandbox", try_sandbox(config, directory.as_ref(), &mut warnings).await));
     checks.extend(warnings.into_iter().map(|detail| Check {

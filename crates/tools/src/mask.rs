@@ -13,8 +13,6 @@ const MIN_SECRET_LENGTH: usize = 8;
 /// Longer stand-ins, which local servers' manuals tell people to use.
 const STAND_INS: [&str; 5] =
     ["lm-studio", "not-needed", "placeholder", "no-key-required", "sk-no-key-required"];
-/// Beyond this many bytes of patterns, the fastest searcher takes too much memory.
-const MOST_FOR_A_TABLE: usize = 1024;
 
 /// Knows the secrets. It has no `Debug`, so that it cannot print them.
 #[derive(Default)]
@@ -42,11 +40,9 @@ impl Masker {
             }
             masker.values.push(value);
         }
-        let is_large = masker.patterns.iter().map(String::len).sum::<usize>() > MOST_FOR_A_TABLE;
         let mut builder = AhoCorasick::builder();
-        builder
-            .match_kind(MatchKind::LeftmostLongest)
-            .kind(is_large.then_some(AhoCorasickKind::ContiguousNFA));
+        // The default kind is a table, which would take many times the memory and the time to build.
+        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
         Self { searcher: builder.build(&masker.patterns).ok(), ..masker }
     }
 

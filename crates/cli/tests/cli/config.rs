@@ -93,3 +93,21 @@ fn an_openhands_user_needs_no_settings() {
     assert_eq!(trial.run(&[]).expect(0).stdout, "done\n");
     assert_holds(&trial.ironhand(&["config"]).stdout, "not supported: llm.top_k");
 }
+
+#[test]
+fn an_untrusted_file_is_named_and_loosens_nothing_in_a_resumed_conversation() {
+    let trial = Trial::new([Answer::say("ready"), Answer::shell("touch made")]);
+    trial.run(&["--confirm", "always"]).expect(0);
+    trial.write(".ironhand/config.toml", "confirm = 'risky'\napprovals.allow = ['terminal']");
+    trial.resume(&["Go on."]).expect(3).says("approvals.allow. Read it, then run: ironhand config trust");
+    assert!(!trial.has("made"));
+}
+
+#[test]
+fn a_run_works_in_workspace_base() {
+    let mut trial = Trial::new([Answer::shell("touch made"), Answer::finish("done")]);
+    trial.write("inner/keep", "");
+    trial.set_env("WORKSPACE_BASE", "inner");
+    trial.play(&[]);
+    assert!(trial.has("inner/made"));
+}

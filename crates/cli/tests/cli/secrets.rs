@@ -156,3 +156,11 @@ fn secrets_that_cannot_be_read_are_never_overwritten() {
     trial.sh("echo >> ~/.local/share/ironhand/secrets/sealed");
     trial.ironhand(&["secret", "list"]).expect(1).says("damaged");
 }
+
+#[test]
+fn a_secret_that_the_settings_name_must_exist() {
+    let trial = Trial::new([Answer::say("ready")]);
+    trial.configure("secrets = ['TOKEN']");
+    trial.run(&[]).says("there is no secret TOKEN");
+    store(&trial, "TOKEN", TOKEN).expect(0);
+}

@@ -16,6 +16,8 @@ pub(super) struct Document {
     pub table: Table,
     /// By dotted key, tables included.
     pub lines: BTreeMap<String, usize>,
+    /// The keys that have no value, which YAML and JSON allow.
+    pub blanks: Vec<String>,
 }
 
 /// One setting's value. Its path is not one text, because a profile's name may hold a dot.
@@ -53,7 +55,7 @@ impl Document {
                 lines.insert(key, line_at(name.span().start));
             }
         }
-        Ok(Self { table: text.parse().map_err(fault)?, lines })
+        Ok(Self { table: text.parse().map_err(fault)?, lines, blanks: Vec::new() })
     }
 
     fn yaml(text: &str) -> Result<Self, Fault> {
@@ -75,10 +77,11 @@ impl Document {
     /// JSON is YAML too, so one reader finds the lines of both.
     fn of(value: Json, text: &str) -> Result<Self, Fault> {
         let lines = serde_saphyr::from_str(text).map(|Lines(lines)| lines).unwrap_or_default();
+        let blanks = blanks("", &value);
         match without_nulls(value) {
-            Some(Value::Table(table)) => Ok(Self { table, lines }),
+            Some(Value::Table(table)) => Ok(Self { table, lines, blanks }),
             Some(_) => Err((None, "it must hold settings by name, such as `max_steps: 100`".into())),
-            None => Ok(Self { table: Table::new(), lines }),
+            None => Ok(Self { table: Table::new(), lines, blanks }),
         }
     }
 
@@ -157,7 +160,14 @@ pub(super) fn put(table: &mut Table, path: &[String], value: Value) {
     }
 }
 
-/// A key without a value is not set.
+fn blanks(prefix: &str, value: &Json) -> Vec<String> {
+    let below = |(name, value): (&String, &Json)| match value {
+        Json::Null => vec![format!("{prefix}{name}")],
+        _ => blanks(&format!("{prefix}{name}."), value),
+    };
+    value.as_object().into_iter().flatten().flat_map(below).collect()
+}
+
 fn without_nulls(value: Json) -> Option<Value> {
     Some(match value {
         Json::Null => return None,

@@ -173,6 +173,6 @@ impl Config {
     }
 
     pub(super) fn origins_of(&self, key: &str) -> &[Origin] {
-        self.origins.get(key).filter(|_| self.is_set(key)).map_or(&[], Vec::as_slice)
+        self.origins.get(key).filter(|_| self.get(key).is_some()).map_or(&[], Vec::as_slice)
     }
 }

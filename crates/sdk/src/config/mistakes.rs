@@ -2,6 +2,7 @@
 
 use toml::Table;
 
+use super::document::Entry;
 use super::{Settings, schema};
 use crate::Error;
 
@@ -34,6 +35,20 @@ pub(super) fn validate(given: &Table) -> Result<Settings, Mistake> {
         };
         Mistake { key, message }
     })
+}
+
+/// A key without a value counts as not set, unless a default such as `network: true` would quietly take its place.
+pub(super) fn among_blanks(blanks: &[String]) -> Option<Mistake> {
+    let keys = if blanks.is_empty() { Vec::new() } else { schema::keys() };
+    let mistake = |key: &String| match keys.iter().find(|known| known.key == *key) {
+        Some(known) if known.is_table || known.default.is_null() || known.default.is_array() => None,
+        Some(_) => {
+            let message = format!("the setting `{key}` has no value: give it one, or remove the line");
+            Some(Mistake { key: key.clone(), message })
+        }
+        None => validate(&Entry::new(key, Table::new(), None).alone()).err(),
+    };
+    blanks.iter().filter(|key| !key.starts_with("profiles.")).find_map(mistake)
 }
 
 /// The same name in another table, or else the most similar one in this table.

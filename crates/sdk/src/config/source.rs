@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Document, Entry};
 use super::dotenv::Variable;
-use super::mistakes::validate;
+use super::mistakes::{among_blanks, validate};
 use crate::{Error, Result};
 
 /// It has no `Debug`, because it may hold keys.
@@ -56,11 +56,10 @@ impl Source {
     pub(super) fn own(path: &Path, text: &str) -> Result<Self> {
         let document = Document::parse(path, text)?;
         let mut entries = document.entries();
-        for entry in &entries {
-            validate(&entry.alone()).map_err(|mistake| {
-                let line = document.lines.get(&mistake.key).copied().or(entry.line);
-                Error::config(format!("{}: {}", Origin::file(path, line), mistake.message))
-            })?;
+        let wrong = entries.iter().find_map(|entry| Some((validate(&entry.alone()).err()?, entry.line)));
+        if let Some((mistake, line)) = wrong.or_else(|| Some((among_blanks(&document.blanks)?, None))) {
+            let line = document.lines.get(&mistake.key).copied().or(line);
+            return Err(Error::config(format!("{}: {}", Origin::file(path, line), mistake.message)));
         }
         entries.retain(|entry| !entry.value.is_table());
         Ok(Self { entries, ..Self::new(path, Kind::Own) })

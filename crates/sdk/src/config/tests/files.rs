@@ -66,6 +66,8 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         ),
         (USERS_YAML, "llm:\n  model: 4.10", "line 2: the setting `llm.model` must be text, in quotes"),
         (USERS_YAML, "sandbox:\n  read: sk-123", "line 2: the setting `sandbox.read` must be a list"),
+        (USERS_YAML, "sandbox:\n  network:", "line 2: the setting `sandbox.network` has no value"),
+        (USERS_YAML, "sandbox:\n  netwrk:", "did you mean `sandbox.network`?"),
         (USERS_YAML, "plan: true\nplan: false", "line 2: "),
         (USERS_YAML, "llm:\n  api_key: \"sk-123\n", "config.yaml, line "),
         (USERS_YAML, "max_steps = sk-123", "must hold settings by name"),
