@@ -175,6 +175,12 @@ impl Backend for Native {
             Reach::ReadOnly(is) => options.read_only = *is,
             Reach::Grant { path, write } => policy.grant(&mut options, path, *write)?,
         }
+        if let (Enforcer::Landlock, Reach::Grant { path, write: true }) = (&self.enforcer, change)
+            && let Some(hidden) = landlock::hidden(&policy).find(|hidden| hidden.starts_with(path))
+        {
+            let why = "which Landlock cannot hide in a writable folder. Ask for less";
+            return Err(OpenError::Settings(format!("{} holds {}, {why}", path.display(), hidden.display())));
+        }
         *self.terms.lock().unwrap_or_else(PoisonError::into_inner) = (options.into(), policy.into());
         Ok(())
     }

@@ -72,6 +72,6 @@ pub(super) fn shortfalls(policy: &Policy, support: LandlockSupport) -> Vec<Strin
     exposed.chain(signals).chain(sockets).collect()
 }
 
-fn hidden(policy: &Policy) -> impl Iterator<Item = &PathBuf> {
+pub(super) fn hidden(policy: &Policy) -> impl Iterator<Item = &PathBuf> {
     policy.rules.iter().filter(|(_, access)| **access == Access::Hidden).map(|(path, _)| path)
 }

@@ -88,3 +88,14 @@ fn nobody_is_asked_for_what_cannot_be_granted() {
         assert_holds(result, says);
     }
 }
+
+#[test]
+fn landlock_refuses_to_open_credentials_along_with_a_folder() {
+    let trial = Trial::new([ask(json!({"path": "~", "write": true})), Answer::shell("cat ../home/.aws/key")]);
+    trial.write("../home/.aws/key", "private");
+    trial.configure("sandbox.mechanism = 'landlock'");
+    trial.run(&[]).expect(3);
+    trial.resume(&["--approve"]).expect(0);
+    assert_holds(&trial.provider.results()[0], "Landlock cannot hide");
+    assert_holds(&trial.provider.results()[1], "Permission denied");
+}
