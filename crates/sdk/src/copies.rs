@@ -77,7 +77,7 @@ pub(crate) async fn worktree(
 }
 
 pub(crate) fn branch(id: &str) -> String {
-    format!("ironhand/{}", short(id))
+    format!("ironhand/{}", crate::log::short_id(id))
 }
 
 /// One copy for each id, in Ironhand's own folder, each to stand in for the original.
@@ -195,12 +195,8 @@ fn beside(original: &Path, id: &str) -> PathBuf {
     original.with_file_name(format!(
         "{}-{}",
         original.file_name().unwrap_or_default().to_string_lossy(),
-        short(id)
+        crate::log::short_id(id)
     ))
-}
-
-fn short(id: &str) -> &str {
-    id.get(..8).unwrap_or(id)
 }
 
 fn create_empty(folder: PathBuf, original: &Path) -> Result<PathBuf> {

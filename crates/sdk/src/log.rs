@@ -125,3 +125,8 @@ pub(crate) async fn load_images(
     }
     Ok(())
 }
+
+/// Enough of an id to tell it from the others.
+pub(crate) fn short_id(id: &str) -> &str {
+    id.get(..8).unwrap_or(id)
+}

@@ -223,3 +223,22 @@ fn after_a_crash_a_task_that_a_cell_started_goes_on_and_its_report_is_told() {
     assert_holds(&answer, "went on, and gave this:\nSeen: second");
     assert!(trial.read("mark") == "ran\n" && !trial.has("rest") && !trial.has("after"));
 }
+
+#[test]
+fn a_delegate_that_is_resumed_after_a_rewind_is_told_and_a_replay_runs_no_task() {
+    let again = Answer::with(|request| {
+        let id = &request.json().to_string().split_once("report of task ").unwrap().1[..8].to_owned();
+        Answer::call("task", json!({"prompt": "More.", "resume": id}))
+    });
+    let trial = team([
+        (TASK, vec![task("Work"), Answer::say("Over."), again]),
+        ("Work", vec![Answer::shell("touch a")]),
+    ]);
+    trial.run(&[]).expect(0);
+    trial.write("../log", trial.ironhand(&["export", "last"]).expect(0).stdout);
+    trial.ironhand(&["rewind", "last", "--step", "0", "--only", "files"]).expect(0);
+    assert_holds(&trial.resume(&[]).expect(0).stdout, "the files were rewound since your last report");
+    let replayed = trial.ironhand(&["replay", "../log", "--execute"]);
+    assert_holds(&(replayed.stdout + &replayed.stderr), "a replay does not repeat the work of delegates");
+    assert!(!trial.has("a"));
+}

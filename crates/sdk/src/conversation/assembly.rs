@@ -29,11 +29,11 @@ const RATED_TOOLS: [&str; 4] = ["terminal", "python", "file_editor", "apply_patc
 /// What there is to go on from. For a new conversation, nothing.
 pub(super) struct Past {
     store: Store,
-    lease: Lease,
-    last_id: EventId,
+    pub lease: Lease,
+    pub last_id: EventId,
     pub state: State,
     /// What to record before anything else.
-    first_events: Vec<EventKind>,
+    pub first_events: Vec<EventKind>,
 }
 
 /// What the settings amount to, once checked.
@@ -66,7 +66,6 @@ impl Past {
         let found = log::find(&store, id, Path::new(".")).await?;
         let log = log::load(&store, id, found.last_event).await?;
         let state = State::of(&log.events);
-        store.ensure_room().await?;
         Ok((
             Self { store, lease, last_id: found.last_event, first_events: log.recovery(&state), state },
             found,
@@ -152,7 +151,7 @@ impl Ground {
             workspace: self.workspace.clone(),
             masker: masker.clone(),
             tools,
-            shell: if kind.is_some() { journal.id().chars().take(8).collect() } else { "main".into() },
+            shell: if kind.is_some() { log::short_id(journal.id()).into() } else { "main".into() },
             is_read_only: kind.as_ref().is_some_and(|kind| kind.is_read_only),
             warned: Mutex::default(),
             asks_from,

@@ -164,7 +164,8 @@ impl Builder {
             self.directory.as_deref().or(config.directory()).unwrap_or(Path::new(".")),
         )
         .await?;
-        let (past, found) = Past::load(store, &found.id).await?;
+        let (past, found) = Past::load(store.clone(), &found.id).await?;
+        store.ensure_room().await?;
         let state = &past.state;
 
         let place = match &self.directory {

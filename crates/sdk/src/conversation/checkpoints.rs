@@ -174,6 +174,13 @@ impl Journal {
     pub(super) fn trees(&self) -> Trees {
         Trees(self.store().objects().clone())
     }
+
+    /// The trees of the first and of the latest checkpoint, if both are known.
+    pub(super) fn first_and_latest(&self) -> Result<Option<(ObjectId, ObjectId)>> {
+        let totals = &self.state().totals;
+        let both = totals.first_files.as_deref().zip(totals.latest_files.as_deref());
+        both.map(|(first, latest)| Ok((tree(first)?, tree(latest)?))).transpose()
+    }
 }
 
 /// The tree that a log names.

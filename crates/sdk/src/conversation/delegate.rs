@@ -20,6 +20,7 @@ use super::ground::Ground;
 use super::journal::{Entry, Journal};
 use super::{Conversation, Report, Update};
 use crate::Result;
+use crate::log::short_id;
 
 const DESCRIPTION: &str = "Hand a task to another agent, with its own shell on the same files. It knows only your prompt, and you get only \
                            its report. Use it for searches and side jobs that would fill your context. Tasks in one reply run in parallel.\nTypes:";
@@ -86,7 +87,7 @@ impl Tool for Delegating {
         }
 
         let delegate = self.open(&id, arguments.subagent_type.as_deref()).await?;
-        let label = arguments.description.unwrap_or_else(|| short(&id).into());
+        let label = arguments.description.unwrap_or_else(|| short_id(&id).into());
         let (relayed, outcome) =
             tokio::join!(self.relay(&delegate, &label, host), self.work(&delegate, &arguments.prompt, host));
         if outcome.as_ref().is_ok_and(|report| report.status == Status::WaitingForConfirmation) {
@@ -125,7 +126,7 @@ impl Delegating {
         let latest: String = all
             .iter()
             .take(10)
-            .map(|it| format!("\n{} ({}): {}", short(&it.id), it.status, it.title))
+            .map(|it| format!("\n{} ({}): {}", short_id(&it.id), it.status, it.title))
             .collect();
         Err(ToolError::new(format!(
             "You have started no task with the id `{prefix}`. Leave out `resume` to start one.{latest}"
@@ -259,7 +260,7 @@ impl Delegating {
 }
 
 fn conclude(id: &str, outcome: Result<Report>) -> ToolOutput {
-    let id = short(id);
+    let id = short_id(id);
     let (outcome, why) = match outcome {
         Ok(Report { answer: Some(answer), .. }) => {
             return ToolOutput::from(format!("{answer}\n\n[The report of task {id}]"));
@@ -275,8 +276,4 @@ fn conclude(id: &str, outcome: Result<Report>) -> ToolOutput {
     ));
     output.outcome = outcome;
     output
-}
-
-fn short(id: &str) -> &str {
-    id.get(..8).unwrap_or(id)
 }

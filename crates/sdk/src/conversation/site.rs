@@ -4,15 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ironhand_checkpoints::{Capture, Problem};
-use ironhand_events::{EventKind, Moment, State, Status, WorkspaceInfo};
+use ironhand_events::{EventKind, Moment, Status, WorkspaceInfo};
 use ironhand_store::Store;
 use ironhand_tools::Masker;
 use ironhand_workspace::Workspace;
 
+use super::assembly::Past;
 use super::checkpoints::{Checkpoints, checkpoint};
 use super::journal::{Journal, warning};
 use crate::sandbox::{self, Place};
-use crate::{Config, Error, Result, log};
+use crate::{Config, Error, Result};
 
 pub(crate) struct Site {
     pub(super) journal: Arc<Journal>,
@@ -52,10 +53,7 @@ impl Site {
         id: &str,
         place: Option<Place>,
     ) -> Result<Self> {
-        let lease = store.lease(id).await?;
-        let found = log::find(store, id, Path::new(".")).await?;
-        let log = log::load(store, id, found.last_event).await?;
-        let state = State::of(&log.events);
+        let (Past { lease, last_id, state, first_events, .. }, found) = Past::load(store.clone(), id).await?;
         let place = place.map_or_else(
             || {
                 let cannot = |error| {
@@ -71,10 +69,8 @@ impl Site {
         )?;
 
         let (has_crashed, last_step) = (state.status == Status::Running, state.totals.last_step);
-        let recovery = log.recovery(&state);
-        let mut site =
-            Self::open(config, Journal::new(store.clone(), lease, found.last_event, state), &place).await?;
-        site.journal.append(recovery).await?;
+        let mut site = Self::open(config, Journal::new(store.clone(), lease, last_id, state), &place).await?;
+        site.journal.append(first_events).await?;
         if has_crashed && last_step > 0 {
             site.checkpoints.begin(last_step, Moment::After);
         }

@@ -8,7 +8,6 @@ use ironhand_tools::Masker;
 use ironhand_tools::project::{TestJob, TestParser};
 use ironhand_workspace::protocol::ShellState;
 
-use super::checkpoints::tree;
 use super::site::Site;
 use crate::config::VerifySettings;
 use crate::{Error, ErrorKind, Result};
@@ -47,12 +46,8 @@ impl Site {
     }
 
     async fn changed_tests(&self) -> Result<Option<Vec<ChangedTest>>> {
-        let files = {
-            let totals = &self.journal.state().totals;
-            totals.first_files.clone().zip(totals.latest_files.clone())
-        };
-        let Some((first, latest)) = files else { return Ok(None) };
-        let changes = self.journal.trees().changes(tree(&first)?, tree(&latest)?).await?;
+        let Some((first, latest)) = self.journal.first_and_latest()? else { return Ok(None) };
+        let changes = self.journal.trees().changes(first, latest).await?;
         let existed =
             changes.iter().filter(|change| change.files()[0].is_some_and(|item| item.kind.is_captured()));
         let tests = existed.map(|change| {

@@ -4,7 +4,6 @@ use ironhand_agent::judge;
 use ironhand_events::{Choice, Status, StopReason};
 
 use super::Attempt;
-use crate::conversation::checkpoints::tree;
 use crate::conversation::roster::Role;
 use crate::conversation::runner::Runner;
 use crate::conversation::stop::{Halt, Stop};
@@ -12,15 +11,12 @@ use crate::{Conversation, Error, Report, Result};
 
 /// An attempt whose changes are not known has failed.
 pub(super) async fn measure(conversation: &Conversation, outcome: Result<Report>) -> Attempt {
-    let (model, files) = {
-        let state = conversation.journal.state();
-        let files = state.totals.first_files.clone().zip(state.totals.latest_files.clone());
-        (state.model.as_ref().map(|model| model.name.clone()).unwrap_or_default(), files)
-    };
+    let model =
+        conversation.journal.state().model.as_ref().map(|model| model.name.clone()).unwrap_or_default();
     let patch = async {
-        let ((first, latest), trees) =
-            (files.ok_or_else(|| Error::not_found("its checkpoints failed"))?, conversation.journal.trees());
-        let changes = trees.changes(tree(&first)?, tree(&latest)?).await?;
+        let (files, trees) = (conversation.journal.first_and_latest()?, conversation.journal.trees());
+        let (first, latest) = files.ok_or_else(|| Error::not_found("its checkpoints failed"))?;
+        let changes = trees.changes(first, latest).await?;
         Ok::<_, Error>(
             String::from_utf8_lossy(&ironhand_checkpoints::patch(&trees, &changes).await?.0).into_owned(),
         )

@@ -6,7 +6,6 @@ use ironhand_checkpoints::{Change, Item, Kind};
 use ironhand_events::{EventKind, RewindParts, RewindTarget, Rewound, Status};
 use ironhand_store::Store;
 
-use crate::conversation::checkpoints::tree;
 use crate::conversation::journal::status;
 use crate::conversation::site::{Site, explain};
 use crate::sandbox::Place;
@@ -27,25 +26,20 @@ pub(super) async fn deliver(
 
 impl Site {
     async fn take_over(&mut self) -> Result<(Vec<String>, Vec<String>)> {
-        let (files, old_root) = {
-            let state = self.journal.state();
-            let root = state.workspace.as_ref().map(|workspace| workspace.root().to_owned());
-            (
-                state.totals.first_files.clone().zip(state.totals.latest_files.clone()),
-                root.unwrap_or_default(),
-            )
-        };
+        let old_root =
+            self.journal.state().workspace.as_ref().map(|it| it.root().to_owned()).unwrap_or_default();
         let unrecorded = || Error::internal("the winner has no checkpoints");
-        let ((first, last), trees) = (files.ok_or_else(unrecorded)?, self.journal.trees());
+        let ((first, last), trees) =
+            (self.journal.first_and_latest()?.ok_or_else(unrecorded)?, self.journal.trees());
         let present = self.checkpoints.recorder().await?.ok_or_else(unrecorded)?.capture().await?;
         let users: HashMap<_, _> = trees
-            .changes(tree(&first)?, present.root)
+            .changes(first, present.root)
             .await?
             .into_iter()
             .map(|change| (change.path, change.after))
             .collect();
 
-        let mut changes = trees.changes(tree(&first)?, tree(&last)?).await?;
+        let mut changes = trees.changes(first, last).await?;
         changes.retain(|change| users.get(&change.path) != Some(&change.after));
         let is_folder = |side: Option<Item>| side.is_some_and(|item| item.kind == Kind::Folder);
         let clashes = |change: &&Change| {
