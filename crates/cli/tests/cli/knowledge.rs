@@ -92,21 +92,13 @@ fn rules_for_paths_come_once_with_the_first_result_that_touches_them() {
 
 #[test]
 fn a_rule_that_condensing_took_away_comes_again() {
-    let trial = Trial::new([
-        view("web/a"),
-        view("a"),
-        view("a"),
-        view("a"),
-        view("a"),
-        view("web/a"),
-        Answer::say("Over."),
-    ]);
+    let trial = Trial::new([&["web/a"][..], &["a"; 10], &["web/a"]].concat().into_iter().map(view));
     ["a", "web/a"].iter().for_each(|path| trial.write(path, "text\n".repeat(2000)));
     trial.write("web/AGENTS.md", format!("rule-1 {}", "and so on ".repeat(100)));
-    trial.configure("[condenser]\nkeep_results = 1\nmax_tokens = 12000");
+    trial.configure("[condenser]\nkeep_results = 1");
     trial.play(&[]);
     let bodies = trial.bodies();
-    assert_eq!([1, 5, 6].map(|request| rules(&bodies[request])), [vec![1], vec![], vec![1]]);
+    assert_eq!([1, 11, 12].map(|request| rules(&bodies[request])), [vec![1], vec![], vec![1]]);
 }
 
 #[test]
