@@ -27,9 +27,9 @@ const RESERVED: [&str; 6] = ["HOME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR"];
 /// Stores a secret, replacing any of that name.
 pub fn set(config: &Config, name: &str, value: &str) -> Result<()> {
     check_name(name)?;
-    // A local server's key may be a word such as `none`.
-    let is_stand_in =
-        config.is_key_variable(name) && !value.trim().is_empty() && !Masker::can_mask(value.trim());
+    // A local server's key may be a word such as `none`, and may be stored before `api_key_env` names it.
+    let is_for_model = name.starts_with("LLM_") || config.is_key_variable(name);
+    let is_stand_in = is_for_model && !value.trim().is_empty() && !Masker::can_mask(value.trim());
     if !is_stand_in {
         check_value(name, value)?;
     }

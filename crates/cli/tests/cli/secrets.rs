@@ -164,3 +164,11 @@ fn a_secret_that_the_settings_name_must_exist() {
     trial.run(&[]).says("there is no secret TOKEN");
     store(&trial, "TOKEN", TOKEN).expect(0);
 }
+
+#[test]
+fn a_short_key_can_be_stored_for_a_model_and_not_passed() {
+    let trial = Trial::new([]);
+    store(&trial, "LLM_SERVER_API_KEY", "none").expect(0);
+    store(&trial, "OTHER", "none").expect(2).says("too short");
+    trial.run(&["--secret", "LLM_SERVER_API_KEY"]).expect(2).says("too short");
+}
