@@ -170,6 +170,7 @@ impl Shell<'_> {
     /// Bounds the stack and the work. `size` is in bytes.
     fn nested(&mut self, size: usize, judge: impl FnOnce(&mut Self)) {
         if self.depth >= DEEPEST || size > self.budget || self.parts.len() >= MOST_PARTS {
+            self.budget = self.budget.saturating_sub(size);
             return self.unread("It is too long or too deeply nested to judge.");
         }
         self.budget -= size;
