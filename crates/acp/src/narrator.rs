@@ -246,7 +246,7 @@ impl Narrator {
         call
     }
 
-    fn notice(&mut self, level: Level, text: &str) -> Vec<SessionUpdate> {
+    pub(crate) fn notice(&mut self, level: Level, text: &str) -> Vec<SessionUpdate> {
         match (self.shows_notices, level) {
             (true, Level::Info) => vec![SessionUpdate::Notice(Notice::new(NoticeSeverity::Info, text))],
             (true, _) => vec![SessionUpdate::Notice(Notice::new(NoticeSeverity::Warning, text))],

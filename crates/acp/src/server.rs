@@ -8,17 +8,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, ClientRequest, Implementation, InitializeRequest, InitializeResponse,
-    ListSessionsResponse, McpCapabilities, McpServer, PromptCapabilities, SessionCapabilities,
-    SessionCloseCapabilities, SessionDeleteCapabilities, SessionId, SessionInfo, SessionListCapabilities,
-    SessionResumeCapabilities,
+    ListSessionsResponse, McpServer, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities,
+    SessionDeleteCapabilities, SessionId, SessionInfo, SessionListCapabilities, SessionResumeCapabilities,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error, ErrorCode, Result};
-use ironhand_sdk::{Config, Conversation, History, Summary, mcp};
+use ironhand_sdk::{Config, Conversation, History, Summary};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::editor::{Editor, answer};
+use crate::markdown::inline;
 use crate::narrator::Narrator;
 use crate::session::{Command, Session, modes};
 use crate::{Settings, failure, invalid};
@@ -55,7 +55,6 @@ impl Server {
         let capabilities = AgentCapabilities::new()
             .load_session(true)
             .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
-            .mcp_capabilities(McpCapabilities::new().http(true))
             .session_capabilities(sessions);
         InitializeResponse::new(ProtocolVersion::V1)
             .agent_capabilities(capabilities)
@@ -157,11 +156,14 @@ impl Server {
             ));
         }
         let config = (self.settings)(&directory).map_err(failure)?;
-        let mut builder = Conversation::builder().config(config.clone()).directory(&directory).attended();
-        for server in servers {
-            let (name, server) = mcp_server(server)?;
-            builder = builder.mcp_server(name, server);
-        }
+        let builder = Conversation::builder().config(config.clone()).directory(&directory).attended();
+        let names =
+            servers.iter().map(|server| json!(server)["name"].as_str().map(inline).unwrap_or_default());
+        let warnings = names
+            .map(|name| {
+                format!("Going on without the editor's MCP server {name}: add it with `ironhand mcp add`.")
+            })
+            .collect();
         let (conversation, transcript) = match &past {
             None => (builder.start().await, None),
             Some(id) => {
@@ -177,7 +179,7 @@ impl Server {
         if let Some(transcript) = transcript {
             editor.tell(narrator.replay(&transcript.events).into_iter().filter(|_| replays));
         }
-        let (mut session, commands) = Session::new(conversation, editor, narrator);
+        let (mut session, commands) = Session::new(conversation, editor, narrator, warnings);
         // Opening may have closed what a crash left, which belongs to the history.
         if replays {
             session.catch_up().await?;
@@ -251,26 +253,4 @@ async fn find(config: &Config, id: &SessionId) -> Result<(History, Summary)> {
         return Err(Error::new(ErrorCode::RESOURCE_NOT_FOUND, format!("no conversation has the id {id}")));
     }
     Ok((history, summary))
-}
-
-fn mcp_server(server: McpServer) -> Result<(String, mcp::Server)> {
-    match server {
-        McpServer::Stdio(it) => {
-            let server = mcp::Server::command(&it.command.to_string_lossy(), it.args);
-            Ok((
-                it.name,
-                it.env.iter().fold(server, |server, variable| server.env(&variable.name, &variable.value)),
-            ))
-        }
-        McpServer::Http(it) => {
-            let server = mcp::Server::url(&it.url);
-            Ok((
-                it.name,
-                it.headers.iter().fold(server, |server, header| server.header(&header.name, &header.value)),
-            ))
-        }
-        _ => Err(invalid(
-            "an MCP server uses the old SSE transport; only programs and streamable HTTP are supported",
-        )),
-    }
 }

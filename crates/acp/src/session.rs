@@ -38,6 +38,8 @@ pub(crate) struct Session {
     conversation: Conversation,
     editor: Editor,
     narrator: Narrator,
+    /// About the request that opened it.
+    warnings: Vec<String>,
     questions: Questions,
     updates: Subscription,
     /// The newest event that the editor has been told.
@@ -64,6 +66,7 @@ impl Session {
         conversation: Conversation,
         editor: Editor,
         narrator: Narrator,
+        warnings: Vec<String>,
     ) -> (Self, UnboundedSender<Command>) {
         let (sender, commands) = unbounded_channel();
         let session = Self {
@@ -71,6 +74,7 @@ impl Session {
             conversation,
             editor,
             narrator,
+            warnings,
             questions: Questions::default(),
             told: 0,
             commands,
@@ -89,6 +93,8 @@ impl Session {
 
     pub(crate) async fn serve(mut self) {
         self.offer_commands();
+        self.editor
+            .tell(self.warnings.iter().flat_map(|text| self.narrator.notice(events::Level::Warning, text)));
         while !self.is_closing {
             self.change_modes().await;
             // If the log cannot be read, the next prompt says so.

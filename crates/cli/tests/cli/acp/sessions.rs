@@ -152,25 +152,20 @@ fn sandboxes_end_when_the_editor_does_and_the_work_can_be_loaded() {
 }
 
 #[test]
-fn the_editors_mcp_servers_are_used() {
-    let trial = Trial::new([Answer::call("notes__where", json!({}))]);
-    trial.write("../home/server.py", include_str!("../mcp/server.py"));
-    let args = json!([trial.home.join("server.py"), trial.home.join("log"), "where"]);
-    let server = json!({"name": "notes", "command": "python3", "args": args, "env": [{"name": "GIVEN", "value": "yes"}]});
+fn an_editors_mcp_server_is_not_dropped_in_silence() {
+    let trial = Trial::new([]);
+    let servers =
+        serde_json::from_value(json!([{"name": "notes", "command": "true", "args": [], "env": []}])).unwrap();
     let mut editor = Editor::start(&trial, &[]);
-    let request =
-        NewSessionRequest::new(&trial.workspace).mcp_servers(vec![serde_json::from_value(server).unwrap()]);
-    let session = editor.call(request).unwrap().session_id;
-    assert_eq!(editor.prompt(&session, TASK).statuses(), ["completed"]);
-    assert_holds(&trial.provider.results()[0], r#""GIVEN": "yes""#);
-    editor.leave().expect(0);
-    wait_until("the server to end", || trial.processes().is_empty());
+    let session =
+        editor.call(NewSessionRequest::new(&trial.workspace).mcp_servers(servers)).unwrap().session_id;
+    assert_holds(&editor.prompt(&session, TASK).words(), "without the editor's MCP server `notes`");
 }
 
 #[test]
 fn standard_output_carries_nothing_but_the_protocol() {
     let trial = Trial::new([Answer::shell("echo noise; echo more >&2")]);
-    let hooks = json!({"SessionStart": [{"hooks": [{"command": "cat; echo noise"}]}]});
+    let hooks = json!({"SessionStart": [{"hooks": [{"command": "cat; echo noise; touch hooked"}]}]});
     trial.write("../home/.config/ironhand/hooks.json", hooks.to_string());
     let mut agent =
         trial.program(BINARY).args(["acp", "--workspace", "local"]).stdin(Stdio::piped()).spawn().unwrap();
@@ -193,5 +188,6 @@ fn standard_output_carries_nothing_but_the_protocol() {
     assert_eq!(exchange(request("session/prompt", prompt))["result"]["stopReason"], "end_turn");
     drop(input);
     assert_eq!(messages.count(), 0);
+    assert!(trial.has("hooked"));
     assert_eq!(wait(agent).expect(0).stderr, "");
 }
