@@ -3,6 +3,7 @@
 use ironhand_events::{Action, Block, EventId, Reply, Stop, ToolCall, ToolSpec};
 use serde_json::{Map, Value, json};
 
+use crate::agent_types::TOOL_ALIASES;
 use crate::arguments;
 
 const LABEL: &str = "security_risk";
@@ -52,11 +53,16 @@ pub fn inner_action(parent: EventId, step: u64, tool: &ToolSpec, arguments: &Val
     action
 }
 
+/// Our name for a tool that other agents call by this one.
+pub fn our_name(name: &str) -> &str {
+    let mut aliases = ALIASES.into_iter().chain(TOOL_ALIASES);
+    aliases.find(|(alias, _)| alias.eq_ignore_ascii_case(name)).map_or(name, |(_, ours)| ours)
+}
+
 /// A tool's own name, and those that other agents have for it.
 pub fn names_of(tool: &str) -> impl Iterator<Item = &str> {
-    [tool]
-        .into_iter()
-        .chain(ALIASES.into_iter().filter(move |(_, ours)| *ours == tool).map(|(alias, _)| alias))
+    let aliases = ALIASES.into_iter().chain(TOOL_ALIASES).filter(move |(_, ours)| *ours == tool);
+    [tool].into_iter().chain(aliases.map(|(alias, _)| alias))
 }
 
 /// Invites the model to say how risky its calls of `tool` are.

@@ -13,7 +13,7 @@ const BUILT_IN: [&str; 4] = [
 ];
 const READING_TOOLS: [&str; 6] = ["read", "grep", "glob", "ls", "webfetch", "websearch"];
 /// Other agents' names for our tools.
-const TOOL_ALIASES: [(&str, &str); 10] = [
+pub(crate) const TOOL_ALIASES: [(&str, &str); 10] = [
     ("browser_tool_set", "browser"),
     ("task_tool_set", "task"),
     ("bash", "terminal"),

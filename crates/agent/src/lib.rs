@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use ironhand_events::{Content, Request, State, Turn};
 
-pub use self::actions::{actions, ask_for_label, inner_action, names_of};
+pub use self::actions::{actions, ask_for_label, inner_action, names_of, our_name};
 pub use self::next::{Next, next};
 use self::prompts::Prompt;
 pub use self::prompts::{Passage, PromptError, Prompts, Surroundings};

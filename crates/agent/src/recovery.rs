@@ -19,7 +19,10 @@ pub fn recover(state: &State, log_is_damaged: bool) -> Vec<ActionResult> {
         .filter_map(|open| open.action.parent)
         .collect();
     let others = || state.open_actions.iter().filter(|(id, open)| !is_delegate(open) && !cells.contains(id));
-    if !log_is_damaged && cells.is_empty() && others().all(|(_, open)| !open.started) {
+    if !log_is_damaged
+        && cells.is_empty()
+        && others().all(|(_, open)| !open.started && open.action.parent.is_none())
+    {
         return Vec::new();
     }
     others()

@@ -50,13 +50,15 @@ pub(crate) async fn follow_and_ask(
     progress: &mut Progress,
 ) -> Result<(), Failure> {
     let (mut waiting, mut keyboard, mut asked) = (earlier, None, None::<(EventId, bool, Instant)>);
+    // A question stays the current one until its answer has been shown.
+    let mut is_answered = false;
     loop {
         if asked.is_none() && !waiting.is_empty() {
             let (id, approval) = waiting.remove(0);
             let can_remember = !approval.remember.is_empty();
             show(progress, (id, approval));
             prompt(can_remember);
-            asked = Some((id, can_remember, Instant::now()));
+            (asked, is_answered) = (Some((id, can_remember, Instant::now())), false);
         }
         let typed = async { keyboard.get_or_insert_with(read_lines).recv().await };
         tokio::select! {
@@ -78,17 +80,21 @@ pub(crate) async fn follow_and_ask(
                     _ => {}
                 }
                 progress.update(&update, false);
+                let was_shown = matches!(&update, Update::Event(event) if matches!(event.kind, EventKind::ActionResult(_)));
+                if let Some((_, can_remember, _)) = asked.filter(|_| was_shown && !is_answered) {
+                    prompt(can_remember);
+                }
             }
-            line = typed, if asked.is_some() => {
+            line = typed, if asked.is_some() && !is_answered => {
                 let Some((request, can_remember, since)) = asked else { continue };
                 let Some(line) = line else {
                     conversation.interrupt();
-                    asked = None;
+                    is_answered = true;
                     continue;
                 };
                 match decision(&line, can_remember).filter(|_| since.elapsed() > READING_TIME) {
                     Some(decision) => match conversation.decide(request, decision).await {
-                        Ok(()) => asked = None,
+                        Ok(()) => is_answered = true,
                         Err(error) => _ = Failure::from(error).report(),
                     },
                     None => prompt(can_remember),

@@ -319,6 +319,16 @@ impl Common {
         self.config_in(self.directory.as_deref())
     }
 
+    /// The project's files are those of the directory that a resumed conversation works in.
+    pub(crate) async fn config_for(&self, resumed: Option<&str>) -> ironhand_sdk::Result<Config> {
+        let config = self.config()?;
+        let Some(id) = resumed.filter(|&id| id != "last" && self.directory.is_none()) else {
+            return Ok(config);
+        };
+        let directory = ironhand_sdk::History::open(&config).await?.find(id, ".").await?.directory;
+        if directory.is_dir() { self.config_in(Some(&directory)) } else { Ok(config) }
+    }
+
     pub(crate) fn config_in(&self, directory: Option<&Path>) -> ironhand_sdk::Result<Config> {
         self.settings
             .iter()
@@ -337,6 +347,14 @@ impl Run {
 }
 
 impl Choices {
+    /// The flags that a resumed conversation does not keep by itself, each after a space.
+    pub(crate) fn to_repeat(&self) -> String {
+        let flags =
+            self.workspace.iter().filter(|name| *name != "native").map(|name| format!(" --workspace {name}"));
+        let secrets = self.secrets.iter().map(|name| format!(" --secret {name}"));
+        flags.chain(secrets).chain(self.rollback.then(|| " --rollback".into())).collect()
+    }
+
     pub(crate) fn apply(&self, config: Config) -> ironhand_sdk::Result<Config> {
         let shorthand =
             [(self.always_approve, "never"), (self.llm_approve, "risky")].into_iter().find(|(is, _)| *is);

@@ -15,7 +15,8 @@ use crate::{approval, attempts, live, timeline, units};
 pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let task = read_task(&args)?;
     let started = Instant::now();
-    let mut builder = Conversation::builder().config(args.apply(common.config()?)?);
+    let mut builder =
+        Conversation::builder().config(args.apply(common.config_for(args.resume.as_deref()).await?)?);
     if let Some(directory) = &common.directory {
         builder = builder.directory(directory);
     }
@@ -27,6 +28,7 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     if let Some(count) = args.attempts {
         return attempts::run(builder, count, task.unwrap_or_default(), args.json).await;
     }
+    let flags = args.choices.to_repeat();
     let can_ask = approval::can_ask(&args);
     let builder = if can_ask { builder.wait_for_approvals() } else { builder };
     let conversation = match &args.resume {
@@ -65,7 +67,7 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     };
     let outcome = work.await.map_err(io::Error::from)?;
 
-    let resume = format!("ironhand run --resume {}", units::short_id(conversation.id()));
+    let resume = format!("ironhand run --resume {}{flags}", units::short_id(conversation.id()));
     let answer_was_streamed = progress.ends_on_words();
     let mut screen = progress.into_screen();
     screen.end_paragraph();
@@ -157,7 +159,7 @@ fn print_closing(screen: &mut Screen, report: &Report, started: Instant, resume:
     ];
     screen.write(FAINT, &format!(" · {}\n", figures.join(" · ")));
     match report.status {
-        Status::Finished => {}
+        Status::Finished | Status::Idle => {}
         Status::WaitingForConfirmation => {
             screen.line(FAINT, &format!("Go on with: {resume} --approve, or --reject REASON"))
         }

@@ -98,3 +98,19 @@ pub enum Decision {
     /// Nobody answered, and the action is over.
     Withdrawn,
 }
+
+/// What an action has to get past.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Guards {
+    /// `risky` or `always`, if the user is asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirm: Option<String>,
+    /// The deny rules that were given for this conversation, as opposed to standing in a file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deny: Vec<String>,
+    /// The SHA-256 of the project's hooks file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<String>,
+}

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, ActionResult, Approval, BlobId, Checkpoint, Choice, Condensation, Content, Decision, ModelSpec,
-    Reply, Rewound, SideCall, Spending, ToolSpec, Verification,
+    Action, ActionResult, Approval, BlobId, Checkpoint, Choice, Condensation, Content, Decision, Guards,
+    ModelSpec, Reply, Rewound, SideCall, Spending, ToolSpec, Verification,
 };
 
 /// The version of the event format that this build writes.
@@ -176,9 +176,9 @@ pub struct Setup {
     /// The tools and sets that the user chose, if not all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen_tools: Option<Vec<String>>,
-    /// When to ask before an action runs, if the user chose that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub confirm: Option<String>,
+    /// What held the agent back, so that resuming loosens nothing unnoticed.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub guards: Guards,
     /// The command that has to pass before the agent may finish.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<String>,

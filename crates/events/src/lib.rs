@@ -21,7 +21,7 @@ mod verdict;
 mod view;
 
 pub use action::{Action, ActionResult, Details, FileChange, Outcome};
-pub use approval::{Approval, Decision, Risk, Subject};
+pub use approval::{Approval, Decision, Guards, Risk, Subject};
 pub use content::{BlobId, Content, keep_both_ends, left_out, text_of};
 pub use event::{
     Delta, Event, EventId, EventKind, FORMAT_VERSION, Level, Setup, Status, StopReason, UnreadableEvent,

@@ -76,8 +76,8 @@ impl Executor {
                 output::<ListDirectory>(blocking(move || files::list(&setup.root, &parse(params)?)).await?)
             }
             ShellRun::METHOD => {
-                let ShellRun { shell, restore } = parse(params)?;
-                output::<ShellRun>(self.shell(shell, setup)?.run(&payload, &restore).await?)
+                let ShellRun { shell, restore, needs } = parse(params)?;
+                output::<ShellRun>(self.shell(shell, setup)?.run(&payload, &restore, needs).await?)
             }
             ShellRead::METHOD => {
                 let ShellRead { shell, wait_ms } = parse(params)?;
@@ -154,7 +154,7 @@ impl Executor {
         let hello: Arc<Hello> = Arc::new(parse(params)?);
         self.setup.set(hello.clone()).map_err(|_| Failure::other("the host has already said hello"))?;
         let mut warnings = home::furnish(&hello);
-        if rustix::fs::access(&hello.root, rustix::fs::Access::WRITE_OK).is_err() {
+        if !hello.is_read_only && rustix::fs::access(&hello.root, rustix::fs::Access::WRITE_OK).is_err() {
             warnings.push(format!(
                 "{} is not writable for commands. Run Ironhand as the user who owns it.",
                 hello.root.display()

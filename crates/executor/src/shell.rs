@@ -81,6 +81,7 @@ impl Shell {
         self: Arc<Self>,
         command: &[u8],
         restore: &ShellState,
+        mut needs: Vec<String>,
     ) -> Result<ShellStarted, Failure> {
         let _starting = self.starting.lock().await;
         if lock(&self.inner).running.is_some() {
@@ -107,6 +108,13 @@ impl Shell {
             tasks.spawn(self.clone().follow(bash));
         }
 
+        needs.retain(|name| {
+            new_shell && !restore.exports.contains_key(name) && !self.setup.environment.contains_key(name)
+        });
+        if !needs.is_empty() {
+            return Ok(ShellStarted { new_shell, lacks: needs, lost_directory: None });
+        }
+
         let inner = &mut *lock(&self.inner);
         let control =
             inner.control.as_ref().ok_or_else(|| Failure::other("bash ended as soon as it started"))?;
@@ -122,7 +130,7 @@ impl Shell {
         });
         control.send(driver::run(command, inner.last_exit_code, is_lost.then_some(&self.setup.root)));
         control.send(driver::report(inner.commands));
-        Ok(ShellStarted { new_shell, lost_directory: is_lost.then(|| inner.directory.clone()) })
+        Ok(ShellStarted { new_shell, lacks: needs, lost_directory: is_lost.then(|| inner.directory.clone()) })
     }
 
     pub(crate) async fn read(&self, wait_ms: u64) -> (ShellProgress, Vec<u8>) {

@@ -66,6 +66,10 @@ pub struct Config {
     pub(crate) folders: Folders,
     /// Keys that the settings may no longer show: replaced ones, and those read from credential files.
     pub(crate) model_secrets: Vec<SecretString>,
+    /// The deny rules that the caller set, which a conversation keeps.
+    pub(crate) own_deny_rules: Vec<String>,
+    /// The MCP servers that the caller added.
+    pub(crate) own_servers: Vec<ironhand_mcp::Entry>,
 }
 
 impl Config {
@@ -119,6 +123,8 @@ impl Config {
             environment,
             folders,
             model_secrets: Vec::new(),
+            own_deny_rules: Vec::new(),
+            own_servers: Vec::new(),
         })
     }
 
@@ -141,8 +147,11 @@ impl Config {
         }
         self.put(entry, Origin::Flag);
         self.settle()?;
-        if key == "secrets" {
-            self.check_secrets()?;
+        match (key, &self.settings.approvals.deny) {
+            ("secrets", _) => self.check_secrets()?,
+            ("approvals.deny", all) if text.starts_with('[') => self.own_deny_rules.clone_from(all),
+            ("approvals.deny", all) => self.own_deny_rules.extend(all.last().cloned()),
+            _ => {}
         }
         Ok(self)
     }
@@ -157,9 +166,13 @@ impl Config {
         self.given.retain(|key, _| !keys.contains(&key));
     }
 
-    /// Whether the setting is given, and so replaces what a resumed conversation had.
     pub(crate) fn is_set(&self, key: &str) -> bool {
-        self.get(key).is_some() && !(key == "confirm" && self.only_raises_default_policy())
+        self.get(key).is_some()
+    }
+
+    /// Whether the caller set it, as opposed to a file or a variable. Only that can loosen a resumed conversation.
+    pub(crate) fn is_chosen(&self, key: &str) -> bool {
+        self.origins_of(key).contains(&Origin::Flag)
     }
 
     fn get(&self, key: &str) -> Option<&Value> {

@@ -17,7 +17,7 @@ mod registry;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-pub(crate) use self::registry::{Closure, Hooks};
+pub(crate) use self::registry::{Closure, HOOKS_FILE, Hooks};
 
 /// When a hook runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -101,6 +101,18 @@ impl Point {
 }
 
 impl Input {
+    /// A guard for the terminal or the editor also holds for the other ways to do what those do.
+    fn fits(&self, matcher: &file::Matcher) -> bool {
+        let Some(tool) = self.tool_name.as_deref() else { return true };
+        let has_command = self.tool_input.as_ref().is_some_and(|arguments| arguments["command"].is_string());
+        let sibling = match tool {
+            "run_tests" | "outside_sandbox" | crate::knowledge::SKILL_COMMAND if has_command => "terminal",
+            "apply_patch" => "file_editor",
+            _ => tool,
+        };
+        matcher.matches(tool) || matcher.matches(sibling)
+    }
+
     /// [`Hooks::run`] fills in the conversation.
     pub(crate) fn at(point: Point) -> Self {
         let (tool_name, tool_input, tool_response, message, session_id, working_dir, metadata) =

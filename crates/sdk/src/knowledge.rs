@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::library::{Knowledge, Remark};
 pub(crate) use self::notes::{NOTES_TOOL, Notes};
-pub(crate) use self::tool::{SKILL_TOOL, SkillTool};
+pub(crate) use self::tool::{SKILL_COMMAND, SKILL_TOOL, SkillCommand, SkillTool};
 
 /// Instructions, skills and notes.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -69,9 +69,9 @@ pub mod provider {
 pub mod events {
     pub use ironhand_events::{
         Action, ActionResult, Approval, BlobId, Block, ChangedTest, Checkpoint, Choice, Condensation,
-        Content, Decision, Delta, Details, Event, EventId, EventKind, FileChange, Level, ModelSpec, Moment,
-        Outcome, Reply, RewindParts, RewindTarget, Rewound, Risk, Setup, SideCall, Spending, Status, Stop,
-        StopReason, Subject, TestFailure, TestReport, TestRun, ToolCall, ToolSpec, Usage, Verification,
+        Content, Decision, Delta, Details, Event, EventId, EventKind, FileChange, Guards, Level, ModelSpec,
+        Moment, Outcome, Reply, RewindParts, RewindTarget, Rewound, Risk, Setup, SideCall, Spending, Status,
+        Stop, StopReason, Subject, TestFailure, TestReport, TestRun, ToolCall, ToolSpec, Usage, Verification,
         WorkspaceInfo, text_of,
     };
 }

@@ -7,6 +7,7 @@ mod keys;
 mod screen;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::path::Path;
 use std::time::Duration;
@@ -169,13 +170,18 @@ impl Call<'_> {
                 .push_note(&format!("The earlier command is over ({status}). The new one's output follows."))
                 .await;
         }
-        self.start(command).await?;
+        if !self.start(command).await? {
+            return Ok(Activity::Idle);
+        }
         self.follow(wait(COMMAND_WAIT), true).await
     }
 
-    async fn start(&mut self, command: &str) -> Result<(), Failure> {
+    /// Returns whether it did. A command that was written for an earlier shell must not run with that one's
+    /// variables empty: think of `rm -r $OUT/`.
+    async fn start(&mut self, command: &str) -> Result<bool, Failure> {
         let restore = ShellState { directory: self.directory(), ..self.memory.shell.clone() };
-        let run = ShellRun { shell: self.host.shell().into(), restore };
+        let needs = if self.memory.alive { variables::taken_for_granted(command) } else { Vec::new() };
+        let run = ShellRun { shell: self.host.shell().into(), restore, needs };
         let (started, _) = self.host.workspace().call(&run, command.as_bytes()).await?;
         if started.new_shell && self.memory.alive {
             self.before.push(
@@ -183,11 +189,16 @@ impl Call<'_> {
                     .into(),
             );
         }
+        if !started.lacks.is_empty() {
+            let names = started.lacks.join(", $");
+            self.before.push(format!("Your command was NOT run: it uses ${names}, which this shell lacks. Set what it needs in the same command."));
+            return Ok(false);
+        }
         if let Some(lost) = started.lost_directory {
             self.before.push(format!("{lost} no longer exists, so this ran in the workspace root."));
         }
         (self.memory.alive, self.memory.running) = (true, true);
-        Ok(())
+        Ok(true)
     }
 
     /// Collects output until the command ends, wants input, or `wait` is over.

@@ -111,7 +111,14 @@ impl Options {
             memory_bytes: Some(memory).filter(|&most| most > 0),
             processes: Some(self.sandbox.max_processes).filter(|&most| most > 0),
         };
-        Hello { version: VERSION, root: root.into(), environment, home: BTreeMap::new(), limits }
+        Hello {
+            version: VERSION,
+            root: root.into(),
+            environment,
+            home: BTreeMap::new(),
+            limits,
+            is_read_only: self.read_only,
+        }
     }
 
     /// The directory whose files change.

@@ -1,5 +1,6 @@
 //! Policies, rules and the user's answers.
 
+mod resuming;
 mod waiting;
 
 use std::fs;

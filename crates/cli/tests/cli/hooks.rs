@@ -170,3 +170,28 @@ async fn closures_run_at_the_same_points() {
     );
     assert_holds(&Value::from(trial.events_of("notice")).to_string(), "A PreToolUse hook crashed");
 }
+
+#[test]
+fn a_guard_holds_for_a_tools_siblings_and_one_that_is_idle_or_changed_is_said() {
+    let patch = json!({"patch": "*** Begin Patch\n*** Add File: b\n+b\n*** End Patch"});
+    let trial = Trial::new([
+        Answer::call("run_tests", json!({"command": "touch a"})),
+        Answer::call("apply_patch", patch),
+    ]);
+    let group = |matcher| json!({"matcher": matcher, "hooks": [{"command": r#"echo checking; echo '{"decision": "deny"}'"#}]});
+    trial.write(PROJECTS, json!({"PreToolUse": [group("Bash|Edit"), group("terminal,python")]}).to_string());
+    trial.write("../home/.openhands/hooks.json", "{}");
+    trial.run(&[]).expect(0).says("fits no tool").says("because the project has hooks of its own");
+    assert!(!trial.has("a") && !trial.has("b"));
+    trial.write(PROJECTS, "{}");
+    trial.resume(&["More."]).expect(0).says("hooks.json has changed since");
+}
+
+#[test]
+fn a_stop_hook_that_cannot_be_satisfied_ends_the_run() {
+    let trial = Trial::new([]);
+    trial.write(PROJECTS, file([("Stop", "echo Never. >&2; exit 2")]));
+    trial.run(&[]).expect(3).says("does nothing about it: Never.");
+    assert_eq!(trial.bodies().len(), 4);
+    trial.run(&["--plan"]).expect(0);
+}

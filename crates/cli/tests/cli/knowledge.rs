@@ -95,7 +95,7 @@ fn a_rule_that_condensing_took_away_comes_again() {
     let trial = Trial::new([&["web/a"][..], &["a"; 10], &["web/a"]].concat().into_iter().map(view));
     ["a", "web/a"].iter().for_each(|path| trial.write(path, "text\n".repeat(2000)));
     trial.write("web/AGENTS.md", format!("rule-1 {}", "and so on ".repeat(100)));
-    trial.configure("[condenser]\nkeep_results = 1");
+    trial.configure("[condenser]\nkeep_results = 1\n[stuck]\nrepeats = 20");
     trial.play(&[]);
     let bodies = trial.bodies();
     assert_eq!([1, 11, 12].map(|request| rules(&bodies[request])), [vec![1], vec![], vec![1]]);
@@ -105,14 +105,15 @@ fn a_rule_that_condensing_took_away_comes_again() {
 fn a_skill_is_listed_and_loads_on_demand_with_its_commands_and_files() {
     let load = |name: &str| Answer::call("invoke_skill", json!({"name": name}));
     let trial = Trial::new([
-        load("Release"),
+        Answer::shell("cd /").and(load("Release")),
         load("manual"),
         load("mine"),
         Answer::shell("cd $TMPDIR/skill-* && ls && ./go"),
     ]);
     let body =
-        "rule-1 at !`echo $((6*7))`, and !`touch denied`. Use `assert!` and `x`.\n```\n!`touch example`\n```";
+        "rule-1 at (!`cat VERSION`), and !`touch denied`. Use `assert!` and `x`.\n```\n!`touch example`\n```";
     trial.write(".agents/skills/release/SKILL.md", format!("---\ndescription: Cuts a release.\n---\n{body}"));
+    trial.write("VERSION", "42\n");
     trial.write(".agents/skills/release/reference.md", "rule-9");
     trial.write(
         ".agents/skills/manual/skill.md",
@@ -127,7 +128,7 @@ fn a_skill_is_listed_and_loads_on_demand_with_its_commands_and_files() {
             && !first.contains("By hand")
             && rules(first).is_empty()
     );
-    assert_holds(&results[0], "rule-1 at 42, and Not run, because the user's rule");
+    assert_holds(&results[0], "rule-1 at (42), and Not run, because the user's rule");
     assert_holds(&results[0], "Use `assert!` and `x`.\n```\n!`touch example`\n```");
     assert_holds(&results[0], "/.agents/skills/release.]");
     assert_eq!(results[1], "There is no skill `manual`. The skills are: release, mine.");
@@ -234,4 +235,23 @@ fn the_setup_script_is_sourced_once_before_the_first_checkpoint() {
     script(&mut trial, [Answer::shell("echo works")]);
     trial.run(&[]).expect(0).says("setup.sh did not succeed");
     assert!(trial.bodies()[0].contains("no-compiler") && trial.provider.results()[0].contains("works"));
+}
+
+#[test]
+fn the_setup_script_needs_no_approval_and_says_when_its_exports_are_lost() {
+    let trial = Trial::new([]);
+    trial.write(".openhands/setup.sh", "touch mark; export A=1; exit 0");
+    trial.run(&["--confirm", "always"]).expect(0).says("Use `return` in place of `exit`");
+    assert!(trial.has("mark"));
+    trial.sh("mkdir .git sub");
+    trial.run(&["-C", "sub"]).expect(0).says("setup.sh is not used, because it is above");
+}
+
+#[test]
+fn namesakes_in_one_folder_both_count_and_a_command_touches_its_paths() {
+    let trial = Trial::new([Answer::shell("cat web/a")]);
+    trial.write(".openhands/microagents/back/tests.md", "---\ntriggers: steps\n---\nrule-1");
+    trial.write(".openhands/microagents/front/tests.md", "---\ntriggers: steps\n---\nrule-2");
+    trial.write("web/AGENTS.md", "rule-3");
+    assert_eq!([rules(&trial.play(&[])[0]), rules(&trial.bodies()[0])], [vec![3], vec![1, 2]]);
 }

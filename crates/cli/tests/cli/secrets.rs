@@ -161,7 +161,7 @@ fn secrets_that_cannot_be_read_are_never_overwritten() {
 fn a_secret_that_the_settings_name_must_exist() {
     let trial = Trial::new([Answer::say("ready")]);
     trial.configure("secrets = ['TOKEN']");
-    trial.run(&[]).says("there is no secret TOKEN");
+    trial.run(&[]).expect(2).says("there is no secret TOKEN");
     store(&trial, "TOKEN", TOKEN).expect(0);
 }
 

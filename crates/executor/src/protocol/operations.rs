@@ -53,6 +53,8 @@ pub struct Hello {
     /// What to put into `$HOME`, by relative path.
     pub home: BTreeMap<PathBuf, HomeEntry>,
     pub limits: Limits,
+    /// Whether commands are meant to be unable to write in the workspace.
+    pub is_read_only: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -205,6 +207,8 @@ pub struct ShellRun {
     pub shell: String,
     /// Where to begin, if bash has to be started first.
     pub restore: ShellState,
+    /// If bash has to be started first, and then lacks one of these variables, the command is not run.
+    pub needs: Vec<String>,
 }
 
 /// What carries over from one bash to the next.
@@ -221,6 +225,8 @@ pub struct ShellState {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ShellStarted {
     pub new_shell: bool,
+    /// The variables for lack of which the command was not run.
+    pub lacks: Vec<String>,
     /// The shell's directory no longer exists, so the command runs in the workspace root.
     pub lost_directory: Option<String>,
 }

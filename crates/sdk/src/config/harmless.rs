@@ -2,10 +2,9 @@
 
 use ironhand_workspace::BackendKind;
 
+use super::Settings;
 use super::document::Entry;
 use super::mistakes::validate;
-use super::source::Origin;
-use super::{Config, Settings};
 use crate::approvals::Policy;
 
 /// Whether `entry` gives the agent and the repository no more than they have under the `present` settings.
@@ -31,17 +30,5 @@ pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
         "delegation.max_depth" => wanted.delegation.max_depth <= present.delegation.max_depth,
         "delegation.max_tasks" => wanted.delegation.max_tasks <= present.delegation.max_tasks,
         _ => false,
-    }
-}
-
-impl Config {
-    /// Whether `risky` is an untrusted file's idea alone. It is stricter than the default, but not than the `always`
-    /// that a conversation may have been started with.
-    pub(super) fn only_raises_default_policy(&self) -> bool {
-        let mut trusted =
-            self.sources.iter().filter(|source| source.is_trusted).flat_map(|source| &source.entries);
-        self.settings.confirm == Some(Policy::Risky)
-            && matches!(self.origins_of("confirm"), [Origin::File(..)])
-            && trusted.all(|entry| entry.key() != "confirm")
     }
 }

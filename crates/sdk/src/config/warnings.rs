@@ -17,7 +17,6 @@ impl Config {
         warnings.extend(self.sources_to_ask_about().map(ask_for_trust));
         warnings.extend(self.sources.iter().filter_map(exposed_key));
         warnings.extend(self.unsupported());
-        warnings.extend(self.check_secrets().err().map(|error| error.to_string()));
         warnings
     }
 

@@ -20,7 +20,8 @@ use super::runner::{Runner, Session, offered_setup};
 use super::site::Site;
 use super::toolbox::{Supplies, Toolbox};
 use super::{Conversation, Shared, outside, prompt_files};
-use crate::knowledge::{Notes, SkillTool};
+use crate::hooks::HOOKS_FILE;
+use crate::knowledge::{Notes, SkillCommand, SkillTool};
 use crate::{Config, Error, Result, log};
 
 /// The tools whose calls the model is invited to rate.
@@ -120,8 +121,13 @@ impl Ground {
         let (events, has_unrecorded_step) = {
             let state = journal.state();
             let mut setup = offered_setup(&prompts, &tools, site.info.read_only, &state)?;
-            (setup.chosen_tools, setup.confirm) =
-                (settings.tools.clone(), settings.confirm.map(|it| it.name().into()));
+            (setup.chosen_tools, setup.guards) = (settings.tools.clone(), self.guards());
+            if state.setup.guards.hooks.is_some()
+                && state.setup.guards.hooks != setup.guards.hooks
+                && kind.is_none()
+            {
+                warnings.push(format!("{HOOKS_FILE} has changed since this conversation last ran. If you did not change it, the agent may have."));
+            }
             let mut events = [first_events, announce(&state, site.info.clone(), model, setup)].concat();
             events.extend((max_cost != state.totals.max_cost).then_some(EventKind::Budget { max_cost }));
             if max_cost.is_some() && state.totals.spent.cost().is_none() {
@@ -218,6 +224,7 @@ impl Ground {
         if !briefing.skills.is_empty() {
             tools.push(Arc::new(SkillTool(self.knowledge.clone())));
         }
+        tools.extend(self.knowledge.has_commands().then(|| Arc::new(SkillCommand) as Arc<dyn Tool>));
         if self.config.settings.knowledge.notes {
             let notes = Notes(self.place.own_folder(&self.config).join("notes.md"));
             briefing.notes = notes.read(warnings).map(|text| self.config.masker().mask(&text).into());

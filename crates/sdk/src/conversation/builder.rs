@@ -9,6 +9,7 @@ use ironhand_llm::Model;
 use ironhand_llm::provider::Provider;
 use ironhand_tools::Tool;
 use ironhand_tools::project::TestParser;
+use ironhand_workspace::BackendKind;
 
 use super::Conversation;
 use super::assembly::{Equipment, Past};
@@ -39,6 +40,7 @@ pub struct Builder {
     /// Answers `task` in place of a delegate.
     pub(super) stand_in_for_delegates: Option<Arc<dyn Tool>>,
     pub(super) purse: Option<Arc<Purse>>,
+    servers: Vec<ironhand_mcp::Entry>,
     pub(super) audience: Audience,
     pub(super) hooks: Vec<(Point, Closure)>,
 }
@@ -62,6 +64,12 @@ impl Builder {
     /// Adds a tool. It replaces a built-in tool of the same name.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Adds an MCP server for this conversation alone. It runs on the host, and replaces one of the user's of that name.
+    pub fn mcp_server(mut self, name: impl Into<String>, server: crate::mcp::Server) -> Self {
+        self.servers.push(server.named(name.into()));
         self
     }
 
@@ -150,8 +158,8 @@ impl Builder {
 
     /// Goes on with a conversation, named by its id, a unique prefix, or `last`: the latest in the directory.
     ///
-    /// It keeps its choice of tools, its cost limit, its check, its policy for approvals, plan mode, and a network
-    /// that was off, unless the settings say otherwise.
+    /// It keeps its choice of tools, its cost limit and its check, unless the settings say otherwise. Its sandbox, its
+    /// policy for approvals, plan mode and a network that was off are loosened only by [`Config::set`].
     pub async fn resume(self, name: &str) -> Result<Conversation> {
         if self.worktree.is_some() {
             return Err(Error::config("a worktree is for a new conversation; fork this one to give it one"));
@@ -167,6 +175,9 @@ impl Builder {
         let (past, found) = Past::load(store.clone(), &found.id).await?;
         store.ensure_room().await?;
         let state = &past.state;
+        if self.config.is_none() && self.directory.is_none() {
+            config = Self { directory: Some(found.directory.as_str().into()), ..self.clone() }.settings()?;
+        }
 
         let place = match &self.directory {
             Some(directory)
@@ -191,11 +202,14 @@ impl Builder {
     }
 
     pub(super) fn settings(&self) -> Result<Config> {
-        let config = self.config.clone().map_or_else(|| Config::load_in(self.directory.as_deref()), Ok)?;
+        let mut config =
+            self.config.clone().map_or_else(|| Config::load_in(self.directory.as_deref()), Ok)?;
+        config.own_servers.clone_from(&self.servers);
         self.model.iter().try_fold(config, |config, model| config.set("llm.model", model))
     }
 
     pub(super) fn equip(&self, mut config: Config, state: &State) -> Result<Equipment> {
+        config.check_secrets()?;
         let roster = Roster::new(&config, &self.providers)?;
         config.model_secrets.extend(roster.models().flat_map(Model::secrets));
         config.settings.condenser.check().map_err(Error::config)?;
@@ -213,20 +227,29 @@ impl Builder {
     }
 }
 
+/// A log may have come from anybody, so it can only make things stricter. Only a flag can make them looser again.
 fn keep_earlier_choices(config: &mut Config, state: &State) {
-    if !config.is_set("sandbox.network") {
-        config.settings.sandbox.network = state.workspace.as_ref().is_none_or(|workspace| workspace.network);
+    let (earlier, guards) = (state.workspace.as_ref(), &state.setup.guards);
+    if !config.is_chosen("sandbox.network") {
+        config.settings.sandbox.network &= earlier.is_none_or(|workspace| workspace.network);
+    }
+    if !config.is_chosen("plan") {
+        config.settings.plan |= earlier.is_some_and(|workspace| workspace.read_only);
+    }
+    let had_sandbox = earlier.is_some_and(|workspace| workspace.confinement.is_some());
+    if had_sandbox && !config.is_chosen("workspace") && config.settings.workspace == BackendKind::Local {
+        config.settings.workspace = BackendKind::Native;
+    }
+    if !config.is_chosen("confirm") {
+        let kept = guards.confirm.as_deref().and_then(Policy::named).filter(|&policy| policy > Policy::Never);
+        config.settings.confirm = config.settings.confirm.max(kept);
+    }
+    if !config.is_chosen("approvals.deny") {
+        config.own_deny_rules.clone_from(&guards.deny);
+        config.settings.approvals.deny.extend(guards.deny.iter().cloned());
     }
     if !config.is_set("verify.command") {
         config.settings.verify.command.clone_from(&state.setup.verify);
-    }
-    if !config.is_set("plan") {
-        config.settings.plan = state.workspace.as_ref().is_some_and(|workspace| workspace.read_only);
-    }
-    if !config.is_set("confirm") {
-        // A log may have come from anybody, so it can only make things stricter.
-        config.settings.confirm =
-            state.setup.confirm.as_deref().and_then(Policy::named).filter(|&it| it > Policy::Never);
     }
     if !config.is_set("tools") {
         config.settings.tools.clone_from(&state.setup.chosen_tools);

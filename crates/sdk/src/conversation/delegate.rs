@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use ironhand_agent::DELEGATING_TOOL;
 use ironhand_agent::agent_types::{AgentType, GENERAL};
 use ironhand_events::{
-    BlobId, Content, Details, EventKind, Level, Outcome, Risk, Status, StopReason, ToolSpec,
+    Approval, BlobId, Content, Decision, Details, EventKind, Level, Outcome, Risk, Status, StopReason,
+    ToolSpec,
 };
 use ironhand_store::{Filter, Lineage, Summary};
 use ironhand_tools::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, spec_of};
@@ -134,10 +135,14 @@ impl Delegating {
     }
 
     /// Without its log, as in a fork, it would start over and repeat commands. And a user who has spoken since
-    /// may want it stopped.
+    /// may want it stopped, unless they have also approved its next action.
     async fn can_continue(&self, id: &str) -> Result<bool> {
         let has_log = self.delegates().await?.iter().any(|delegate| delegate.id == id);
-        Ok(has_log && self.parent.state().queued.is_empty())
+        let is_approved = |(asked, decision): &(Approval, _)| {
+            asked.delegate.is_some() && matches!(decision, Some(Decision::Approve | Decision::ApproveAlways))
+        };
+        let has_approved = self.users_journal.state().approvals.values().any(is_approved);
+        Ok(has_log && (has_approved || self.parent.state().queued.is_empty()))
     }
 
     async fn open(&self, id: &str, wanted: Option<&str>) -> Result<Conversation, ToolError> {

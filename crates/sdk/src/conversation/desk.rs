@@ -49,7 +49,10 @@ pub(super) enum Answer {
 impl Desk {
     pub(super) fn new(config: &Config, file: PathBuf, audience: Audience) -> Result<Self> {
         let parse = |place: &str, text: &str| {
-            text.parse::<Rule>().map_err(|why| Error::config(format!("{place} has the rule `{text}`: {why}")))
+            let (tool, rest) = text.trim().split_at(text.trim().find('(').unwrap_or(text.trim().len()));
+            format!("{}{rest}", ironhand_agent::our_name(tool.trim()))
+                .parse::<Rule>()
+                .map_err(|why| Error::config(format!("{place} has the rule `{text}`: {why}")))
         };
         let (settings, mut rules) = (&config.settings.approvals, Rules::default());
         rules.allow =
@@ -62,6 +65,14 @@ impl Desk {
         }
         let (approved, waited) = Default::default();
         Ok(Self { audience, rules: rules.into(), file, approved, waited })
+    }
+
+    /// Warnings about the deny rules that none of these tools would ever meet.
+    pub(super) fn idle_rules(&self, tools: &[String]) -> Vec<String> {
+        let rules = lock(&self.rules);
+        let idle = rules.deny.iter().filter(|rule| !is_about(rule, tools));
+        idle.map(|rule| format!("The rule `{rule}` in approvals.deny names no tool, so it forbids nothing."))
+            .collect()
     }
 
     pub(super) fn time_waited(&self) -> Duration {
@@ -189,4 +200,9 @@ fn is_open(state: &State, request: EventId) -> bool {
 
 fn withdrawal(request: EventId) -> EventKind {
     EventKind::ApprovalDecided { request, decision: Decision::Withdrawn }
+}
+
+fn is_about(rule: &Rule, tools: &[String]) -> bool {
+    let name = rule.to_string().split('(').next().and_then(|name| globset::Glob::new(name).ok());
+    name.map(|name| name.compile_matcher()).is_some_and(|name| tools.iter().any(|tool| name.is_match(tool)))
 }

@@ -103,14 +103,17 @@ impl Gate {
     }
 
     /// Records an action that the model did not ask for itself, and passes it. `None` if it could not be closed.
+    /// One that the user has cleared already is recorded as started at once.
     /// The future must not be dropped before it completes.
     pub(super) async fn pass_inner(
         self: Arc<Self>,
         action: Action,
+        is_cleared: bool,
         interrupt: CancellationToken,
     ) -> Result<Option<ToolOutput>> {
         let id = self.journal.append([EventKind::ActionProposed(action.clone())]).await?;
-        Ok(self.pass(id, OpenAction { action, started: false }, interrupt).await?.output())
+        self.journal.append(is_cleared.then_some(EventKind::ActionStarted { action: id })).await?;
+        Ok(self.pass(id, OpenAction { action, started: is_cleared }, interrupt).await?.output())
     }
 
     /// After a crash, a task that a cell had started goes on. The cell is gone, so the model gets the report.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use ironhand_agent::agent_types::AgentType;
+use ironhand_events::Guards;
 use ironhand_tools::ToolSet;
 use ironhand_workspace::Workspace;
 
@@ -68,6 +69,7 @@ impl Builder {
         names.extend(
             sets.flat_map(|set| set.tools.iter().map(|tool| tool.spec().name).chain([set.name.clone()])),
         );
+        warnings.extend(hooks.idle_matchers(&names).chain(desk.idle_rules(&names)));
         let unknown = config.settings.tools.iter().flatten().find(|name| !names.contains(name));
         // A resumed conversation's own choice may name what has since gone.
         if let Some(unknown) = unknown.filter(|_| config.is_set("tools")) {
@@ -101,6 +103,15 @@ impl Builder {
 }
 
 impl Ground {
+    pub(super) fn guards(&self) -> Guards {
+        let mut guards = Guards::default();
+        guards.confirm =
+            Some(self.policy()).filter(|&policy| policy > Policy::Never).map(|policy| policy.name().into());
+        guards.deny.clone_from(&self.config.own_deny_rules);
+        guards.hooks.clone_from(&self.hooks.projects_digest);
+        guards
+    }
+
     pub(super) fn policy(&self) -> Policy {
         let is_sandboxed = self.workspace.description().confinement.is_some();
         self.config.settings.confirm.unwrap_or(if is_sandboxed { Policy::Never } else { Policy::Risky })

@@ -18,6 +18,8 @@ use crate::host::HostShell;
 use crate::source::{tidy, user_home};
 
 pub(super) const OUTSIDE_TOOL: &str = "outside_sandbox";
+/// The settings that would make the same grants as those in force.
+pub(super) const GRANTS_KEY: &str = "outside_sandbox:grants";
 const DESCRIPTION: &str = "Ask the user for what the sandbox withholds, and only then. Give either `command`, to run once on their \
     machine with their credentials (git push, a private registry), from the workspace root and with no input; or `path`, \
     to reach that from now on, which restarts the sandbox and ends its processes.";
@@ -69,6 +71,13 @@ impl Tool for Outside {
             Subject::Path { path, write } => {
                 let granted = Reach::Grant { path: path.as_str().into(), write };
                 context.host().workspace().change_reach(&granted).await?;
+                let mut grants = context
+                    .host()
+                    .state(GRANTS_KEY)
+                    .and_then(|it| it.as_array().cloned())
+                    .unwrap_or_default();
+                grants.push(format!("sandbox.{}={path}", if write { "write" } else { "read" }).into());
+                context.host().set_state(GRANTS_KEY, grants.into());
                 let verb = if write { "read and write" } else { "read" };
                 Ok(format!(
                     "You can now {verb} {path}. The sandbox was restarted, so its processes have ended."

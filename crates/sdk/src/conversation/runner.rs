@@ -26,6 +26,9 @@ use super::{Report, Rewind, RewindReport};
 use crate::config::VerifySettings;
 use crate::{Error, Result};
 
+/// The first step of a run that ended to wait for approval. The next run is the rest of that one.
+const HELD_RUN_KEY: &str = "run:first_step";
+
 pub(super) struct Runner {
     pub journal: Arc<Journal>,
     pub prompts: Arc<Prompts>,
@@ -59,6 +62,8 @@ struct Run {
     deadline: Option<Instant>,
     first_step: u64,
     failed_checks: u32,
+    /// After how many steps a hook last blocked the answer, and how many times in a row.
+    blocked_stops: (u64, u32),
     report: Report,
 }
 
@@ -67,8 +72,19 @@ impl Runner {
     pub(super) async fn run(&mut self, controls: Controls) -> Result<Report> {
         let (interrupt, spent_before) = (controls.interrupt.clone(), self.journal.state().totals.spent);
         let deadline = self.max_time.and_then(|time| Instant::now().checked_add(time));
-        let first_step = self.journal.state().totals.last_step + 1;
-        let mut run = Run { controls, deadline, first_step, failed_checks: 0, report: Report::default() };
+        let first_step = {
+            let state = self.journal.state();
+            let held = state.tool_state.get(HELD_RUN_KEY).filter(|_| !state.open_actions.is_empty());
+            held.and_then(|step| step.as_u64()).unwrap_or(state.totals.last_step + 1)
+        };
+        let mut run = Run {
+            controls,
+            deadline,
+            first_step,
+            failed_checks: 0,
+            blocked_stops: (0, 0),
+            report: Report::default(),
+        };
         let keep_time = async {
             if let Some(deadline) = deadline {
                 tokio::time::sleep_until(deadline).await;
@@ -118,6 +134,8 @@ impl Runner {
         }
 
         if !self.journal.state().open_actions.is_empty() {
+            let held = EventKind::ToolState { key: HELD_RUN_KEY.into(), value: run.first_step.into() };
+            self.journal.append([held]).await?;
             return Err(Stop::Waiting.into());
         }
 
@@ -132,9 +150,7 @@ impl Runner {
         match (next, self.reason_to_pause(run)) {
             (Next::Wait, _) => return Err(Stop::Idle.into()),
             (Next::Finish(answer), _) => {
-                return if self.may_stop(&answer, &run.controls.interrupt).await?
-                    && self.passes_check(run).await?
-                {
+                return if self.may_stop(&answer, run).await? && self.passes_check(run).await? {
                     Err(Stop::Finished(answer).into())
                 } else {
                     Ok(())
@@ -285,7 +301,7 @@ pub(super) fn offered_setup(
     let mut setup = prompts.setup().clone();
     let offered = setup.tools.iter().zip(tools.offered(state)).filter(|(_, is_offered)| *is_offered);
     setup.tools = offered.map(|(spec, _)| spec.clone()).collect();
-    (setup.chosen_tools, setup.confirm) = (state.setup.chosen_tools.clone(), state.setup.confirm.clone());
+    (setup.chosen_tools, setup.guards) = (state.setup.chosen_tools.clone(), state.setup.guards.clone());
     if is_planning {
         setup.system_prompt = prompts.for_planning().map_err(Error::config)?.into();
     }

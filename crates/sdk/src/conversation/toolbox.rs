@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::outside::OUTSIDE_TOOL;
 use crate::config::Settings;
-use crate::knowledge::{NOTES_TOOL, SKILL_TOOL};
+use crate::knowledge::{NOTES_TOOL, SKILL_COMMAND, SKILL_TOOL};
 use crate::{Error, Result};
 
 /// The longest name that every provider accepts.
@@ -82,6 +82,7 @@ impl Toolbox {
         for slot in &mut slots {
             let is_named = narrowed.or(chosen).is_some();
             match slot.offer {
+                _ if slot.spec.name == SKILL_COMMAND => slot.offer = Offer::Never,
                 Offer::OnceLoaded
                     if narrowed.is_some() || chosen.is_some_and(|names| names.contains(&slot.spec.name)) =>
                 {
@@ -119,7 +120,8 @@ impl Toolbox {
         tools
             .map(|tool| tool.spec().name)
             .chain(
-                [DELEGATING_TOOL, LOADER, OUTSIDE_TOOL, SKILL_TOOL, NOTES_TOOL, "browser"].map(String::from),
+                [DELEGATING_TOOL, LOADER, OUTSIDE_TOOL, SKILL_TOOL, SKILL_COMMAND, NOTES_TOOL, "browser"]
+                    .map(String::from),
             )
             .collect()
     }

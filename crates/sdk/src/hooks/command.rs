@@ -55,7 +55,10 @@ pub(super) async fn run(runner: &Runner, hook: &Declared, mut input: Input) -> R
 }
 
 fn read(output: &CommandOutput) -> Result<Verdict, String> {
-    let said: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    // A script often prints something before its answer.
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let mut starts = [0].into_iter().chain(stdout.rmatch_indices("\n{").map(|(at, _)| at).take(1));
+    let said: Value = starts.find_map(|at| serde_json::from_str(&stdout[at..]).ok()).unwrap_or_default();
     let (stderr, text) = (String::from_utf8_lossy(&output.stderr), |key: &str| {
         said[key].as_str().map(str::trim).filter(|it| !it.is_empty())
     });

@@ -97,9 +97,7 @@ impl Matcher {
         whole.map(Self::Pattern).map_err(|_| format!("whose matcher `{text}` is not a regular expression"))
     }
 
-    /// At a point with no tool, there is nothing to tell apart.
-    pub(super) fn matches(&self, tool: Option<&str>) -> bool {
-        let Some(tool) = tool else { return true };
+    pub(super) fn matches(&self, tool: &str) -> bool {
         // A guard that was written for another name of the tool must still hold.
         ironhand_agent::names_of(tool).any(|name| match self {
             Self::Any => true,
@@ -149,10 +147,7 @@ mod tests {
 
     fn matched(matcher: &str) -> Vec<&'static str> {
         let matcher = Matcher::new(matcher).unwrap();
-        ["terminal", "file_editor", "terminal_two"]
-            .into_iter()
-            .filter(|tool| matcher.matches(Some(tool)))
-            .collect()
+        ["terminal", "file_editor", "terminal_two"].into_iter().filter(|tool| matcher.matches(tool)).collect()
     }
 
     #[test]
@@ -162,6 +157,7 @@ mod tests {
         {
             assert_eq!(matched(only_terminal), ["terminal"], "{only_terminal}");
         }
+        assert_eq!(matched("Edit|Write"), ["file_editor"]);
         assert_eq!(matched("term"), [""; 0]);
     }
 

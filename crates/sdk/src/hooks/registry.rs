@@ -4,7 +4,7 @@ use std::path::Path;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
-use ironhand_events::{keep_both_ends, left_out};
+use ironhand_events::{BlobId, keep_both_ends, left_out};
 use ironhand_tools::Masker;
 use ironhand_workspace::Workspace;
 use tokio::task::JoinSet;
@@ -16,12 +16,13 @@ use crate::host::HostShell;
 use crate::source::{Source, require_trust, user_home};
 use crate::{Config, Error, Result, decode_text, lock};
 
-const FILE: &str = ".openhands/hooks.json";
+pub(crate) const HOOKS_FILE: &str = ".openhands/hooks.json";
 const MOST_BYTES_SAID: usize = 10_000;
 
 pub(crate) type Closure = Arc<dyn Fn(Input) -> Pin<Box<dyn Future<Output = Verdict> + Send>> + Send + Sync>;
 
 pub(crate) struct Hooks {
+    pub projects_digest: Option<String>,
     closures: Vec<(Point, Closure)>,
     commands: Vec<(Runner, Arc<Declared>)>,
     conversation: String,
@@ -32,7 +33,7 @@ pub(crate) struct Hooks {
 }
 
 impl Hooks {
-    /// The files are read once, so the agent cannot lift a guard by editing them. One that is wrong is an error,
+    /// The files are read once, so the agent cannot lift a guard during a run. One that is wrong is an error,
     /// since going on would leave its guards out.
     pub(crate) async fn load(
         config: &Config,
@@ -41,19 +42,29 @@ impl Hooks {
         closures: Vec<(Point, Closure)>,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let mut projects = read(Source::Project(workspace), Path::new(FILE)).await?;
-        if let Some(Err(why)) = projects.as_deref().map(|bytes| require_trust(config, workspace, FILE, bytes))
+        let mut projects = read(Source::Project(workspace), Path::new(HOOKS_FILE)).await?;
+        if let Some(Err(why)) =
+            projects.as_deref().map(|bytes| require_trust(config, workspace, HOOKS_FILE, bytes))
         {
             warnings.push(why);
             projects = None;
         }
         // As in OpenHands, a project's file replaces that one. Nothing replaces the user's own.
-        let fallback = user_home(config).map(|home| home.join(FILE)).filter(|_| projects.is_none());
+        let mut fallback = user_home(config).map(|home| home.join(HOOKS_FILE));
+        if let Some(displaced) = fallback.take_if(|_| projects.is_some()).filter(|path| path.exists()) {
+            let own = config.folders.config.join("hooks.json");
+            warnings.push(format!(
+                "{} is not used, because the project has hooks of its own. Those in {} always are.",
+                displaced.display(),
+                own.display()
+            ));
+        }
+        let projects_digest = projects.as_deref().map(|bytes| BlobId::of(bytes).to_string());
         let mut files = Vec::new();
         for path in [config.folders.config.join("hooks.json")].into_iter().chain(fallback) {
             files.push((Runner::Host(host.clone()), read(Source::User, &path).await?, path));
         }
-        files.push((Runner::Sandbox(workspace.clone()), projects, FILE.into()));
+        files.push((Runner::Sandbox(workspace.clone()), projects, HOOKS_FILE.into()));
 
         let mut commands = Vec::new();
         for (runner, bytes, path) in files {
@@ -63,12 +74,26 @@ impl Hooks {
         }
         let (root, masker) = (workspace.description().root.to_string_lossy().into(), config.masker());
         Ok(Self {
+            projects_digest,
             closures,
             commands,
             conversation: conversation.into(),
             root,
             masker,
             background: Mutex::default(),
+        })
+    }
+
+    /// Warnings about the hooks that none of these tools would ever set off.
+    pub(crate) fn idle_matchers(&self, tools: &[String]) -> impl Iterator<Item = String> {
+        let is_idle = |hook: &&Arc<Declared>| !tools.iter().any(|tool| hook.matcher.matches(tool));
+        let of_tools = self
+            .commands
+            .iter()
+            .map(|(_, hook)| hook)
+            .filter(|hook| matches!(hook.point, Point::PreToolUse | Point::PostToolUse));
+        of_tools.filter(is_idle).map(|hook| {
+            self.said(&format!("The matcher of the {:?} hook `{}` fits no tool.", hook.point, hook.command))
         })
     }
 
@@ -96,8 +121,7 @@ impl Hooks {
             }
         }
         for (runner, hook) in &self.commands {
-            if all.block.is_some() || hook.point != point || !hook.matcher.matches(input.tool_name.as_deref())
-            {
+            if all.block.is_some() || hook.point != point || !input.fits(&hook.matcher) {
                 continue;
             }
             let (is_async, runner, hook, input) =

@@ -1,5 +1,6 @@
 //! Finds instructions and skills.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use ironhand_agent::Passage;
@@ -42,13 +43,21 @@ impl Finder<'_> {
         for entries in folders.iter().rev() {
             instructions.extend(self.instructions(project, entries).await);
         }
-        for entries in &folders {
+        for (height, entries) in folders.iter().enumerate() {
             for (outer, inner) in SKILL_FOLDERS {
                 let Some(outer) = entries.iter().find(|entry| entry.name == outer) else { continue };
-                if let Some(inner) =
-                    project.list(&outer.path).await.into_iter().find(|entry| entry.name == inner)
-                {
-                    self.skills(project, inner.path, &mut skills).await;
+                for entry in project.list(&outer.path).await {
+                    if entry.name == inner {
+                        self.skills(project, entry.path, &mut skills).await;
+                    } else if height > 0
+                        && inner == "microagents"
+                        && ["hooks.json", "setup.sh"].contains(&&*entry.name)
+                    {
+                        self.pass_over(
+                            &project.show(&entry.path),
+                            "is above the folder that Ironhand was started in",
+                        );
+                    }
                 }
             }
         }
@@ -81,7 +90,9 @@ impl Finder<'_> {
     }
 
     async fn skills(&mut self, source: Source<'_>, top: PathBuf, skills: &mut Vec<Skill>) {
-        let (mut waiting, mut folders_seen) = (vec![(top.clone(), 0)], 0);
+        // Links may lead to one folder many times.
+        let mut bodies = HashSet::new();
+        let (mut waiting, mut folders_seen, from_elsewhere) = (vec![(top.clone(), 0)], 0, skills.len());
         while let Some((folder, depth)) = waiting.pop() {
             let mut entries = source.list(&folder).await;
             // The other files of a skill's folder are that skill's.
@@ -91,8 +102,17 @@ impl Finder<'_> {
             for entry in entries.iter().filter(|entry| entry.is_definition()) {
                 let file = source.show(&entry.path);
                 match source.text(&entry.path).await.and_then(|text| Skill::parse(&entry.path, &text)) {
-                    Ok(skill) if skills.iter().any(|it| it.name.eq_ignore_ascii_case(&skill.name)) => {}
+                    Ok(skill)
+                        if skills[..from_elsewhere]
+                            .iter()
+                            .any(|it| it.name.eq_ignore_ascii_case(&skill.name)) => {}
+                    Ok(skill) if !bodies.insert((skill.name.clone(), skill.body.clone())) => {}
                     Ok(mut skill) => {
+                        // Only an earlier folder replaces a skill. Namesakes in one are told apart by their paths.
+                        if skills.iter().any(|it| it.name.eq_ignore_ascii_case(&skill.name)) {
+                            let own = skill.folder.clone().unwrap_or(entry.path.with_extension(""));
+                            skill.name = own.strip_prefix(&top).unwrap_or(&own).display().to_string();
+                        }
                         self.warnings.extend(
                             skill.unsupported.iter().map(|key| format!("In {file}, `{key}` has no effect.")),
                         );

@@ -56,6 +56,11 @@ impl Knowledge {
         listed.map(|skill| Passage { name: skill.name.clone(), text: skill.description.clone() }).collect()
     }
 
+    /// Whether loading some skill runs a command.
+    pub(crate) fn has_commands(&self) -> bool {
+        self.skills.iter().any(|skill| skill.is_listed && skill.body.contains(COMMAND_MARK))
+    }
+
     pub(crate) fn commands(&self) -> Vec<SlashCommand> {
         let called = self.skills.iter().filter(|skill| !skill.is_always_on);
         called
@@ -124,6 +129,9 @@ impl Knowledge {
                 folder.push(name);
                 if !nested.contains_key(&folder) {
                     let entries = source.list(&root.join(&folder)).await;
+                    if entries.is_empty() {
+                        break;
+                    }
                     nested.insert(folder.clone(), finder.instructions(source, &entries).await);
                 }
                 let why = format!("these hold for everything in {}", folder.display());

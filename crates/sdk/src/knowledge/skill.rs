@@ -36,6 +36,9 @@ impl Skill {
     /// The error completes a sentence about the file.
     pub(super) fn parse(path: &Path, text: &str) -> Result<Self, String> {
         let (written, body): (BTreeMap<String, Value>, _) = frontmatter::parse(text)?;
+        if written.is_empty() && has_misplaced_settings(body) {
+            return Err("has something before its settings, whose `---` must be the first line".into());
+        }
         let mut settings = Settings::new(written)?;
         if body.is_empty() {
             return Err("has no instructions".into());
@@ -92,6 +95,15 @@ impl Skill {
     }
 }
 
+/// A rule near the top, with a setting right under it.
+fn has_misplaced_settings(body: &str) -> bool {
+    let lines: Vec<_> = body.lines().take(8).map(|line| line.trim().to_lowercase()).collect();
+    let is_setting = |line: &str| {
+        ["name:", "description:", "trigger", "paths:", "type:"].iter().any(|key| line.starts_with(key))
+    };
+    !body.contains("```") && lines.windows(2).any(|pair| pair[0] == "---" && is_setting(&pair[1]))
+}
+
 /// By their keys in lower case, with hyphens.
 struct Settings(BTreeMap<String, Value>);
 
@@ -100,6 +112,7 @@ impl Settings {
         let mut settings = BTreeMap::new();
         for (given, value) in written {
             let key = match given.trim().to_lowercase().replace(['_', ' '], "-") {
+                other if other == "keywords" => "triggers".into(),
                 singular if singular == "trigger" || singular == "path" => singular + "s",
                 key => key,
             };
@@ -136,7 +149,11 @@ impl Settings {
             Some(Value::String(line)) if !line.contains('{') => line.split(',').map(String::from).collect(),
             Some(other) => vec![word(key, other)?],
         };
-        Ok(words.iter().map(|word| word.trim().to_owned()).filter(|word| !word.is_empty()).collect())
+        Ok(words
+            .iter()
+            .map(|word| word.trim().trim_matches(['“', '”', '‘', '’']).to_owned())
+            .filter(|word| !word.is_empty())
+            .collect())
     }
 
     fn switch(&mut self, key: &str) -> Result<bool, String> {
@@ -184,9 +201,13 @@ mod tests {
 
     #[test]
     fn triggers_are_read_as_people_write_them() {
-        for settings in
-            ["triggers: [SQL, no]", "Triggers:\n- sql\n- no\n-", "trigger: sql, no", "TRIGGERS: ' sql ,no'"]
-        {
+        for settings in [
+            "triggers: [SQL, no]",
+            "Triggers:\n- sql\n- no\n-",
+            "trigger: sql, no",
+            "keywords: [“sql”, ‘no’]",
+            "TRIGGERS: ' sql ,no'",
+        ] {
             let skill = with(settings).unwrap();
             assert_eq!(
                 (skill.triggers, skill.is_always_on),
@@ -196,6 +217,11 @@ mod tests {
         }
         assert_eq!(with("triggers: 404").unwrap().triggers, ["404"]);
         assert!(with("triggers: []\ntype: repo").unwrap().is_always_on);
+        assert!(
+            Skill::parse(Path::new("a.md"), "<!-- mine -->\n---\ntriggers: a\n---\nRule.")
+                .unwrap_err()
+                .contains("first line")
+        );
         assert!(!with("inputs:\n- name: x").unwrap().is_always_on);
         for (settings, says) in [
             ("trigers: a", "did you mean `triggers`"),

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use ironhand_events::{BlobId, ToolSpec, text_of};
 use ironhand_tools::project::quoted;
-use ironhand_tools::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, spec_of};
+use ironhand_tools::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, plain_text, spec_of};
 use ironhand_workspace::Workspace;
-use ironhand_workspace::protocol::{Exec, Expect};
+use ironhand_workspace::protocol::{Exec, Expect, ShellState};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ use super::skill::Skill;
 use crate::source::Source;
 
 pub(crate) const SKILL_TOOL: &str = "invoke_skill";
+pub(crate) const SKILL_COMMAND: &str = "skill_command";
 /// Begins a command whose output takes its place.
 pub(super) const COMMAND_MARK: &str = "!`";
 const COMMAND_SECONDS: u64 = 10;
@@ -58,30 +59,61 @@ impl Tool for SkillTool {
     }
 }
 
+/// Runs a skill's command from the workspace's root, apart from the agent's shell. It is never offered to the model.
+pub(crate) struct SkillCommand;
+
+#[derive(Deserialize, JsonSchema)]
+struct Command {
+    command: String,
+}
+
+#[async_trait]
+impl Tool for SkillCommand {
+    fn spec(&self) -> ToolSpec {
+        spec_of::<Command>(SKILL_COMMAND, "Run a command of a skill.")
+    }
+
+    async fn call(&self, arguments: Value, context: Context) -> Result<ToolOutput, ToolError> {
+        let (Command { command }, host) = (parse_arguments(arguments)?, context.host());
+        let shell = ShellState { directory: String::new(), ..context.shell_state() };
+        let exec = Exec {
+            command: format!("exec 2>&1; {command}"),
+            timeout_ms: Some(COMMAND_SECONDS * 1000),
+            shell,
+            directory: None,
+        };
+        let output = host.workspace().exec(&exec, &[]).await?;
+        let text = plain_text(&output.stdout);
+        Ok(match output.exit_code {
+            _ if output.timed_out => format!("{text}[`{command}` was ended after {COMMAND_SECONDS} s]"),
+            0 => text,
+            code => format!("{text}[`{command}` gave exit code {code}]"),
+        }
+        .into())
+    }
+}
+
 /// Each command passes the gate, like any other. Those in code blocks are only examples.
 async fn expand(body: &str, host: &dyn Host) -> String {
     let (mut text, mut is_in_block) = (String::new(), false);
-    for mut line in body.split_inclusive('\n') {
+    for line in body.split_inclusive('\n') {
         is_in_block ^= line.trim_start().starts_with("```");
-        while let Some((before, (command, after))) =
-            line.split_once(COMMAND_MARK).and_then(|(before, rest)| Some((before, rest.split_once('`')?)))
-        {
-            // Inside a code span, as in `assert!`, the backtick closes that.
-            if is_in_block || !before.chars().next_back().is_none_or(char::is_whitespace) {
-                break;
-            }
-            let command = format!("timeout {COMMAND_SECONDS} bash -c {}", quoted(command));
-            let output = match host.call_tool("terminal", json!({"command": command})).await {
-                Ok(ToolOutput { value: Some(value), .. }) if value["exit_code"] == 0 => {
-                    value["output"].as_str().unwrap_or_default().into()
+        // Every second piece is a code span, if a backtick closes it.
+        let pieces: Vec<_> = line.split('`').collect();
+        for (index, piece) in pieces.iter().enumerate() {
+            match (index % 2 == 1, index + 1 < pieces.len()) {
+                (false, _) => text += piece,
+                (true, true) if !is_in_block && pieces[index - 1].ends_with('!') && !piece.is_empty() => {
+                    text.pop();
+                    text += match host.call_tool(SKILL_COMMAND, json!({"command": piece})).await {
+                        Ok(output) => text_of(&output.content),
+                        Err(_) => format!("[the output of `{piece}`, which was not run]"),
+                    }
+                    .trim_end();
                 }
-                Ok(output) => text_of(&output.content),
-                Err(error) => format!("[`{command}` was not run. {error}]"),
-            };
-            text.extend([before, output.trim_end()]);
-            line = after;
+                (true, is_closed) => text.extend(["`", piece, if is_closed { "`" } else { "" }]),
+            }
         }
-        text += line;
     }
     text
 }

@@ -48,6 +48,10 @@ impl Server {
         Self(json!({"url": url, "transport": "http"}))
     }
 
+    pub(crate) fn named(self, name: String) -> Entry {
+        Entry { name, fields: self.0 }
+    }
+
     /// Sets a variable for a program.
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.0["env"][name] = value.into();
@@ -106,7 +110,7 @@ pub fn add(config: &Config, name: &str, server: Server) -> Result<()> {
     if name.trim().is_empty() || name.contains(char::is_control) {
         return Err(refuse("its name must be one line of text"));
     }
-    let entry = Entry { name: name.into(), fields: server.0 };
+    let entry = server.named(name.into());
     if entry.is_remote() && entry.fields.get("env").is_some() {
         return Err(refuse("variables are for programs; give an HTTP server headers"));
     }
@@ -155,7 +159,8 @@ pub fn set_enabled(config: &Config, name: &str, is_enabled: bool) -> Result<()> 
 }
 
 pub(super) fn read(config: &Config) -> Result<Vec<Entry>> {
-    let mut entries = ironhand_mcp::entries(&document(config)?).map_err(|problem| wrong(config, &problem))?;
+    let mut entries = config.own_servers.clone();
+    entries.extend(ironhand_mcp::entries(&document(config)?).map_err(|problem| wrong(config, &problem))?);
     entries.extend(config.openhands_servers().map(|(_, entry)| entry.clone()));
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     entries.dedup_by(|later, first| later.name == first.name);

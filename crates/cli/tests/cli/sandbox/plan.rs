@@ -31,6 +31,7 @@ fn nothing_but_the_sandboxs_own_folders_can_be_written(setup: Setup) {
         ],
     );
     assert_succeeded(&run.results[0]);
+    assert!(!run.stderr.contains("not writable"), "{}", run.stderr);
     for (result, says) in
         run.results[1..].iter().zip(["In plan mode", "Error", "You are in plan mode", "only to read"])
     {

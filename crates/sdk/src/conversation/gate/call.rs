@@ -146,7 +146,7 @@ impl Host for Call {
         let (gate, interrupt, (answer, answered)) =
             (self.gate.clone(), self.interrupt.clone(), oneshot::channel());
         lock(&self.inner_calls).spawn(async move {
-            if let Some(output) = gate.pass_inner(action, interrupt).await? {
+            if let Some(output) = gate.pass_inner(action, false, interrupt).await? {
                 let _ = answer.send(output);
             }
             Ok(())

@@ -1,6 +1,6 @@
 //! Whether an action may run: the agent's limits, then the rules, the hooks, and the user.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use ironhand_events::{Action, Approval, EventId, Outcome, Risk, Subject};
 use ironhand_risk::{Call as Judged, Ruling};
@@ -11,6 +11,7 @@ use crate::conversation::desk::Answer;
 use crate::conversation::outside::OUTSIDE_TOOL;
 use crate::conversation::toolbox::Slot;
 use crate::hooks::{Input, Point};
+use crate::knowledge::SKILL_COMMAND;
 use crate::{Result, lock};
 
 /// They touch nothing, so any agent may call them, and nobody is asked about them.
@@ -63,7 +64,7 @@ impl Gate {
                 Some(None) => {}
             }
         }
-        match self.question(id, action, ruling) {
+        match self.question(id, action, ruling, context) {
             Some(question) => self.ask(question, action, slot, context).await,
             None => Ok(Clearance::Granted),
         }
@@ -74,26 +75,31 @@ impl Gate {
         if self.asks_from.is_none() && rules.deny.is_empty() {
             return Ruling::Allowed;
         }
+        let is_skills = action.tool == SKILL_COMMAND;
         let call = Judged {
-            tool: &action.tool,
+            tool: if is_skills { "terminal" } else { &action.tool },
             arguments: &action.arguments,
             is_read_only,
             root: &description.root,
-            directory: Path::new(""),
+            directory: &self.directory_of(action, context),
             is_sandboxed: description.confinement.is_some(),
         };
-        ironhand_risk::judge(
-            &Judged { directory: Path::new(&context.shell_state().directory), ..call },
-            &rules,
-        )
+        ironhand_risk::judge(&call, &rules)
     }
 
-    fn question(&self, id: EventId, action: &Action, ruling: Ruling) -> Option<Approval> {
+    fn directory_of(&self, action: &Action, context: &Context) -> PathBuf {
+        match action.tool == SKILL_COMMAND {
+            true => self.workspace.description().root.clone(),
+            false => context.shell_state().directory.into(),
+        }
+    }
+
+    fn question(&self, id: EventId, action: &Action, ruling: Ruling, context: &Context) -> Option<Approval> {
         let (tool, arguments) = (action.tool.as_str(), &action.arguments);
         let is_waiting = tool == "terminal"
             && arguments["command"].as_str().is_none_or(str::is_empty)
             && arguments["reset"] != true;
-        let (risk, reason, remember) = match ruling {
+        let (risk, mut reason, remember) = match ruling {
             _ if tool == OUTSIDE_TOOL => (
                 Risk::High,
                 format!("The agent says: {}", arguments["reason"].as_str().unwrap_or_default()),
@@ -112,11 +118,23 @@ impl Gate {
             Ruling::Allowed | Ruling::Denied { .. } => return None,
         };
         let subject = match arguments["command"].as_str() {
-            Some(command) if ["terminal", "run_tests"].contains(&tool) && arguments["reset"] != true => {
+            Some(command)
+                if ["terminal", "run_tests", SKILL_COMMAND].contains(&tool) && arguments["reset"] != true =>
+            {
                 Subject::Command { command: command.into() }
             }
             _ => Subject::Call { arguments: arguments.clone() },
         };
+        let directory = self.directory_of(action, context);
+        match &subject {
+            Subject::Command { .. } if arguments["is_input"] == true => {
+                reason += " This is typed into the command that is running."
+            }
+            Subject::Command { .. } if directory != self.workspace.description().root => {
+                reason += &format!(" It runs in {}.", directory.display())
+            }
+            _ => {}
+        }
         let mut question = Approval::new(id, tool, subject, risk, reason);
         (question.delegate, question.remember) = (self.delegate(), remember);
         Some(question)

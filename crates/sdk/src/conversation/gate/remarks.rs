@@ -10,6 +10,9 @@ use super::Gate;
 use crate::hooks::{Input, Point};
 use crate::knowledge::Remark;
 
+/// How many of a command's words are tried as paths.
+const MOST_WORDS: usize = 8;
+
 impl Gate {
     /// Returns the reason if a hook blocks, or `None` if interrupted.
     pub(super) async fn run_hooks(&self, input: Input, context: &Context) -> Option<Option<String>> {
@@ -37,6 +40,17 @@ impl Gate {
         let mut paths: Vec<PathBuf> =
             edited.chain(action.arguments["path"].as_str()).map(PathBuf::from).collect();
         paths.extend((action.tool == "terminal").then(|| context.shell_state().directory.into()));
+        if let ("terminal", Some(command)) = (action.tool.as_str(), action.arguments["command"].as_str()) {
+            let words = command
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .split([' ', ';', '|', '&', '<', '>', '"', '\'', '(', ')']);
+            let directory = PathBuf::from(context.shell_state().directory);
+            paths.extend(
+                words.filter(|word| word.contains('/')).take(MOST_WORDS).map(|word| directory.join(word)),
+            );
+        }
         let mut warnings = Vec::new();
         let rules = self.knowledge.for_paths(&paths, &self.workspace, &self.masker, &mut warnings).await;
         warnings.into_iter().for_each(|warning| context.host().warn(warning));

@@ -50,7 +50,8 @@ impl Runner {
             matches!(run.report.reason, Some(StopReason::Requested | StopReason::Interrupted))
                 || run.report.status == Status::WaitingForConfirmation;
         let is_unverified = has_failed || run.report.status != Status::Finished && !is_users_stop;
-        if self.verify.rollback && is_unverified && run.report.steps > 0 && !self.site.info.read_only {
+        let has_taken_steps = run.first_step <= self.journal.state().totals.last_step;
+        if self.verify.rollback && is_unverified && has_taken_steps && !self.site.info.read_only {
             run.report.rolled_back = Some(self.site.roll_back(run.first_step).await?);
         }
         Ok(())

@@ -8,8 +8,9 @@ use ironhand_tools::ToolOutput;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::Runner;
+use super::{Run, Runner};
 use crate::conversation::journal::warning;
+use crate::conversation::outside::GRANTS_KEY;
 use crate::conversation::stop::{Halt, Stop};
 use crate::hooks::{Input, Point, Verdict};
 use crate::host::HostShell;
@@ -18,11 +19,14 @@ use crate::mcp::Servers;
 use crate::source::{Source, require_trust};
 use crate::{Config, Result};
 
+/// How many answers in a row a hook may block, with no step between them.
+const MOST_IDLE_STOPS: u32 = 3;
 const SETUP_FILE: &str = ".openhands/setup.sh";
 const SETUP_KEY: &str = "setup:started";
 const SETUP_SECONDS: u64 = 600;
 /// Its exports last, as the file is sourced. Its `set -e` and its `cd` do not.
-const SETUP_COMMAND: &str = r#"source_setup() { local - here=$PWD; . .openhands/setup.sh </dev/null; set -- $?; cd "$here"; return "$1"; }; source_setup"#;
+const SETUP_COMMAND: &str = r#"source_setup() { local - here=$PWD; . .openhands/setup.sh </dev/null; set -- $?; cd "$here"; echo "[end of set-up]"; return "$1"; }; source_setup"#;
+const SETUP_RETURNED: &str = "[end of set-up]";
 const SETUP_SHOWN_BYTES: usize = 2_000;
 
 /// One process's time with a conversation. Delegates have none of their own.
@@ -46,6 +50,9 @@ impl Runner {
     pub(super) async fn start_session(&mut self, interrupt: &CancellationToken) -> Result<()> {
         let Some(session) = &mut self.session else { return Ok(()) };
         let is_first_run = !std::mem::replace(&mut session.has_started, true);
+        if is_first_run {
+            self.tell_of_lapsed_grants().await?;
+        }
         let mut remarks = Vec::from_iter(self.set_up(interrupt).await?);
         if is_first_run
             && let Some(verdict) = self.run_hooks(Input::at(Point::SessionStart), interrupt).await?
@@ -103,17 +110,51 @@ impl Runner {
     }
 
     /// Returns whether the hooks let the agent finish. If not, it has been told why.
-    pub(super) async fn may_stop(&self, answer: &str, interrupt: &CancellationToken) -> Result<bool, Halt> {
-        if self.session.is_none() {
+    pub(super) async fn may_stop(&self, answer: &str, run: &mut Run) -> Result<bool, Halt> {
+        // In plan mode the agent could not put right what a hook objects to.
+        if self.session.is_none() || self.site.info.read_only {
             return Ok(true);
         }
         let input = Input { message: Some(answer.into()), ..Input::at(Point::Stop) };
-        let verdict = self.run_hooks(input, interrupt).await?.ok_or(Stop::Paused(StopReason::Interrupted))?;
+        let verdict = self
+            .run_hooks(input, &run.controls.interrupt)
+            .await?
+            .ok_or(Stop::Paused(StopReason::Interrupted))?;
         let Some(reason) = verdict.block else { return Ok(true) };
-        let lines = [format!("[Ironhand, not the user: a hook says that you are not done yet.]\n{reason}")];
+        let (last_at, in_a_row) = run.blocked_stops;
+        run.blocked_stops =
+            (run.report.steps, if last_at + 1 == run.report.steps { in_a_row + 1 } else { 1 });
+        if run.blocked_stops.1 > MOST_IDLE_STOPS {
+            return Err(Stop::Stuck(format!(
+                "A Stop hook keeps blocking, and the agent does nothing about it: {reason}"
+            ))
+            .into());
+        }
+        let lines = [format!("[Ironhand, not the user: a hook says that you are not done yet.] {reason}")];
         let text = lines.into_iter().chain(verdict.context).collect::<Vec<_>>().join("\n");
         self.journal.append([EventKind::Nudge { text }]).await?;
         Ok(false)
+    }
+
+    /// A grant ends with the process that it was made in.
+    async fn tell_of_lapsed_grants(&self) -> Result<()> {
+        let Some(Value::Array(grants)) = self.journal.state().tool_state.get(GRANTS_KEY).cloned() else {
+            return Ok(());
+        };
+        let grants = grants.iter().filter_map(Value::as_str).collect::<Vec<_>>();
+        let flags: String = grants.iter().map(|grant| format!(" --set {grant}")).collect();
+        let note = format!(
+            "[Ironhand, not the user: these grants have ended, unless the user has renewed them: {}.]",
+            grants.join(", ")
+        );
+        self.gate.remarks.lock().await.push(Remark::plain(note));
+        let events = [
+            EventKind::ToolState { key: GRANTS_KEY.into(), value: Value::Null },
+            warning(format!(
+                "The paths that you granted earlier are closed again. To keep them open, pass{flags}"
+            )),
+        ];
+        self.journal.append(events).await.map(drop)
     }
 
     /// `None` if interrupted.
@@ -162,10 +203,20 @@ impl Runner {
         let output =
             self.run_setup(json!({"command": SETUP_COMMAND, "timeout": SETUP_SECONDS}), interrupt).await?;
         let exit_code = output.value.as_ref().map(|value| &value["exit_code"]);
+        if interrupt.is_cancelled() {
+            let again = EventKind::ToolState { key: SETUP_KEY.into(), value: Value::Null };
+            return self.journal.append([again]).await.map(|_| None);
+        }
         if exit_code.is_some_and(|code| *code == 0) {
+            if !text_of(&output.content).contains(SETUP_RETURNED) {
+                self.warn_once(format!(
+                    "{SETUP_FILE} ended the shell, so its exports are lost. Use `return` in place of `exit`."
+                ))
+                .await?;
+            }
             return Ok(None);
         }
-        if exit_code.is_some_and(Value::is_null) && !interrupt.is_cancelled() {
+        if exit_code.is_some_and(Value::is_null) {
             self.run_setup(json!({"command": "", "reset": true}), interrupt).await?;
         }
         let text = text_of(&output.content);
@@ -175,7 +226,8 @@ impl Runner {
         Ok(Some(format!("[Ironhand, not the user: the project's {text}]")))
     }
 
-    /// It passes the gate as the child of a notice, which keeps it out of the model's view.
+    /// It passes the gate as the child of a notice, which keeps it out of the model's view. It is no action of the
+    /// agent's, so the sandbox or the user's trust clears it.
     async fn run_setup(&self, arguments: Value, interrupt: &CancellationToken) -> Result<ToolOutput> {
         let Some(terminal) = self.gate.tools.get("terminal") else {
             return Ok("It needs the `terminal` tool.".into());
@@ -191,7 +243,7 @@ impl Runner {
         Ok(self
             .gate
             .clone()
-            .pass_inner(action, interrupt.clone())
+            .pass_inner(action, true, interrupt.clone())
             .await?
             .unwrap_or_else(ToolOutput::interrupted))
     }
