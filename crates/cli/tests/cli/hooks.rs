@@ -78,7 +78,7 @@ fn a_blocked_message_is_never_heard_and_a_blocked_stop_goes_on() {
     trial.ironhand(&["run", "My password is x."]).expect(2).says("A hook blocked the message: Not that.");
     assert_eq!(trial.resume(&[TASK]).expect(0).stdout, "done\n");
     assert!(trial.bodies()[0].contains("on-branch-main") && !trial.bodies().concat().contains("password"));
-    assert_holds(&trial.provider.results()[0], "you are not done yet.]\nRun the tests.");
+    assert_holds(&trial.provider.results()[0], "you are not done yet.] Run the tests.");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn a_secret_of_several_lines_or_with_quotes_is_not_saved_with_the_shell() {
             "export A=\"$PEM\" B=\"$ODD\" PLAIN=kept; echo \"$PEM\" | sed -n 2p; echo \"$PEM\"; export -p",
         ),
         Answer::finish("done"),
-        Answer::shell("echo \"[$A$B] $PLAIN ${#PEM}\""),
+        Answer::shell("echo \"[${A-}${B-}] $PLAIN ${#PEM}\""),
         Answer::finish("done"),
     ]);
     let pem = "-----BEGIN-----\nMIIdummy0123456789abcdefghij\n-----END-----\n";
