@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, ClientRequest, Implementation, InitializeRequest, InitializeResponse,
-    ListSessionsResponse, McpServer, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities,
-    SessionDeleteCapabilities, SessionId, SessionInfo, SessionListCapabilities, SessionResumeCapabilities,
+    ListSessionsResponse, McpCapabilities, McpServer, PromptCapabilities, SessionCapabilities,
+    SessionCloseCapabilities, SessionDeleteCapabilities, SessionId, SessionInfo, SessionListCapabilities,
+    SessionResumeCapabilities,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error, ErrorCode, Result};
-use ironhand_sdk::{Config, Conversation, History, Summary};
+use ironhand_sdk::{Config, Conversation, History, Summary, mcp};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -55,6 +56,7 @@ impl Server {
         let capabilities = AgentCapabilities::new()
             .load_session(true)
             .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+            .mcp_capabilities(McpCapabilities::new().http(true))
             .session_capabilities(sessions);
         InitializeResponse::new(ProtocolVersion::V1)
             .agent_capabilities(capabilities)
@@ -156,14 +158,17 @@ impl Server {
             ));
         }
         let config = (self.settings)(&directory).map_err(failure)?;
-        let builder = Conversation::builder().config(config.clone()).directory(&directory).attended();
-        let names =
-            servers.iter().map(|server| json!(server)["name"].as_str().map(inline).unwrap_or_default());
-        let warnings = names
-            .map(|name| {
-                format!("Going on without the editor's MCP server {name}: add it with `ironhand mcp add`.")
-            })
-            .collect();
+        let mut builder = Conversation::builder().config(config.clone()).directory(&directory).attended();
+        let mut warnings = Vec::new();
+        for server in servers {
+            let name = json!(server)["name"].as_str().map(inline).unwrap_or_default();
+            match mcp_server(server) {
+                Some((name, server)) => builder = builder.mcp_server(name, server),
+                None => {
+                    warnings.push(format!("Going on without the MCP server {name}: SSE is not supported."))
+                }
+            }
+        }
         let (conversation, transcript) = match &past {
             None => (builder.start().await, None),
             Some(id) => {
@@ -253,4 +258,24 @@ async fn find(config: &Config, id: &SessionId) -> Result<(History, Summary)> {
         return Err(Error::new(ErrorCode::RESOURCE_NOT_FOUND, format!("no conversation has the id {id}")));
     }
     Ok((history, summary))
+}
+
+fn mcp_server(server: McpServer) -> Option<(String, mcp::Server)> {
+    match server {
+        McpServer::Stdio(it) => {
+            let server = mcp::Server::command(&it.command.to_string_lossy(), it.args);
+            Some((
+                it.name,
+                it.env.iter().fold(server, |server, variable| server.env(&variable.name, &variable.value)),
+            ))
+        }
+        McpServer::Http(it) => {
+            let server = mcp::Server::url(&it.url);
+            Some((
+                it.name,
+                it.headers.iter().fold(server, |server, header| server.header(&header.name, &header.value)),
+            ))
+        }
+        _ => None,
+    }
 }

@@ -152,14 +152,22 @@ fn sandboxes_end_when_the_editor_does_and_the_work_can_be_loaded() {
 }
 
 #[test]
-fn an_editors_mcp_server_is_not_dropped_in_silence() {
-    let trial = Trial::new([]);
-    let servers =
-        serde_json::from_value(json!([{"name": "notes", "command": "true", "args": [], "env": []}])).unwrap();
+fn the_editors_mcp_servers_are_used() {
+    let trial = Trial::new([Answer::call("notes__where", json!({}))]);
+    trial.write("../home/server.py", include_str!("../mcp/server.py"));
+    let args = json!([trial.home.join("server.py"), trial.home.join("log"), "where"]);
+    let server = json!({"name": "notes", "command": "python3", "args": args, "env": [{"name": "GIVEN", "value": "yes"}]});
+    let old = json!({"type": "sse", "name": "old", "url": trial.provider.origin(), "headers": []});
     let mut editor = Editor::start(&trial, &[]);
-    let session =
-        editor.call(NewSessionRequest::new(&trial.workspace).mcp_servers(servers)).unwrap().session_id;
-    assert_holds(&editor.prompt(&session, TASK).words(), "without the editor's MCP server `notes`");
+    let request = NewSessionRequest::new(&trial.workspace)
+        .mcp_servers(serde_json::from_value(json!([server, old])).unwrap());
+    let session = editor.call(request).unwrap().session_id;
+    let updates = editor.prompt(&session, TASK);
+    assert_eq!(updates.statuses(), ["completed"]);
+    assert_holds(&updates.words(), "without the MCP server `old`");
+    assert_holds(&trial.provider.results()[0], r#""GIVEN": "yes""#);
+    editor.leave().expect(0);
+    wait_until("the server to end", || trial.processes().is_empty());
 }
 
 #[test]
