@@ -23,6 +23,8 @@ pub(crate) struct Prompt {
     /// How many more are waiting.
     pub others: usize,
     selected: usize,
+    /// The letter that has just chosen an option, and may turn out to begin a message.
+    letter: Option<char>,
     /// Set while the user says why they reject it.
     pub reason: Option<Dialog>,
     /// Since when it has been shown and nothing typed.
@@ -35,14 +37,24 @@ pub(crate) struct Prompt {
 pub(crate) enum Response {
     Decided(Decision),
     Handled,
-    /// The key is for the composer.
-    Passed,
+    /// The key is for the composer, and so was the letter before it, if there is one.
+    Passed(Option<char>),
 }
 
 impl Prompt {
     pub(crate) fn new(id: EventId, approval: Approval) -> Self {
         let (reason, quiet_since, is_preferred, is_in_scrollback) = Default::default();
-        Self { id, approval, others: 0, selected: 0, reason, quiet_since, is_preferred, is_in_scrollback }
+        Self {
+            id,
+            approval,
+            others: 0,
+            selected: 0,
+            letter: None,
+            reason,
+            quiet_since,
+            is_preferred,
+            is_in_scrollback,
+        }
     }
 
     pub(crate) fn is_ready(&self, now: Instant) -> bool {
@@ -82,7 +94,7 @@ impl Prompt {
             self.is_preferred = !self.is_preferred;
             return Response::Handled;
         }
-        let options = self.options();
+        let (options, letter) = (self.options(), self.letter.take());
         let pressed = match key.code {
             _ if !self.has_keys(at, has_draft) => None,
             _ if let Some(step) = menu::step(key) => {
@@ -90,21 +102,22 @@ impl Prompt {
                 return Response::Handled;
             }
             KeyCode::Enter if key.modifiers.is_empty() => Some(self.selected),
-            KeyCode::Char(letter) if key.modifiers.is_empty() => {
-                options.iter().position(|(key, _)| *key == letter)
+            KeyCode::Char(typed) if key.modifiers.is_empty() && letter.is_none() => {
+                options.iter().position(|(key, _)| *key == typed)
             }
             _ => None,
         };
         let Some(pressed) = pressed else {
             self.hide();
-            return Response::Passed;
+            self.selected = 0;
+            return Response::Passed(letter.filter(|_| matches!(key.code, KeyCode::Char(_))));
         };
         self.selected = pressed;
         match options[pressed].0 {
+            // "You should not" must approve nothing.
+            letter @ ('y' | 'a') if key.code != KeyCode::Enter => self.letter = Some(letter),
             'y' => return Response::Decided(Decision::Approve),
-            // It lasts, so one letter is not enough.
-            'a' if key.code == KeyCode::Enter => return Response::Decided(Decision::ApproveAlways),
-            'a' => {}
+            'a' => return Response::Decided(Decision::ApproveAlways),
             _ => {
                 self.reason =
                     Some(Dialog::text("Why not, or what instead?", "Enter alone rejects it without a reason"))
@@ -181,8 +194,8 @@ impl Prompt {
         }
         let hint = match has_keys {
             false if has_draft => "  Tab moves from your message to this question",
-            true if self.options()[self.selected].0 == 'a' => "  Enter saves the rule · Esc interrupts",
-            _ => "  ↑↓ and Enter, or a letter · Esc interrupts",
+            true if self.letter.is_some() => "  Now press Enter",
+            _ => "  ↑↓ or a letter chooses · Enter confirms · Esc interrupts",
         };
         rows.push(Line::new(FAINT, hint));
         rows

@@ -36,7 +36,7 @@ fn a_task_is_approved_interrupted_and_rewound() {
 
     assert_holds(&pane.shows(ASKING), "│ echo one > first.txt\n");
     assert!(!trial.has("first.txt"));
-    pane.press("y");
+    pane.enter("y");
     pane.until("the second question", |text| text.contains("│ rm first.txt\n") && text.contains(ASKING));
     pane.press("n");
     pane.enter("Keep that file.");

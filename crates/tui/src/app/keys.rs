@@ -82,7 +82,10 @@ impl App {
                 true
             }
             Response::Handled => true,
-            Response::Passed => false,
+            Response::Passed(letter) => {
+                self.view.composer.editor.insert(&String::from_iter(letter));
+                false
+            }
         }
     }
 }

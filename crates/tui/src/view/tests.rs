@@ -3,6 +3,7 @@
 mod approvals;
 mod input;
 mod output;
+mod properties;
 
 use std::num::NonZeroU16;
 use std::time::{Duration, Instant};

@@ -15,7 +15,7 @@ pub(super) struct Pane<'a> {
 impl<'a> Pane<'a> {
     /// Starts `ironhand ARGUMENTS` from an interactive shell.
     pub(super) fn start(trial: &'a Trial, arguments: &str) -> Self {
-        let pane = Self { trial, socket: trial.scratch.path().join("tmux") };
+        let pane = Self { trial, socket: trial.scratch.path().join(format!("tmux-{}", fastrand::u32(..))) };
         let shell = ["env", "PS1=shell> ", "HISTFILE=", "LANG=C.UTF-8", "bash", "--norc"];
         pane.tmux(&[&["new-session", "-d", "-x", "80", "-y", "24"], &shell[..]].concat());
         pane.shows("shell>");

@@ -24,7 +24,9 @@ impl Rig {
             self.wait(gap);
             match self.view.prompt.as_mut()?.key(key, self.now, !self.view.composer.is_empty()) {
                 Response::Decided(decision) => return Some(decision),
-                Response::Passed => drop(self.press([key])),
+                Response::Passed(letter) => {
+                    drop(self.press([letters(&String::from_iter(letter)), vec![key]].concat()))
+                }
                 Response::Handled => {}
             }
             self.draw();
@@ -82,7 +84,16 @@ fn keys_that_were_typed_ahead_go_to_the_message() {
     let mut rig = Rig::asking(command("rm -r build"), &[]);
     let pressed = rig.now;
     rig.wait(READING_TIME * 10);
-    assert!(matches!(rig.view.prompt.unwrap().key(enter, pressed, false), Response::Passed));
+    assert!(matches!(rig.view.prompt.unwrap().key(enter, pressed, false), Response::Passed(None)));
+}
+
+#[test]
+fn a_message_that_begins_with_an_answers_letter_stays_a_message() {
+    for message in ["you should not", "also this", "ya"] {
+        let mut rig = Rig::asking(command("make"), &["terminal(make)"]);
+        assert_eq!(rig.answer(letters(message), READING_TIME), None);
+        assert_eq!(rig.view.composer.editor.text(), message);
+    }
 }
 
 #[test]
@@ -93,7 +104,8 @@ fn each_answer_has_its_keys() {
         Rig::asking(command("make"), remember).answer(typed.chars().map(key), READING_TIME)
     };
     let rule = &["terminal(make)"][..];
-    assert_eq!(decide("y", rule), Some(Decision::Approve));
+    assert_eq!(decide("\n", rule), Some(Decision::Approve));
+    assert_eq!(decide("y\n", rule), Some(Decision::Approve));
     assert_eq!(decide("a", rule), None);
     assert_eq!(decide("a\n", rule), Some(Decision::ApproveAlways));
     assert_eq!(decide("a\n", &[]), None);
