@@ -76,17 +76,19 @@ impl Composer {
             match key.code {
                 _ if let Some(step) = menu::step(key) => {
                     completion.selected = menu::moved(completion.selected, step, completion.matches.len());
-                    return None;
                 }
                 KeyCode::Esc => self.completion = None,
                 KeyCode::Tab => _ = self.accept(),
                 _ if is_enter => return self.accept().then(|| self.send()),
-                _ => {}
+                _ => return self.edit(key, width),
             }
-            if self.completion.is_none() {
-                return None;
-            }
+            return None;
         }
+        self.edit(key, width)
+    }
+
+    fn edit(&mut self, key: KeyEvent, width: usize) -> Option<String> {
+        let is_enter = key.code == KeyCode::Enter && key.modifiers.is_empty();
         match (key.code, key.modifiers) {
             _ if is_enter && self.editor.before_cursor().ends_with('\\') => {
                 self.editor.replace_from(self.editor.before_cursor().len() - 1, "\n")

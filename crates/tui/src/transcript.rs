@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anstyle::Style;
 use ironhand_sdk::events::{
-    ActionResult, Approval, Block, Delta, Details, Event, EventId, EventKind, Level, Reply, RewindParts,
-    Status, StopReason, WorkspaceInfo, text_of,
+    ActionResult, Approval, Block, Decision, Delta, Details, Event, EventId, EventKind, Level, Reply,
+    RewindParts, Status, StopReason, WorkspaceInfo, text_of,
 };
 
 use self::action::Open;
@@ -17,6 +17,7 @@ pub(crate) use self::action::headline;
 use crate::markdown::{self, Stream};
 use crate::style::{ACCENT, BAD, CAUTION, FAINT, PLAIN, STRONG};
 use crate::text::{Breaks, Line, paragraph};
+use crate::words::Exhibit;
 use crate::{units, words};
 
 const THOUGHT: Style = FAINT.italic();
@@ -41,8 +42,8 @@ pub(crate) struct Transcript {
     check: Option<String>,
     /// The latest result that was shown only in part, whole.
     shortened: Option<Vec<Line>>,
-    /// Which action each open question is about.
-    asked: BTreeMap<EventId, EventId>,
+    /// The open questions.
+    asked: BTreeMap<EventId, Approval>,
 }
 
 impl Transcript {
@@ -139,16 +140,8 @@ impl Transcript {
                 self.open.get_mut(action).into_iter().for_each(Open::start)
             }
             EventKind::ActionResult(result) => self.result(result),
-            EventKind::ApprovalRequested(Approval { action, delegate: None, .. }) => {
-                self.asked.insert(event.id, *action);
-            }
-            EventKind::ApprovalDecided { request, decision } => {
-                let (style, text) = words::decision(decision);
-                match self.asked.remove(request).and_then(|action| self.open.get_mut(&action)) {
-                    Some(open) => open.decided(decision),
-                    None => self.note(style, &format!("A delegate's request: {text}")),
-                }
-            }
+            EventKind::ApprovalRequested(approval) => _ = self.asked.insert(event.id, approval.clone()),
+            EventKind::ApprovalDecided { request, decision } => self.decided(*request, decision),
             EventKind::Retry { wait_ms, error, .. } => {
                 self.cut_reply_short();
                 self.warning(&format!(
@@ -249,6 +242,20 @@ impl Transcript {
             self.shortened = Some(whole);
         }
         self.block(brief);
+    }
+
+    /// A decision is shown with its action's result. A delegate's results are not shown, so it gets a line.
+    fn decided(&mut self, request: EventId, decision: &Decision) {
+        let Some(Approval { action, delegate, subject, .. }) = self.asked.remove(&request) else { return };
+        let Some(delegate) = delegate else {
+            return self.open.get_mut(&action).into_iter().for_each(|open| open.decided(decision));
+        };
+        let names = words::exhibits(&subject).into_iter().map(|exhibit| match exhibit {
+            Exhibit::Text(name) | Exhibit::Diff { path: name, .. } => name.replace('\n', " "),
+        });
+        let (what, (style, text)) =
+            (units::clipped(&names.collect::<Vec<_>>().join(", "), 60), words::decision(decision));
+        self.note(style, &format!("Delegate {} asked about `{what}`. {text}", units::short_id(&delegate)));
     }
 
     fn enter(&mut self, workspace: &WorkspaceInfo) {

@@ -155,7 +155,7 @@ impl Open {
             }
             (Some(Details::Delegation { conversation }), outcome) => {
                 let report = text.rsplit_once("\n\n[The report of task").map_or(&*text, |(report, _)| report);
-                body.output(if outcome == Outcome::Done { PLAIN } else { CAUTION }, report);
+                body.prose(if outcome == Outcome::Done { PLAIN } else { CAUTION }, report);
                 body.remark(FAINT, &format!("conversation {}", units::short_id(conversation)));
             }
             (Some(Details::Command { exit_code, status }), _) => {
@@ -179,8 +179,8 @@ impl Open {
                 body.first(lines.collect(), HEAD_LINES);
             }
             (_, Outcome::Done) => body.output(PLAIN, &text),
-            (_, Outcome::Failed) => body.output(BAD, &text),
-            _ => body.output(CAUTION, &text),
+            (_, Outcome::Failed) => body.prose(BAD, &text),
+            _ => body.prose(CAUTION, &text),
         }
         if result.details.as_ref().is_some_and(|details| !details.edited_paths().is_empty()) {
             text.lines()
@@ -216,14 +216,22 @@ impl Body {
         self.rows.extend(paragraph(&spaces(2), style, text, self.width));
     }
 
-    /// Both ends of it, since an error is usually last.
     pub(super) fn output(&mut self, style: Style, text: &str) {
+        self.both_ends(style, text, Breaks::Anywhere);
+    }
+
+    fn prose(&mut self, style: Style, text: &str) {
+        self.both_ends(style, text, Breaks::BetweenWords);
+    }
+
+    /// An error is usually last.
+    fn both_ends(&mut self, style: Style, text: &str, breaks: Breaks) {
         let (lines, bar): (Vec<_>, _) = (text.trim_end().lines().collect(), Line::new(FAINT, "  │ "));
         let is_cut = !self.is_whole && lines.len() > HEAD_LINES + TAIL_LINES + 1;
         let hidden = if is_cut { HEAD_LINES..lines.len() - TAIL_LINES } else { 0..0 };
         for (index, line) in lines.iter().enumerate() {
             if !hidden.contains(&index) {
-                self.first(Line::new(style, line).hang(&bar, &bar, self.width, Breaks::Anywhere), HEAD_LINES);
+                self.first(Line::new(style, line).hang(&bar, &bar, self.width, breaks), HEAD_LINES);
             } else if index == hidden.start {
                 self.gap(hidden.len());
             }

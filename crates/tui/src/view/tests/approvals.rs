@@ -97,6 +97,16 @@ fn a_message_that_begins_with_an_answers_letter_stays_a_message() {
 }
 
 #[test]
+fn what_a_delegate_was_allowed_stays_on_the_screen() {
+    let mut approval = Approval::new(1, "terminal", command("make"), Risk::Medium, String::new());
+    approval.delegate = Some("0123456789".into());
+    let mut rig = Rig::new(80, 24);
+    let request = rig.event("approval_requested", json!(approval));
+    rig.event("approval_decided", json!({ "request": request, "decision": Decision::Approve }));
+    assert!(rig.text().starts_with("Delegate 01234567 asked about `make`. Approved.\n"));
+}
+
+#[test]
 fn each_answer_has_its_keys() {
     let decide = |typed: &str, remember| {
         let key =
