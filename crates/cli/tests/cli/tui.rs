@@ -231,3 +231,14 @@ fn a_project_is_trusted_on_request_and_its_skills_are_commands() {
     pane.rests_on("Released.");
     assert_holds(&trial.bodies()[0], "Tag it first.");
 }
+
+#[test]
+fn run_and_show_tell_of_questions_and_of_plan_mode() {
+    let trial = Trial::new([Answer::shell("ls\recho hidden"), Answer::say("Left it.")]);
+    let question = "Run this command?\n  │ ls␍echo hidden\nRisk: ";
+    trial.run(&["--plan", "--confirm", "always"]).expect(3).says("Plan mode: ").says(question);
+    trial.resume(&["--reject", "Not now."]).expect(0);
+    let story = trial.ironhand(&["show", "last"]).expect(0).stdout;
+    assert_holds(&story, question);
+    assert_holds(&story, "Rejected: Not now.\n");
+}
