@@ -56,13 +56,16 @@ pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
         None if args.json => print_json(&common.config()?.overview())?,
         None => show(&common.config()?, &mut screen),
         Some(Command::Set { key, value }) => {
-            let config = common.config()?;
+            let config = Config::load_to_repair()?;
             config.save(&key, &value)?;
             screen.line(PLAIN, &format!("Saved `{key}` in {}.", config.file().display()));
-            warn_if_overridden(&common.config()?, key.trim());
+            match common.config() {
+                Ok(config) => warn_if_overridden(&config, key.trim()),
+                Err(mistake) => Screen::stderr().warning(&mistake.to_string()),
+            }
         }
         Some(Command::Unset { key }) => {
-            let config = common.config()?;
+            let config = Config::load_to_repair()?;
             config.unsave(&key)?;
             screen.line(PLAIN, &format!("Removed `{key}` from {}.", config.file().display()));
         }
@@ -72,6 +75,27 @@ pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
     }
     screen.finish()?;
     Ok(Exit::Finished)
+}
+
+/// The user's own settings if the project's cannot be loaded, and why.
+pub(crate) fn despite_project(common: &Common) -> Result<(Config, Option<String>), Failure> {
+    match common.config() {
+        Ok(config) => Ok((config, None)),
+        Err(in_flags) if Config::load_in(common.directory.as_deref()).is_ok() => Err(in_flags.into()),
+        Err(mistake) => Ok((Config::load()?, Some(mistake.to_string()))),
+    }
+}
+
+/// For a command that runs no agent, and so need not stop at a mistake in the project's files.
+pub(crate) fn lenient(common: &Common) -> Result<Config, Failure> {
+    let (config, mistake) = despite_project(common)?;
+    mistake.iter().for_each(|mistake| Screen::stderr().warning(mistake));
+    Ok(config)
+}
+
+/// As `Common::directory`, for settings that are loaded already.
+pub(crate) fn directory<'a>(common: &'a Common, config: &'a Config) -> &'a Path {
+    common.directory.as_deref().or(config.directory()).unwrap_or(Path::new("."))
 }
 
 fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
@@ -165,13 +189,16 @@ fn trust(common: &Common, named: Option<PathBuf>, screen: &mut Screen) -> Result
 }
 
 fn untrust(common: &Common, named: Option<PathBuf>, screen: &mut Screen) -> Result<(), Failure> {
-    let (config, paths) = match named {
-        // Without the project's files, one of which may be what keeps the settings from loading.
-        Some(path) => (Config::load()?, vec![in_directory(common, &path)]),
-        None => {
-            let config = common.config()?;
-            let files = config.overview().files.into_iter().map(|file| file.path);
-            (config, files.chain([in_directory(common, Path::new("."))]).collect())
+    let (config, here) = (Config::load_to_repair()?, in_directory(common, Path::new(".")));
+    let paths: Vec<_> = match (named, common.config()) {
+        (Some(path), _) => vec![in_directory(common, &path)],
+        (None, Ok(loaded)) => {
+            loaded.overview().files.into_iter().map(|file| file.path).chain([here]).collect()
+        }
+        (None, Err(_)) => {
+            let here = here.canonicalize()?;
+            let nearest = here.ancestors().map(|folder| folder.join(".ironhand")).find(|it| it.is_dir());
+            nearest.into_iter().chain([here]).collect()
         }
     };
     let withdrawn = paths.iter().map(|path| config.distrust(path)).collect::<Result<Vec<_>, _>>()?.concat();

@@ -6,6 +6,7 @@ use ironhand_sdk::{History, Summary, Verdict};
 use jiff::Timestamp;
 
 use crate::args::{Common, List, Show, Target};
+use crate::config::{despite_project, directory, lenient};
 use crate::failure::{Exit, Failure};
 use crate::progress::{Detail, Progress};
 use crate::screen::{BAD, CAUTION, FAINT, GOOD, PLAIN, Screen};
@@ -14,7 +15,7 @@ use crate::{bill, table, units};
 const TITLE_WIDTH: usize = 50;
 
 pub(crate) async fn list(common: &Common, args: &List) -> Result<Exit, Failure> {
-    let mut conversations = History::open(&common.config()?).await?.list().await?;
+    let mut conversations = History::open(&lenient(common)?).await?.list().await?;
     if let Some(directory) = &common.directory {
         let directory = directory.canonicalize().or_else(|_| std::path::absolute(directory))?;
         conversations.retain(|conversation| conversation.directory == directory);
@@ -109,7 +110,7 @@ pub(crate) async fn delete(common: &Common, target: &Target) -> Result<Exit, Fai
 }
 
 pub(crate) async fn doctor(common: &Common) -> Result<Exit, Failure> {
-    let config = common.config()?;
+    let (config, mistake) = despite_project(common)?;
     let mut screen = Screen::stdout();
     let mut print = |verdict, subject: &str, detail: &str| {
         let (style, word) = match verdict {
@@ -122,10 +123,12 @@ pub(crate) async fn doctor(common: &Common) -> Result<Exit, Failure> {
     };
     let absent = if config.file().exists() { "" } else { " (none, so the defaults apply)" };
     print(Verdict::Good, "config", &format!("{}{absent}", config.file().display()));
-    let checks = ironhand_sdk::doctor(&config, common.directory()?).await;
+    mistake.iter().for_each(|mistake| print(Verdict::Bad, "config", mistake));
+    let checks = ironhand_sdk::doctor(&config, directory(common, &config)).await;
     checks.iter().for_each(|check| print(check.verdict, check.subject, &check.detail));
     screen.finish()?;
-    Ok(if checks.iter().any(|check| check.verdict == Verdict::Bad) { Exit::Failed } else { Exit::Finished })
+    let has_failed = mistake.is_some() || checks.iter().any(|check| check.verdict == Verdict::Bad);
+    Ok(if has_failed { Exit::Failed } else { Exit::Finished })
 }
 
 pub(crate) fn print_json_line(value: &impl serde::Serialize) -> io::Result<()> {
@@ -133,8 +136,9 @@ pub(crate) fn print_json_line(value: &impl serde::Serialize) -> io::Result<()> {
 }
 
 pub(crate) async fn find(common: &Common, target: &Target) -> Result<(History, Summary), Failure> {
-    let history = History::open(&common.config()?).await?;
-    let conversation = history.find(&target.id, common.directory()?).await?;
+    let config = lenient(common)?;
+    let history = History::open(&config).await?;
+    let conversation = history.find(&target.id, directory(common, &config)).await?;
     Ok((history, conversation))
 }
 

@@ -73,7 +73,7 @@ struct Add {
 }
 
 pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
-    let (config, mut screen) = (common.config()?, Screen::stdout());
+    let (config, mut screen) = (crate::config::lenient(common)?, Screen::stdout());
     match args.command {
         Command::Add(args) => add(&config, &args, &mut screen)?,
         Command::List { name } => list(&config, name.as_deref(), &mut screen)?,

@@ -37,8 +37,7 @@ enum Command {
 }
 
 pub(crate) async fn run(_: &Common, args: Args) -> Result<Exit, Failure> {
-    // Secrets are no project's, so a mistake in its files is not in the way.
-    let (config, mut screen) = (Config::load()?, Screen::stdout());
+    let (config, mut screen) = (Config::load_to_repair()?, Screen::stdout());
     match args.command {
         Command::Set { name, value } => {
             if !value.is_empty() {

@@ -11,6 +11,7 @@ mod mistakes;
 mod models;
 mod openhands;
 mod overview;
+mod pairing;
 mod project;
 mod save;
 mod schema;
@@ -33,7 +34,7 @@ use toml::{Table, Value};
 use self::document::Entry;
 pub(crate) use self::folders::Folders;
 use self::layers::Borrowed;
-use self::mistakes::validate;
+use self::mistakes::{check_rules, validate};
 pub(crate) use self::models::Providers;
 pub use self::overview::{Overview, Setting, SettingsFile};
 pub(crate) use self::settings::{Settings, VerifySettings};
@@ -57,6 +58,8 @@ pub struct Config {
     llm_overrides: Table,
     /// The model that the key in `[llm]` was given together with.
     key_owner: Option<String>,
+    /// Why a table of a model, by its name, no longer has a weaker layer's key.
+    keys_left_out: BTreeMap<String, String>,
     borrowed: Borrowed,
     /// The secrets of `ironhand secret`, or why they cannot be read.
     stored: Result<Secrets>,
@@ -84,6 +87,12 @@ impl Config {
         Self::of_project(process_environment(), directory)
     }
 
+    /// Like [`load`](Self::load), but with no settings if they have a mistake, so that it can be repaired.
+    #[doc(hidden)]
+    pub fn load_to_repair() -> Result<Self> {
+        Self::load().or_else(|_| Self::empty(process_environment()))
+    }
+
     /// Like [`load`](Self::load), as if these were all the environment's variables.
     pub fn with_environment(
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
@@ -104,7 +113,10 @@ impl Config {
             sources.extend(more);
             config.directory = Some(base);
         }
-        config.with_layers(sources)
+        let mut config = config.with_layers(sources)?;
+        let keys = project::keys_above(&config, config.directory().unwrap_or(Path::new(".")));
+        config.model_secrets.extend(keys.into_iter().map(SecretString::from));
+        Ok(config)
     }
 
     fn empty(environment: BTreeMap<String, String>) -> Result<Self> {
@@ -116,6 +128,7 @@ impl Config {
             loaded_llm: Table::new(),
             llm_overrides: Table::new(),
             key_owner: None,
+            keys_left_out: BTreeMap::new(),
             borrowed: Borrowed::default(),
             stored: crate::secrets::read(&folders),
             directory: None,
@@ -202,14 +215,18 @@ fn process_environment() -> BTreeMap<String, String> {
 /// The first reading of `text` that suits the setting. A single item is added to the `present` list.
 fn read_value(key: &str, text: &str, present: Option<&Value>) -> Result<Entry> {
     let mut items = present.and_then(Value::as_array).cloned().unwrap_or_default();
-    items.push(text.into());
+    match key {
+        // As `--tools` takes them.
+        "tools" => items.extend(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from)),
+        _ => items.push(text.into()),
+    }
     let switch = ["on", "off"].contains(&text).then(|| (text == "on").into());
     let readings = [text.parse::<Value>().ok(), Some(text.into()), switch, Some(items.into())];
 
     let mut first_mistake = None;
     for entry in readings.into_iter().flatten().map(|value| Entry::new(key, value, None)) {
         match validate(&entry.alone()) {
-            Ok(_) => return Ok(entry),
+            Ok(_) => return Ok(check_rules(&entry).map(|()| entry)?),
             Err(mistake) => _ = first_mistake.get_or_insert(mistake.message),
         }
     }

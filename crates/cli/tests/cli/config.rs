@@ -111,3 +111,36 @@ fn a_run_works_in_workspace_base() {
     trial.play(&[]);
     assert!(trial.has("inner/made"));
 }
+
+#[test]
+fn a_mistake_is_not_in_the_way_of_its_repair() {
+    let trial = Trial::new([Answer::say("ready")]);
+    trial.configure("max_step = 3\nplan = 'x'\n[sandbx]");
+    trial.ironhand(&["secret", "list"]).expect(0);
+    trial.ironhand(&["config", "set", "plan", "false"]).expect(0).says("max_step");
+    trial.ironhand(&["config", "unset", "max_step"]).expect(0);
+    trial.ironhand(&["config", "unset", "sandbx"]).expect(0);
+    assert_eq!(value(&trial, "plan"), false);
+
+    trial.write(".ironhand/config.toml", "workspace = 'local'");
+    trial.ironhand(&["config", "trust"]).expect(0);
+    trial.write(".ironhand/config.toml", "foo = 1");
+    for command in [&["list"][..], &["mcp", "list"], &["config", "set", "max_steps", "4"]] {
+        trial.ironhand(command).expect(0).says("there is no setting `foo`");
+    }
+    assert_holds(&trial.ironhand(&["config", "untrust"]).expect(0).stdout, "no longer trusted");
+    let report = trial.ironhand(&["doctor"]).expect(1).stdout;
+    assert_holds(&report, "there is no setting `foo`");
+    assert_holds(&report, "answers at");
+}
+
+#[test]
+fn a_hidden_dotenv_is_named_and_can_be_granted() {
+    let look = || [Answer::shell("cat .env"), Answer::finish("done")];
+    let trial = Trial::new(look().into_iter().chain(look()));
+    trial.write(".env", "OPENAI_API_KEY=dummy-app-key-0123\nDATABASE_URL=sqlite:///x\n");
+    trial.run(&[]).expect(0).says(".env holds a model key or a secret");
+    let grant = format!("sandbox.read={}/.env", trial.workspace.display());
+    assert!(!trial.run(&["--set", &grant]).expect(0).stderr.contains("sandbox.read"));
+    assert_holds(trial.provider.results().last().unwrap(), "<secret:OPENAI_API_KEY>\nDATABASE_URL");
+}

@@ -101,6 +101,7 @@ fn a_stored_model_key_serves_the_model_and_never_a_command() {
     assert_holds(&trial.play(&[])[0], "[]");
     assert_nowhere(&trial, API_KEY);
     trial.set_env("COPY", format!("Bearer {API_KEY}"));
+    trial.set_env("OPENAI_API_KEY", API_KEY);
     for name in ["LLM_API_KEY", "OPENAI_API_KEY", "COPY"] {
         trial.run(&["--secret", name]).expect(2).says("commands never get one");
     }
@@ -171,4 +172,13 @@ fn a_short_key_can_be_stored_for_a_model_and_not_passed() {
     store(&trial, "LLM_SERVER_API_KEY", "none").expect(0);
     store(&trial, "OTHER", "none").expect(2).says("too short");
     trial.run(&["--secret", "LLM_SERVER_API_KEY"]).expect(2).says("too short");
+}
+
+#[test]
+fn a_vendors_key_that_no_model_uses_can_be_passed() {
+    let mut trial =
+        Trial::new([Answer::shell("mkdir a; echo $GOOGLE_API_KEY | tee a/kept"), Answer::finish("done")]);
+    trial.set_env("GOOGLE_API_KEY", TOKEN);
+    trial.run(&["--secret", "GOOGLE_API_KEY"]).expect(0).says("hold a model key or a secret: a/kept.");
+    assert_holds(&trial.provider.results()[0], "<secret:GOOGLE_API_KEY>");
 }

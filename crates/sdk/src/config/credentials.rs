@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use ironhand_llm::LlmSettings;
+use ironhand_llm::{LlmSettings, Model};
 use ironhand_tools::Masker;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
-use super::Config;
+use super::{Config, Providers};
 use crate::secrets::{check_name, check_value};
 use crate::{Error, Result};
+
+pub(super) const AWS_VARIABLES: [&str; 3] =
+    ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+/// A shorter word in mixed case is more likely a name than a key.
+const SHORTEST_KEY_OF_LETTERS: usize = 20;
 
 impl Config {
     /// A variable as models and MCP servers see it: from the environment, a trusted `.env`, or the stored secrets.
@@ -42,11 +47,11 @@ impl Config {
         self.settings.secrets.iter().try_for_each(|name| self.secret_for_commands(name).map(drop))
     }
 
-    fn secret_for_commands(&self, name: &str) -> Result<String> {
+    pub(super) fn secret_for_commands(&self, name: &str) -> Result<String> {
         check_name(name)?;
         let refused =
             || Error::config(format!("{name} is or holds a model's key, and commands never get one"));
-        if self.is_key_variable(name) {
+        if self.serves_a_model(name) {
             return Err(refused());
         }
         let Some(value) = self.exported(name).or_else(|| self.stored(name)) else {
@@ -56,7 +61,29 @@ impl Config {
             )));
         };
         check_value(name, &value)?;
-        if Masker::new(self.model_keys()).finds_secret(&value) { Err(refused()) } else { Ok(value) }
+        let others = self.model_keys().into_iter().filter(|(other, _)| other != name);
+        if Masker::new(others).finds_secret(&value) { Err(refused()) } else { Ok(value) }
+    }
+
+    /// A vendor's variable does so only if a model in the settings takes its key from there.
+    fn serves_a_model(&self, name: &str) -> bool {
+        if name == "LLM_API_KEY" || self.model_tables().any(|(_, llm)| llm.key_variable() == Some(name)) {
+            return true;
+        }
+        let together = if AWS_VARIABLES.contains(&name) { &AWS_VARIABLES[..] } else { &[name] };
+        let values: Vec<_> = together.iter().filter_map(|name| self.variable(name)).collect();
+        let is_among = |key: &SecretString| values.iter().any(|value| value.trim() == key.expose_secret());
+        self.is_key_variable(name) && self.models().any(|model| model.secrets().iter().any(is_among))
+    }
+
+    /// Those that the settings name, as far as they are usable.
+    fn models(&self) -> impl Iterator<Item = Model> {
+        let (settings, roles) = (&self.settings, &self.settings.roles);
+        let roles = [&roles.summary, &roles.delegate, &roles.vision, &roles.judge].into_iter().flatten();
+        let names =
+            roles.chain(settings.profiles.keys()).chain(&settings.fallback).chain(&settings.attempts.models);
+        let named = names.filter_map(|name| self.named_model("", name, &Providers::new()).ok());
+        self.agent_model(&Providers::new()).into_iter().chain(named)
     }
 
     /// Masks every key and secret in sight, whether or not it is in use.
@@ -76,18 +103,13 @@ impl Config {
             llm.api_key.iter().for_each(|key| add(&name, key.expose_secret()));
         }
         for name in self.key_variables() {
-            [self.exported(name), self.stored(name)].iter().flatten().for_each(|key| add(name, key));
+            // Emulators of AWS take any word. Credentials that a model does use are in `model_secrets`.
+            let exported =
+                self.exported(name).filter(|key| !AWS_VARIABLES.contains(&name) || looks_random(key));
+            [exported, self.stored(name)].iter().flatten().for_each(|key| add(name, key));
         }
         self.model_secrets.iter().for_each(|key| add("MODEL_CREDENTIAL", key.expose_secret()));
-        for source in &self.sources {
-            let entries = source.entries.iter().filter(|entry| entry.key().ends_with(".api_key"));
-            let entries = entries.filter_map(|entry| Some(("MODEL_CREDENTIAL", entry.value.as_str()?)));
-            let variables = source.variables.iter().filter(|variable| variable.holds_key(self));
-            let all = variables.map(|variable| (&*variable.name, &*variable.value)).chain(entries);
-            // A key is one word. Otherwise a repository could have any sentence blotted out.
-            all.filter_map(|(name, key)| Some((name, key.split_whitespace().next()?)))
-                .for_each(|(name, key)| add(name, key));
-        }
+        self.sources.iter().flat_map(|source| source.keys(self)).for_each(|(name, key)| add(name, key));
         keys
     }
 
@@ -112,4 +134,11 @@ impl Config {
             self.settings.profiles.iter().map(|(name, llm)| (format!("profiles.{name}.api_key"), llm));
         [("LLM_API_KEY".into(), &self.settings.llm)].into_iter().chain(profiles)
     }
+}
+
+/// Vendors' keys are random. A template's `your-key-here` must not be blotted out of every text that has it.
+pub(super) fn looks_random(value: &str) -> bool {
+    let has = |is_kind: fn(char) -> bool| value.contains(is_kind);
+    has(char::is_numeric)
+        || value.len() >= SHORTEST_KEY_OF_LETTERS && has(char::is_uppercase) && has(char::is_lowercase)
 }

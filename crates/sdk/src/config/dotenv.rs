@@ -5,10 +5,12 @@
 
 use std::path::Path;
 
+use super::credentials::{AWS_VARIABLES, looks_random};
 use super::document::Entry;
 use super::layers::VARIABLES;
 use super::overview::{HIDDEN, in_words};
 use super::source::{Kind, Origin, Source};
+use super::warnings::UNREAD_VARIABLES;
 use super::{Config, decode_text};
 
 const WORKSPACE_BASE: &str = "WORKSPACE_BASE";
@@ -56,7 +58,9 @@ pub(super) fn interpret(config: &Config, source: &mut Source) {
     let is_ours = |name: &str| is_setting(name) || PLACES.contains(&name) || is_key(config, name);
     for Variable { name, .. } in source.variables.iter().filter(|variable| !is_ours(&variable.name)) {
         let upper = name.to_uppercase();
-        if is_ours(&upper) || ["LLM_", "SANDBOX_"].iter().any(|prefix| upper.starts_with(prefix)) {
+        let is_unread = UNREAD_VARIABLES.iter().any(|(variable, _)| variable == name);
+        if is_ours(&upper) || is_unread || ["LLM_", "SANDBOX_"].iter().any(|prefix| upper.starts_with(prefix))
+        {
             source.unsupported.push(name.clone());
         }
     }
@@ -67,40 +71,51 @@ pub(super) fn interpret(config: &Config, source: &mut Source) {
         source.workspace_base = None;
         return;
     }
-    for (index, Variable { name, value, line, .. }) in source.variables.iter().enumerate() {
-        let is_replaced = source.variables[index + 1..].iter().any(|later| later.name == *name);
-        if value.is_empty() || is_replaced || config.exported(name).is_some() || name == WORKSPACE_BASE {
+    let variables = source.variables.clone();
+    for (index, Variable { name, value, line, .. }) in variables.iter().enumerate() {
+        let is_replaced = variables[index + 1..].iter().any(|later| later.name == *name);
+        if value.is_empty() || is_replaced || name == WORKSPACE_BASE {
             continue;
         }
+        let shown = || {
+            if is_key(config, name) {
+                HIDDEN.into()
+            } else {
+                in_words(&Entry::new(name, value.as_str(), None))
+            }
+        };
         match VARIABLES.iter().find(|(variable, _)| variable == name) {
             Some((_, key)) => source.entries.push(Entry::new(key, value.as_str(), Some(*line))),
             None if source.is_trusted => {}
-            None if is_key(config, name) => source.waiting.push((name.clone(), HIDDEN.into())),
-            None => source.waiting.push((name.clone(), in_words(&Entry::new(name, value.as_str(), None)))),
+            None if config.exported(name).is_some() => source.shadow(name.clone(), shown(), name),
+            None => source.waiting.push((name.clone(), shown())),
         }
     }
 }
 
 /// AWS's general credentials are left to the project's program, whose they nearly always are.
 fn is_key(config: &Config, name: &str) -> bool {
-    !["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"].contains(&name)
-        && config.key_variables().any(|variable| variable == name)
+    !AWS_VARIABLES.contains(&name) && config.key_variables().any(|variable| variable == name)
 }
 
 fn is_setting(name: &str) -> bool {
     name == WORKSPACE_BASE || VARIABLES.iter().any(|(variable, _)| *variable == name)
 }
 
-impl Variable {
-    /// Vendors' keys are random. A template's `your-key-here` must not hide the file, and every other that has it.
-    pub(super) fn holds_key(&self, config: &Config) -> bool {
-        let has = |is_kind: fn(char) -> bool| self.value.contains(is_kind);
-        let looks_random = has(char::is_numeric) || has(char::is_uppercase) && has(char::is_lowercase);
-        is_key(config, &self.name) && (looks_random || is_setting(&self.name))
-    }
-}
-
 impl Source {
+    /// The models' keys in it, each with the name that it is masked by.
+    pub(super) fn keys(&self, config: &Config) -> Vec<(&str, &str)> {
+        let entries = self.entries.iter().filter(|entry| entry.key().ends_with(".api_key"));
+        let entries = entries.filter_map(|entry| Some(("MODEL_CREDENTIAL", entry.value.as_str()?)));
+        let variables = self.variables.iter().filter(|variable| is_key(config, &variable.name));
+        let all = variables.map(|variable| (&*variable.name, &*variable.value)).chain(entries);
+        let is_vouched_for = |name: &str| self.is_trusted && (name == "MODEL_CREDENTIAL" || is_setting(name));
+        // A key is one word. Otherwise a repository could have any sentence blotted out.
+        all.filter_map(|(name, key)| Some((name, key.split_whitespace().next()?)))
+            .filter(|(name, key)| looks_random(key) || is_vouched_for(name))
+            .collect()
+    }
+
     /// One bad line sets the whole file aside: a key without the address beside it would go to the wrong place.
     fn fail_on(&mut self, matters: impl Fn(&str) -> bool) {
         let mut ours = self.variables.iter().filter(|variable| matters(&variable.name));

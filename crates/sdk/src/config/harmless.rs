@@ -11,8 +11,7 @@ use crate::approvals::Policy;
 pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
     let Ok(wanted) = validate(&entry.alone()) else { return false };
     match entry.key().as_str() {
-        "approvals.deny" | "knowledge.disabled" => true,
-        "browser.load_seconds" | "mcp.call_timeout" | "mcp.start_timeout" | "verify.timeout" => true,
+        "approvals.deny" => true,
         "checkpoints.enabled" | "plan" | "store.fsync" => entry.value.as_bool() == Some(true),
         "knowledge.notes" | "knowledge.setup" | "mcp.repository" | "sandbox.network" => {
             entry.value.as_bool() == Some(false)
@@ -26,7 +25,6 @@ pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
         "max_time" => {
             present.max_time.is_none_or(|most| wanted.max_time.is_some_and(|time| time.0 <= most.0))
         }
-        "verify.retries" => wanted.verify.retries <= present.verify.retries,
         "delegation.max_depth" => wanted.delegation.max_depth <= present.delegation.max_depth,
         "delegation.max_tasks" => wanted.delegation.max_tasks <= present.delegation.max_tasks,
         _ => false,

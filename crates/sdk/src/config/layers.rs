@@ -9,13 +9,15 @@ use super::document::{self, Entry};
 use super::harmless::is_harmless;
 use super::mistakes::validate;
 use super::models::KEY_KEYS;
-use super::overview::in_words;
+use super::overview::{in_words, server_in_words};
+use super::pairing::variable_over;
 use super::source::{Kind, Origin, Source};
 use super::{Config, dotenv, openhands, read_text};
 use crate::Result;
 
 pub(super) const VARIABLES: [(&str, &str); 3] =
     [("LLM_MODEL", "llm.model"), ("LLM_API_KEY", "llm.api_key"), ("LLM_BASE_URL", "llm.base_url")];
+const STORED: Origin = Origin::Stored("LLM_API_KEY");
 /// The lists that each file adds to. Any other is replaced.
 const CUMULATIVE: [&str; 8] = [
     "approvals.allow",
@@ -33,6 +35,14 @@ const CUMULATIVE: [&str; 8] = [
 pub(super) struct Borrowed {
     model: Option<String>,
     names: Vec<String>,
+    /// The stored `LLM_API_KEY`, which waits for a model that is not theirs.
+    spare_key: Option<String>,
+}
+
+impl Borrowed {
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|borrowed| borrowed == name)
+    }
 }
 
 impl Config {
@@ -45,7 +55,11 @@ impl Config {
             self.lay_file(Source::own(&file, &text)?)?;
         }
         if let Some(key) = self.stored("LLM_API_KEY").filter(|_| !self.has_own_key()) {
-            self.lay(vec![(Entry::new("llm.api_key", key, None), Origin::Stored("LLM_API_KEY"))])?;
+            if self.borrowed.has("api_key") || self.borrowed.has("base_url") {
+                self.borrowed.spare_key = Some(key);
+            } else {
+                self.lay(vec![(Entry::new("llm.api_key", key, None), STORED)])?;
+            }
         }
         project.sort_by_key(|source| source.kind);
         for source in project {
@@ -71,7 +85,7 @@ impl Config {
         }
         self.give_back(&[]);
         self.lay_file(source)?;
-        self.borrowed = Borrowed { model: self.settings.llm.model.clone(), names };
+        self.borrowed = Borrowed { model: self.settings.llm.model.clone(), names, spare_key: None };
         Ok(())
     }
 
@@ -79,9 +93,16 @@ impl Config {
         if source.kind == Kind::Dotenv {
             dotenv::interpret(self, &mut source);
         }
-        let mut layer = Vec::new();
-        for entry in &source.entries {
-            if source.is_trusted || is_harmless(entry, &self.settings) {
+        let (mut layer, rival) = (Vec::new(), self.rival_variable(&source));
+        for entry in &source.entries.clone() {
+            let own = variable_over(entry);
+            let exported = own.filter(|name| source.kind == Kind::Dotenv && self.exported(name).is_some());
+            if let Some(winner) = exported.or(own.and(rival)) {
+                source.shadow(entry.key(), in_words(entry), winner);
+                if source.is_trusted && own.is_some_and(|name| self.exported(name).is_none()) {
+                    source.set_aside_by = Some(winner);
+                }
+            } else if source.is_trusted || is_harmless(entry, &self.settings) {
                 layer.push((entry.clone(), Origin::file(&source.path, entry.line)));
             } else {
                 source.waiting.push((entry.key(), in_words(entry)));
@@ -89,9 +110,10 @@ impl Config {
         }
         if !source.is_trusted {
             let servers =
-                source.servers.iter().map(|server| (format!("mcp.{}", server.name), server.target()));
-            let base = source.workspace_base.iter().map(|base| ("WORKSPACE_BASE".into(), base.clone()));
-            source.waiting.extend(servers.chain(base).map(|(name, text)| (name, format!("{text:?}"))));
+                source.servers.iter().map(|server| (format!("mcp.{}", server.name), server_in_words(server)));
+            let base =
+                source.workspace_base.iter().map(|base| ("WORKSPACE_BASE".into(), format!("{base:?}")));
+            source.waiting.extend(servers.chain(base));
         }
         self.sources.push(source);
         self.lay(layer)
@@ -121,10 +143,7 @@ impl Config {
         if entry.key() == "llm.api_key" {
             self.model_secrets.extend(entry.value.as_str().map(Into::into));
         }
-        // `api_key` comes before `api_key_env`, so a weaker layer's would still be used.
-        if entry.key() == "llm.api_key_env" && self.borrowed.names.iter().any(|name| name == "api_key") {
-            self.remove_from_llm("api_key");
-        }
+        self.displace_keys(&entry, &origin);
         self.borrowed.names.retain(|name| Some(name.as_str()) != entry.in_llm());
         let origins = self.origins.entry(entry.key()).or_default();
         origins.extend((!origins.contains(&origin)).then_some(origin));
@@ -134,6 +153,14 @@ impl Config {
     /// Brings `settings` up to date. OpenHands' model, address and key go together, so that a key of the user's
     /// never meets that address by accident, nor that key an address of theirs.
     pub(super) fn settle(&mut self) -> Result<()> {
+        let has_other_model = self.has_own("model") || self.is_set("roles.agent");
+        let is_in_file = matches!(self.origins_of("llm.base_url"), [Origin::File(..)]);
+        if let Some(key) = self.borrowed.spare_key.take_if(|_| has_other_model)
+            && !(self.has_own_key() || self.has_own("base_url") && is_in_file)
+        {
+            self.origins.remove("llm.api_key");
+            self.put(Entry::new("llm.api_key", key, None), STORED);
+        }
         if self.has_own("model") {
             let [chosen, borrowed] =
                 [self.get("llm.model").and_then(Value::as_str), self.borrowed.model.as_deref()];
@@ -165,7 +192,7 @@ impl Config {
     }
 
     fn has_own(&self, name: &str) -> bool {
-        self.is_set(&format!("llm.{name}")) && self.borrowed.names.iter().all(|borrowed| borrowed != name)
+        self.is_set(&format!("llm.{name}")) && !self.borrowed.has(name)
     }
 
     fn has_own_key(&self) -> bool {

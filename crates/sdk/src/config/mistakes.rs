@@ -1,6 +1,7 @@
 //! Checks settings, and puts what is wrong into words. A value is never repeated: it may be a misplaced key.
 
-use toml::Table;
+use ironhand_risk::Rule;
+use toml::{Table, Value};
 
 use super::document::Entry;
 use super::{Settings, schema};
@@ -34,6 +35,20 @@ pub(super) fn validate(given: &Table) -> Result<Settings, Mistake> {
             (_, None) => format!("the setting `{key}` is wrong: {cause}"),
         };
         Mistake { key, message }
+    })
+}
+
+/// A rule is repeated in its error, since it is no place for a key.
+pub(super) fn check_rules(entry: &Entry) -> Result<(), Mistake> {
+    let key = entry.key();
+    let rules = entry.value.as_array().filter(|_| key.starts_with("approvals."));
+    rules.into_iter().flatten().filter_map(Value::as_str).map(str::trim).try_for_each(|text| {
+        let (tool, rest) = text.split_at(text.find('(').unwrap_or(text.len()));
+        let parsed = format!("{}{rest}", ironhand_agent::our_name(tool.trim())).parse::<Rule>();
+        parsed.map(drop).map_err(|why| Mistake {
+            key: key.clone(),
+            message: format!("{key} has the rule `{text}`: {why}"),
+        })
     })
 }
 

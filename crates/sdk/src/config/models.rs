@@ -28,6 +28,8 @@ const ENDPOINT_KEYS: [&str; 12] = [
     "idle_timeout_secs",
     "max_retries",
 ];
+/// Where OpenHands sends the models that it names `openhands/NAME`. It is a LiteLLM proxy.
+const OPENHANDS_PROXY: &str = "https://llm-proxy.app.all-hands.dev/";
 pub(super) const KEY_KEYS: [&str; 2] = ["api_key", "api_key_env"];
 
 /// Which model or profile does what.
@@ -89,13 +91,35 @@ impl Config {
     }
 
     fn resolve(&self, table: Table, providers: &Providers) -> Result<Model, String> {
-        let settings: LlmSettings =
+        let mut settings: LlmSettings =
             table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
+        if let Some(name) = settings.model.as_deref().and_then(|name| name.trim().strip_prefix("openhands/"))
+        {
+            // Otherwise it would get the key of the user's own proxy.
+            if settings.api_key.is_none() && settings.key_variable().is_none() {
+                return Err(
+                    "llm.api_key (LLM_API_KEY) is not set, and an `openhands/` model needs one".into()
+                );
+            }
+            settings.model = Some(format!("litellm_proxy/{name}"));
+            settings.base_url.get_or_insert_with(|| OPENHANDS_PROXY.into());
+        }
         let model = match settings.model.as_ref().and_then(|name| providers.get_key_value(name)) {
             Some((name, provider)) => Model::custom(name, provider.clone(), &settings),
             None => Model::resolve(&settings, &|name| self.variable(name)),
         };
         model.map_err(|error| error.to_string())
+    }
+
+    /// The agent's profile, if an exported `LLM_API_KEY` can only be meant for it, and is not its key.
+    pub(super) fn profile_without_exported_key(&self) -> Option<&str> {
+        let exported = self.exported("LLM_API_KEY")?;
+        let name = self.agent_name().filter(|name| self.profile(name).is_some())?;
+        let loaded = self.loaded_llm.get("model").and_then(Value::as_str);
+        let table = self.agent_table().ok()?;
+        let text = |key: &str| table.get(key).and_then(Value::as_str);
+        let key = text("api_key").map(String::from).or_else(|| self.variable(text("api_key_env")?));
+        (loaded.is_none_or(|model| self.profile(model).is_some()) && key != Some(exported)).then_some(name)
     }
 
     fn agent_name(&self) -> Option<&str> {
@@ -107,6 +131,9 @@ impl Config {
             return Ok(self.home_table());
         };
         let mut table = self.table_for(name)?;
+        if self.llm_overrides.contains_key("api_key_env") {
+            table.remove("api_key");
+        }
         table.extend(self.llm_overrides.clone().into_iter().filter(|(key, _)| key != "model"));
         Ok(table)
     }

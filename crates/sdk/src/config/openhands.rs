@@ -65,8 +65,9 @@ pub(super) fn of_project(path: &Path, bytes: &[u8]) -> Option<Source> {
     };
     let has = |key: &str| document::get(&document.table, key).is_some();
     let has_only_its_tables = document.table.keys().all(|name| TABLES.contains(&name.as_str()));
-    (TELLING_KEYS.into_iter().any(has) || has("llm.model") && has_only_its_tables)
-        .then(|| translate(path, &document, true))
+    let is_certain = TELLING_KEYS.into_iter().any(has);
+    (is_certain || has("llm.model") && has_only_its_tables)
+        .then(|| Source { is_incidental: !is_certain, ..translate(path, &document, true) })
 }
 
 fn servers_file(path: &Path, text: &str) -> Result<Source> {

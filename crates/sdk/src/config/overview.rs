@@ -92,8 +92,34 @@ pub(super) fn in_words(entry: &Entry) -> String {
     }
 }
 
+/// With all that it would get, and none of the values.
+pub(super) fn server_in_words(server: &ironhand_mcp::Entry) -> String {
+    let names = |key: &str| -> Vec<_> {
+        let fields = server.fields[key].as_object().into_iter().flatten();
+        fields.map(|(name, _)| name.escape_debug().to_string()).collect()
+    };
+    let written = server.fields.to_string();
+    let reference = |rest: &str| {
+        let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        format!("${{{name}}}")
+    };
+    let lists = [
+        ("variables", names("env")),
+        ("headers", names("headers")),
+        ("gets your", written.split("${").skip(1).map(reference).collect()),
+    ];
+    let place = if server.is_remote() { "is contacted from" } else { "runs" };
+    let details = lists.iter().filter(|(_, names)| !names.is_empty());
+    let details: String = details.map(|(what, names)| format!("; {what} {}", names.join(", "))).collect();
+    format!("{:?} ({place} outside the sandbox{details})", server.target())
+}
+
+/// Whether it is written as variables' names are, and keys are not.
+pub(super) fn is_name(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+}
+
 fn shown(entry: &Entry) -> Value {
-    let is_name = |text: &str| text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
     match (entry.path.last().map(String::as_str), entry.value.as_str()) {
         (Some("api_key"), _) => HIDDEN.into(),
         // People put the key itself there.

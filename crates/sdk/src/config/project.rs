@@ -68,10 +68,27 @@ pub(super) fn workspace_base(config: &Config, sources: &[Source]) -> Result<Opti
     })
 }
 
+/// The models' keys in each `.env` above `directory` in its repository. They are not used, but commands could read
+/// them.
+pub(super) fn keys_above(config: &Config, directory: &Path) -> Vec<String> {
+    let Ok(directory) = directory.canonicalize() else { return Vec::new() };
+    let keys_in = |folder: &Path| {
+        let path = folder.join(".env");
+        let source = Source { is_trusted: false, ..dotenv::read(&path, &read_inside(folder, &path).ok()?) };
+        Some(source.keys(config).into_iter().map(|(_, key)| key.to_owned()).collect::<Vec<_>>())
+    };
+    up_to_top(&directory).skip(1).filter_map(keys_in).flatten().collect()
+}
+
+/// `directory`, and the folders above it in its repository.
+fn up_to_top(directory: &Path) -> impl Iterator<Item = &Path> {
+    let top = directory.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(directory);
+    directory.ancestors().take_while(move |folder| folder.starts_with(top))
+}
+
 /// The nearest `.ironhand/config.*`, from `directory` up to the top of its repository, and the folder that has it.
 fn own_file(directory: &Path) -> Result<Option<(&Path, PathBuf)>> {
-    let top = directory.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(directory);
-    for folder in directory.ancestors().take_while(|folder| folder.starts_with(top)) {
+    for folder in up_to_top(directory) {
         if let Some(file) = settings_in(&folder.join(".ironhand"))? {
             return Ok(Some((folder, file)));
         }

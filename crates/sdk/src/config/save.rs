@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
-use toml::Value;
-use toml_edit::{DocumentMut, Item, TableLike};
+use toml::{Table, Value};
+use toml_edit::{Array, DocumentMut, Item, TableLike};
 
 use super::document::{self, Document};
+use super::overview::is_name;
 use super::{Config, read_text, read_value};
 use crate::{Error, ErrorKind, Result};
 
@@ -23,7 +24,27 @@ impl Config {
         }
         self.rewrite(key, |present| match read_value(key, value, present)?.value {
             Value::Table(_) => Err(Error::config(format!("`{key}` is a table: set its keys one by one"))),
-            value => Ok(Some(value)),
+            value => self.check_names(key, &value, present).map(|()| Some(value)),
+        })
+    }
+
+    /// People paste a key where its name belongs, so no error repeats one.
+    fn check_names(&self, key: &str, value: &Value, present: Option<&Value>) -> Result<()> {
+        let is_known = |name: &str| self.variable(name).is_some();
+        let refused = |what: &str| {
+            Error::config(format!(
+                "`{key}` takes the name of {what}, not its value. Export the value, or store it with `ironhand \
+                 secret set NAME`, and then give that name"
+            ))
+        };
+        if key.ends_with(".api_key_env") && value.as_str().is_some_and(|it| !is_name(it) && !is_known(it)) {
+            return Err(refused("a variable"));
+        }
+        let is_new = |name: &&Value| present.and_then(Value::as_array).is_none_or(|old| !old.contains(name));
+        let secrets = value.as_array().filter(|_| key == "secrets").into_iter().flatten().filter(is_new);
+        secrets.filter_map(Value::as_str).try_for_each(|name| match is_known(name) {
+            true => self.secret_for_commands(name).map(drop),
+            false => Err(refused("a secret that exists")),
         })
     }
 
@@ -31,7 +52,7 @@ impl Config {
     pub fn unsave(&self, key: &str) -> Result<()> {
         let absent = || Error::not_found(format!("{} has no setting `{key}`", self.file().display()));
         self.rewrite(key.trim(), |present| {
-            present.filter(|it| !it.is_table()).map(|_| None).ok_or_else(absent)
+            present.filter(|it| it.as_table().is_none_or(Table::is_empty)).map(|_| None).ok_or_else(absent)
         })
     }
 
@@ -42,21 +63,30 @@ impl Config {
         let _lock = ironhand_mcp::lock_beside(&file).map_err(failed)?;
         let text = read_text(&file)?.unwrap_or_default();
         let old = Document::parse(&file, &text)?;
-        let value = change(document::get(&old.table, key))?;
+        let blank = old.blanks.iter().any(|blank| blank == key).then(|| Table::new().into());
+        let present = document::get(&old.table, key).or(blank.as_ref());
+        let value = change(present)?;
+        let added = match (present, &value) {
+            (Some(Value::Array(old)), Some(Value::Array(new))) => new.strip_prefix(&old[..]),
+            _ => None,
+        };
 
         let is_toml = file.extension().is_some_and(|extension| extension == "toml");
         let new = if is_toml {
-            in_toml(&text, key, value.as_ref())
+            in_toml(&text, key, value.as_ref(), added)
         } else {
-            in_yaml(&text, &old, key, value.as_ref())
+            in_yaml(&text, &old, key, value.as_ref(), added)
         };
         let mut expected = values(&old);
+        let line = old.lines.get(key).filter(|_| is_toml && value.is_none());
         match value {
             Some(value) => expected.insert(key.into(), value),
             None => expected.remove(key),
         };
         let is_right = |new: &String| Document::parse(&file, new).is_ok_and(|new| values(&new) == expected);
-        let new = new.filter(is_right).ok_or_else(|| {
+        // The editor of TOML would take the comments above a key away with it.
+        let cut = line.into_iter().flat_map(|line| without_lines_from(&text, *line));
+        let new = cut.chain(new).find(is_right).ok_or_else(|| {
             Error::config(format!(
                 "`{key}` cannot be changed without disturbing {}: edit it by hand",
                 file.display()
@@ -84,7 +114,28 @@ fn written(value: &Value) -> String {
     }
 }
 
-fn in_toml(text: &str, key: &str, value: Option<&Value>) -> Option<String> {
+/// The text without that line, then without the next as well, and so on.
+fn without_lines_from(text: &str, line: usize) -> impl Iterator<Item = String> {
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    (line..=lines.len()).map(move |end| [&lines[..line.saturating_sub(1)], &lines[end..]].concat().concat())
+}
+
+/// In a list of several lines, the item gets its own, and the comment after the last item stays with that.
+fn append(list: &mut Array, item: toml_edit::Value) {
+    let text =
+        |raw: Option<&toml_edit::RawString>| raw.and_then(|it| it.as_str()).unwrap_or_default().to_owned();
+    let last = list.iter().last().map(|last| last.decor().clone()).unwrap_or_default();
+    let tail = text(last.suffix()) + &text(Some(list.trailing()));
+    let Some((comments, closing)) = tail.rsplit_once('\n') else { return list.push(item) };
+    let indent = text(last.prefix()).rsplit_once('\n').map_or("  ", |(_, indent)| indent).to_owned();
+    list.iter_mut().last().into_iter().for_each(|last| last.decor_mut().set_suffix(""));
+    list.push_formatted(item.decorated(format!("{comments}\n{indent}"), ""));
+    list.set_trailing(format!("\n{closing}"));
+    list.set_trailing_comma(true);
+}
+
+/// `added` is how `value` differs, if it only lengthens a list.
+fn in_toml(text: &str, key: &str, value: Option<&Value>, added: Option<&[Value]>) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
     // In a file of only comments they count as its end, and would move below the first key.
     let heading = if document.is_empty() { text.trim_end() } else { "" };
@@ -101,12 +152,17 @@ fn in_toml(text: &str, key: &str, value: Option<&Value>) -> Option<String> {
     match value {
         Some(value) => {
             let mut value: toml_edit::Value = written(value).parse().ok()?;
-            match table.get_mut(last).and_then(Item::as_value_mut) {
-                Some(old) => {
+            match (table.get_mut(last).and_then(Item::as_value_mut), added) {
+                (Some(toml_edit::Value::Array(list)), Some(added)) => {
+                    for item in added {
+                        append(list, written(item).parse().ok()?);
+                    }
+                }
+                (Some(old), _) => {
                     value.decor_mut().clone_from(old.decor());
                     *old = value;
                 }
-                None => _ = table.insert(last, value.into()),
+                (None, _) => _ = table.insert(last, value.into()),
             }
         }
         None => _ = table.remove(last),
@@ -115,24 +171,41 @@ fn in_toml(text: &str, key: &str, value: Option<&Value>) -> Option<String> {
 }
 
 /// Edits by lines, which suits the usual block style. The caller checks the outcome.
-fn in_yaml(text: &str, old: &Document, key: &str, value: Option<&Value>) -> Option<String> {
+fn in_yaml(
+    text: &str,
+    old: &Document,
+    key: &str,
+    value: Option<&Value>,
+    added: Option<&[Value]>,
+) -> Option<String> {
     let mut lines: Vec<_> = text.lines().map(String::from).collect();
     let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_content = |line: &&String| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let names: Vec<_> = key.split('.').collect();
     let line_of = |depth: usize| old.lines.get(&names[..depth].join("."))?.checked_sub(1);
 
     let (range, new) = match (1..=names.len()).rev().find_map(|depth| Some((depth, line_of(depth)?))) {
         Some((depth, at)) if depth == names.len() => {
             let (head, rest) = lines.get(at)?.split_once(':')?;
+            let is_item = |line: &&String| line.trim_start().starts_with("- ");
             let is_inside =
-                |line: &&String| indent(line) > indent(head) || line.trim_start().starts_with("- ");
-            let end = at + 1 + lines[at + 1..].iter().take_while(is_inside).count();
+                |line: &&String| indent(line) > indent(head) || is_item(line) || !is_content(line);
+            let below: Vec<_> = lines[at + 1..].iter().take_while(is_inside).collect();
+            let inside = &below[..below.iter().rposition(is_content).map_or(0, |last| last + 1)];
+            let end = at + 1 + inside.len();
             let comment = rest.rfind(" #").map(|at| &rest[at..]).filter(|it| !it.contains(['"', '\'']));
             let line = |value| format!("{head}: {}{}", written(value), comment.unwrap_or_default());
-            (at..end, value.map(line).into_iter().collect())
+            match (added, inside.iter().copied().find(is_item)) {
+                (Some(added), Some(first)) => {
+                    let item = |item| format!("{}- {}", " ".repeat(indent(first)), written(item));
+                    (end..end, added.iter().map(item).collect())
+                }
+                // A list in brackets is written anew, which would lose the comments inside it.
+                (Some(_), None) if inside.iter().any(|line| line.contains(" #")) => return None,
+                _ => (at..end, value.map(line).into_iter().collect()),
+            }
         }
         Some((depth, at)) => {
-            let is_content = |line: &&String| !line.trim().is_empty() && !line.trim_start().starts_with('#');
             let (own, next) = (indent(lines.get(at)?), lines[at + 1..].iter().find(is_content));
             let inner = next.map(|line| indent(line)).filter(|&inner| inner > own).unwrap_or(own + 2);
             (at + 1..at + 1, nested(&names[depth..], inner, value?))

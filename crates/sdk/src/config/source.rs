@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Document, Entry};
 use super::dotenv::Variable;
-use super::mistakes::{among_blanks, validate};
+use super::mistakes::{among_blanks, check_rules, validate};
 use crate::{Error, Result};
 
 /// It has no `Debug`, because it may hold keys.
@@ -28,6 +28,10 @@ pub(super) struct Source {
     pub is_incidental: bool,
     /// What applies only once the file is trusted: each name, and its value as it can be shown.
     pub waiting: Vec<(String, String)>,
+    /// The same for what the environment overrides at present. Trust grants it too, but no run asks for it.
+    pub shadowed: Vec<(String, String)>,
+    /// The variable for whose sake the model, key and address in it are all left out.
+    pub set_aside_by: Option<&'static str>,
 }
 
 /// Among a project's files, the later kinds win.
@@ -56,7 +60,8 @@ impl Source {
     pub(super) fn own(path: &Path, text: &str) -> Result<Self> {
         let document = Document::parse(path, text)?;
         let mut entries = document.entries();
-        let wrong = entries.iter().find_map(|entry| Some((validate(&entry.alone()).err()?, entry.line)));
+        let check = |entry: &Entry| validate(&entry.alone()).and_then(|_| check_rules(entry));
+        let wrong = entries.iter().find_map(|entry| Some((check(entry).err()?, entry.line)));
         if let Some((mistake, line)) = wrong.or_else(|| Some((among_blanks(&document.blanks)?, None))) {
             let line = document.lines.get(&mistake.key).copied().or(line);
             return Err(Error::config(format!("{}: {}", Origin::file(path, line), mistake.message)));
@@ -67,6 +72,12 @@ impl Source {
 
     pub(super) fn failed(path: &Path, kind: Kind, problem: impl ToString) -> Self {
         Self { problem: Some(problem.to_string()), ..Self::new(path, kind) }
+    }
+
+    pub(super) fn shadow(&mut self, name: String, value: String, winner: &str) {
+        if !self.is_trusted {
+            self.shadowed.push((name, format!("{value} (whenever your {winner} does not override it)")));
+        }
     }
 
     pub(super) fn is_in_force(&self) -> bool {

@@ -1,5 +1,6 @@
 mod dotenv;
 mod files;
+mod keys;
 mod openhands;
 mod rig;
 mod trust;

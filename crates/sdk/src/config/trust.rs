@@ -44,7 +44,7 @@ impl Config {
         self.trusted().is_ok_and(|trusted| trusted.get(file).is_some_and(|known| *known == digest(content)))
     }
 
-    /// A `.env` with only vendors' variables is of interest only to a user who has no model otherwise.
+    /// A file that may be another program's is of interest only to a user who has no model otherwise.
     pub(super) fn sources_to_ask_about(&self) -> impl Iterator<Item = &Source> {
         let waiting = self.sources.iter().filter(|source| !source.waiting.is_empty());
         waiting.filter(|source| !source.is_incidental || !self.has_way_to_a_model())
@@ -74,7 +74,11 @@ impl Config {
 
 impl Source {
     pub(super) fn waiting_in_words(&self) -> Vec<String> {
-        self.waiting.iter().map(|(name, value)| format!("{} = {value}", name.escape_debug())).collect()
+        self.waiting
+            .iter()
+            .chain(&self.shadowed)
+            .map(|(name, value)| format!("{} = {value}", name.escape_debug()))
+            .collect()
     }
 }
 

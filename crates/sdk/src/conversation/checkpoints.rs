@@ -8,6 +8,7 @@ use ironhand_checkpoints::{Capture, CheckpointSettings, Kind, LeftOut, ObjectId,
 use ironhand_events::{Checkpoint, EventKind, Level, Moment};
 use ironhand_tools::Masker;
 use ironhand_workspace::Workspace;
+use ironhand_workspace::protocol::tree::decode_folder;
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -17,6 +18,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// How long an interrupted run still waits for its last checkpoint.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
+const MOST_NAMED: usize = 5;
 
 pub(super) struct Checkpoints {
     journal: Arc<Journal>,
@@ -30,6 +32,8 @@ pub(super) struct Checkpoints {
 
 struct Taker {
     recorder: Recorder,
+    trees: Trees,
+    masker: Arc<Masker>,
     /// What the user has been told is left out.
     said: HashSet<String>,
 }
@@ -44,10 +48,12 @@ impl Checkpoints {
         // A rewind may run without the key that an earlier process knew to keep out.
         let known: HashSet<ObjectId> =
             journal.state().totals.withheld.iter().filter_map(|id| id.parse().ok()).collect();
+        let finder = masker.clone();
         let finds_secret =
-            Arc::new(move |id, bytes: &[u8]| known.contains(&id) || masker.finds_secret(bytes));
+            Arc::new(move |id, bytes: &[u8]| known.contains(&id) || finder.finds_secret(bytes));
         let recorder = Recorder::new(journal.trees(), workspace, journal.id(), settings, finds_secret);
-        let taker = settings.enabled.then(|| Arc::new(Mutex::new(Taker { recorder, said: HashSet::new() })));
+        let taker = Taker { recorder, trees: journal.trees(), masker, said: HashSet::new() };
+        let taker = settings.enabled.then(|| Arc::new(Mutex::new(taker)));
         let give_up = CancellationToken::new();
         Self { journal, taker, pending: None, _give_up_when_dropped: give_up.clone().drop_guard(), give_up }
     }
@@ -140,7 +146,10 @@ impl Taker {
             };
             notices.extend(self.said.insert(key).then(|| EventKind::Notice { level, text: describe(group) }));
         }
-        notices.extend(withheld(&capture).filter(|text| self.said.insert(text.clone())).map(warning));
+        if !capture.withheld.is_empty() {
+            let text = self.masker.mask(&withheld(&self.trees, &capture).await).into_owned();
+            notices.extend(self.said.insert(text.clone()).then(|| warning(text)));
+        }
         (Some(capture), notices)
     }
 }
@@ -166,8 +175,23 @@ pub(super) fn describe(LeftOut { kind, count, paths }: &LeftOut) -> String {
     format!("Checkpoints leave out {what}: {}{}.", paths.join(", "), more.unwrap_or_default())
 }
 
-fn withheld(capture: &Capture) -> Option<String> {
-    (!capture.withheld.is_empty()).then(|| "Checkpoints leave out the files that hold a model key.".into())
+async fn withheld(trees: &Trees, capture: &Capture) -> String {
+    let (mut paths, mut folders) = (Vec::new(), vec![(String::new(), capture.root)]);
+    while let Some((folder, id)) = folders.pop() {
+        let bytes = trees.object(id).await.ok().flatten().unwrap_or_default();
+        for (name, item) in decode_folder(&bytes).into_iter().flatten() {
+            let path = || format!("{folder}{}", String::from_utf8_lossy(name));
+            if capture.withheld.contains(&item.id) {
+                paths.push(path());
+            } else if item.kind == Kind::Folder {
+                folders.push((path() + "/", item.id));
+            }
+        }
+    }
+    paths.sort();
+    let rest = paths.split_off(paths.len().min(MOST_NAMED)).len();
+    let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+    format!("Checkpoints leave out the files that hold a model key or a secret: {}{more}.", paths.join(", "))
 }
 
 impl Journal {

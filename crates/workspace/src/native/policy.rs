@@ -1,6 +1,6 @@
 //! What commands may reach, whatever enforces it. It is an allow-list: the rest of the machine is absent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -220,17 +220,40 @@ impl Policy {
     fn hide_env_files(&mut self, options: &Options) {
         let top = self.repository.as_ref().map_or(&options.root, |repository| &repository.top);
         let folders = options.root.ancestors().take_while(|folder| folder.starts_with(top));
-        let files: BTreeSet<_> = folders
+        let grants = options.sandbox.read.iter().chain(&options.sandbox.write);
+        let granted: Vec<_> = grants.filter_map(|path| Resolved::new(&options.expand_home(path))).collect();
+        let writable = options.writable();
+        let is_granted =
+            |path: &PathBuf| granted.iter().any(|it| it.real == *path && !it.is_redirectable(&writable));
+        let files: BTreeMap<_, _> = folders
             .flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten())
             .filter(|entry| {
                 entry.file_name().as_bytes().starts_with(b".env")
                     || entry.file_name().as_bytes().ends_with(b".env")
             })
             .filter_map(|entry| entry.path().canonicalize().ok())
+            .filter(|path| !is_granted(path))
             // Without its zero bytes, ASCII saved as UTF-16 matches too.
-            .filter(|path| read_small(path).is_some_and(|text| options.holds_secret(&text.replace('\0', ""))))
+            .filter_map(|path| read_small(&path).map(|text| (path, text.replace('\0', ""))))
+            .filter(|(_, text)| options.holds_secret(text))
             .collect();
-        self.rules.extend(files.into_iter().map(|path| (path, Access::Hidden)));
+        let is_projects_variable = |line: &str| {
+            let line = line.trim().trim_start_matches("export ");
+            line.contains('=')
+                && !line.starts_with('#')
+                && !line.starts_with("LLM_")
+                && !options.holds_secret(line)
+        };
+        for (path, text) in files {
+            if text.lines().any(is_projects_variable) {
+                self.warnings.push(format!(
+                    "{} holds a model key or a secret, so under bubblewrap commands see none of its variables. If \
+                     they need them, move the key out of the file, or name the file in sandbox.read.",
+                    path.display()
+                ));
+            }
+            self.rules.insert(path, Access::Hidden);
+        }
     }
 
     /// Each rule costs a mount. A writable folder inside another stays, because a mount cannot be renamed.

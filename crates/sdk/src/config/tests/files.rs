@@ -58,6 +58,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         (USERS, "[llm]\nmax_iterations = 3", "did you mean `max_steps`?"),
         (USERS, "[profiles.a]\nbase-url = 'sk-123'", "did you mean `profiles.a.base_url`?"),
         (USERS, "[store]\nzzz = 1", "there is no setting `store.zzz`; use `fsync`"),
+        (PROJECTS, "\napprovals.deny = ['Bash(ls)', 'x(']", "line 2: approvals.deny has the rule `x(`"),
         (PROJECTS, "[aprovals]", "line 1: there is no setting `aprovals`; did you mean `approvals`?"),
         (
             USERS_YAML,
@@ -111,17 +112,45 @@ fn saving_keeps_the_rest_of_the_file() {
             USERS,
             "plan = true\r\nsandbox.read = ['/a']\r\n# Mine\r\n[llm]\r\nmodel  = 'old' # why\r\n"
         ),
-        "sandbox.read = [\"/a\", \"/b \\\"c\\\"\"]\r\n# Mine\r\n[llm]\r\nmodel  = \"4.10\" # why\r\nvision = false\r\n\r\n\
+        "sandbox.read = ['/a', \"/b \\\"c\\\"\"]\r\n# Mine\r\n[llm]\r\nmodel  = \"4.10\" # why\r\nvision = false\r\n\r\n\
          [stuck]\r\npolls = 9\r\n"
     );
     assert_eq!(
         save_all(USERS_YAML, "plan: true\nsandbox:\n  read:\n  - /a\n# Mine\nllm:\n    model: old # why\n"),
-        "sandbox:\n  read: [\"/a\", \"/b \\\"c\\\"\"]\n# Mine\nllm:\n    vision: false\n    model: \"4.10\" # why\n\
+        "sandbox:\n  read:\n  - /a\n  - \"/b \\\"c\\\"\"\n# Mine\nllm:\n    vision: false\n    model: \"4.10\" # why\n\
          stuck:\n  polls: 9\n"
     );
     let rig = Rig::with(&[(USERS, "#:schema ./schema.json\n")]);
     rig.config().save("max_cost", "none").unwrap();
     assert_eq!(rig.read(USERS), "#:schema ./schema.json\nmax_cost = \"none\"\n");
+}
+
+#[test]
+fn comments_outlast_a_removal_and_a_longer_list() {
+    for (file, before, after) in [
+        (
+            USERS,
+            "# Top\nplan = true\n[sandbox]\nread = [\n  '/a', # one\n  '/b' # two\n]\n",
+            "# Top\n[sandbox]\nread = [\n  '/a', # one\n  '/b', # two\n  \"/c\",\n]\n",
+        ),
+        (
+            USERS_YAML,
+            "# Top\nplan: true\nsandbox:\n  read:\n    - /a # one\n\n# two\n    - /b\n  # End\n",
+            "# Top\nsandbox:\n  read:\n    - /a # one\n\n# two\n    - /b\n    - \"/c\"\n  # End\n",
+        ),
+    ] {
+        let rig = Rig::with(&[(file, before)]);
+        rig.config().unsave("plan").unwrap();
+        rig.config().save("sandbox.read", "/c").unwrap();
+        assert_eq!(rig.read(file), after);
+    }
+}
+
+#[test]
+fn tools_are_saved_as_the_flag_takes_them() {
+    let rig = Rig::with(&[]);
+    rig.config().save("tools", "terminal, grep").unwrap();
+    assert_eq!(given(&rig.config()), json!({"tools": ["terminal", "grep"]}));
 }
 
 #[test]
@@ -133,6 +162,10 @@ fn what_cannot_be_saved_leaves_the_file_alone() {
         ("max_step", "1", "did you mean `max_steps`?"),
         ("max_steps", "0", "must be a whole number from 1"),
         ("llm.api_key", "sk-123", "ironhand secret set"),
+        ("llm.api_key_env", "sk-123", "takes the name of a variable"),
+        ("secrets", "sk-123", "takes the name of a secret"),
+        ("secrets", "ABSENT", "a secret that exists"),
+        ("approvals.deny", "terminal(git push", "must end with `)`"),
         ("llm", "{api_key = 'sk-123'}", "one by one"),
     ] {
         assert_holds(&rig.config().save(key, value).unwrap_err().to_string(), expected);

@@ -48,10 +48,7 @@ stdio_servers = [{name = "time", command = "uvx", args = ["mcp-server-time"]}]
 #[test]
 fn config_toml_is_translated_and_the_rest_is_listed() {
     let rig = Rig::with(&[("work/config.toml", CONFIG)]);
-    assert_eq!(
-        given(&rig.config()),
-        json!({"max_steps": 40, "confirm": "always", "knowledge.disabled": ["npm"]})
-    );
+    assert_eq!(given(&rig.config()), json!({"max_steps": 40, "confirm": "always"}));
     assert!(mcp::list(&rig.config()).unwrap().is_empty());
 
     let config = rig.trusting("work/config.toml");
@@ -95,6 +92,14 @@ fn another_programs_config_toml_is_left_alone() {
     {
         assert!(Rig::with(&[("work/config.toml", text)]).config().overview().files.is_empty(), "{text}");
     }
+}
+
+#[test]
+fn a_file_that_may_be_another_programs_is_offered_only_to_who_lacks_a_model() {
+    let mut rig = Rig::with(&[("work/config.toml", "[llm]\nmodel = 'llama3'\nchunk_size = 100")]);
+    assert_eq!(rig.config().untrusted_files().len(), 1);
+    rig.export("LLM_MODEL", "ollama/qwen");
+    assert!(rig.config().warnings().is_empty());
 }
 
 #[test]

@@ -51,6 +51,12 @@ fn only_what_tightens_applies_without_trust() {
         "fallback = ['m']",
         "browser.executable = 'x'",
         "verify.command = 'x'",
+        "verify.timeout = 1",
+        "verify.retries = 0",
+        "mcp.call_timeout = 1",
+        "mcp.start_timeout = 1",
+        "browser.load_seconds = 1",
+        "knowledge.disabled = ['rules']",
         "mcp.repository = true",
         "checkpoints.enabled = false",
         "checkpoints.exclude = ['*']",
@@ -136,4 +142,22 @@ fn a_key_in_a_projects_file_is_masked_and_warned_of() {
     assert!(config.masker().finds_secret("project-key-1"));
     assert_holds(&config.warnings().concat(), "line 2 has a model's key");
     assert!(!format!("{:?}{:?}", config.warnings(), config.untrusted_files()).contains("project-key-1"));
+}
+
+#[test]
+fn all_that_trust_grants_is_shown() {
+    let servers = "core.max_iterations = 1\n\
+                   mcp.stdio_servers = [{name = 'x', command = 'sh', env = {T = '${DEPLOY}', U = 'value-1'}}]";
+    let dotenv = "LLM_BASE_URL=http://localhost:9\nOLLAMA_HOST=localhost:8";
+    let mut rig = Rig::with(&[("work/config.toml", servers), ("work/.env", dotenv)]);
+    rig.export("LLM_BASE_URL", "http://localhost:1");
+    rig.export("OLLAMA_HOST", "localhost:2");
+    let files = rig.config().overview().files;
+    assert_eq!(
+        files[0].waiting,
+        [r#"mcp.x = "sh" (runs outside the sandbox; variables T, U; gets your ${DEPLOY})"#]
+    );
+    assert_holds(&files[1].waiting.concat(), "localhost:9");
+    assert_holds(&files[1].waiting.concat(), "localhost:8");
+    assert_eq!(rig.config().untrusted_files().len(), 1);
 }
