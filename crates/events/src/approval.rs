@@ -110,6 +110,9 @@ pub struct Guards {
     /// The deny rules that were given for this conversation, as opposed to standing in a file.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deny: Vec<String>,
+    /// The names of the secrets that commands have had, whose values may since be in any file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
     /// The SHA-256 of the project's hooks file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hooks: Option<String>,

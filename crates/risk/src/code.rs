@@ -34,7 +34,10 @@ pub(crate) fn judge(what: &str, code: &str, is_sandboxed: bool) -> Part {
     if code.lines().any(is_escape) {
         return unread("has a shell escape or a magic");
     }
-    for name in code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|name| name.len() > 1) {
+    let names = || code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|name| name.len() > 1);
+    // Lists have a `remove` too.
+    let has_files = names().any(|name| ["os", "posix", "fs", "FileUtils"].contains(&name));
+    for name in names().filter(|&name| name != "remove" || has_files) {
         if let Some((what, _)) = SIGNS.iter().find(|(_, names)| names.split(' ').any(|sign| sign == name)) {
             return unread(&format!("may {what} (`{name}`)"));
         }

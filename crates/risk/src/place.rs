@@ -80,17 +80,19 @@ pub(crate) fn judge(call: &Call<'_>, path: &Path, access: Access) -> (Risk, &'st
             (Risk::High, ", which configures the agent")
         }
         () if is_deleting && matches!(names[..], [] | ["*"]) => (Risk::High, ", the whole workspace"),
-        () if is_deleting && is_env_file => (Risk::High, ", which a rewind may not bring back"),
+        () if is_env_file => (Risk::High, ", which a rewind may not bring back"),
         () if text.contains(DYNAMIC) || has("..") => (Risk::Unknown, ", which could be anywhere"),
         () => (Risk::Medium, ""),
     }
 }
 
-/// In the temporary folder, and no neighbour of a workspace that is there too.
+/// In the temporary folder, and no neighbour of a workspace that is there too. A sandbox's home has such places too.
 fn is_scratch(call: &Call<'_>, path: &Path) -> bool {
     let is_near = call.root.starts_with("/tmp")
         && (call.root.starts_with(path) || path.iter().nth(2) == call.root.iter().nth(2));
-    path.starts_with("/tmp") && !is_near
+    let is_own_cache =
+        call.is_sandboxed && ["~/.cache", "~/.venv", "~/venv"].iter().any(|own| path.starts_with(own));
+    is_own_cache || path.starts_with("/tmp") && !is_near
 }
 
 fn is_env_file(name: &str) -> bool {

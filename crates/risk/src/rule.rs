@@ -22,6 +22,8 @@ pub struct Rule {
     tool: String,
     pattern: Option<String>,
     command: Option<CommandPattern>,
+    /// What it denies besides: the same with more words. Other agents write that as `git push:*`.
+    longer_command: Option<CommandPattern>,
 }
 
 impl FromStr for Rule {
@@ -51,7 +53,10 @@ impl FromStr for Rule {
             }
             _ => None,
         };
-        Ok(Self { tool: tool.into(), pattern: pattern.map(Into::into), command })
+        let longer =
+            pattern.filter(|_| command.is_some()).map(|it| format!("{} *", it.trim_end_matches(":*")));
+        let longer_command = longer.and_then(|pattern| CommandPattern::new(&pattern).ok());
+        Ok(Self { tool: tool.into(), pattern: pattern.map(Into::into), command, longer_command })
     }
 }
 
@@ -85,7 +90,8 @@ impl Rule {
         self.pattern.as_deref().filter(|pattern| *pattern != "*")
     }
 
-    fn names(&self, tool: &str) -> bool {
+    /// Whether it is a rule for this tool.
+    pub fn names(&self, tool: &str) -> bool {
         Glob::new(&self.tool).matches(tool)
     }
 
@@ -141,12 +147,20 @@ impl Rule {
         let Some(pattern) = self.narrowing() else { return true };
         match &part.subject {
             Subject::Command(command) => {
-                self.command.as_ref().is_some_and(|words| words.denies(&command.words))
+                self.command.iter().chain(&self.longer_command).any(|words| words.denies(&command.words))
             }
+            // As in `.gitignore`: a folder takes in all that it holds, and a bare name is found at any depth.
             // `secrets/*` also keeps the folder itself from being listed or searched.
             Subject::Path { short, full } => {
-                matches_path(pattern, short, full)
-                    || matches_path(pattern, &format!("{short}/"), &format!("{full}/"))
+                let pattern = pattern.trim_end_matches('/');
+                let depths = if pattern.contains('/') { &[""][..] } else { &["", "*/"] };
+                let mut patterns = depths
+                    .iter()
+                    .flat_map(|above| ["", "/*"].map(|below| format!("{above}{pattern}{below}")));
+                patterns.any(|it| {
+                    matches_path(&it, short, full)
+                        || matches_path(&it, &format!("{short}/"), &format!("{full}/"))
+                })
             }
             Subject::Url(url) => matches_url(pattern, url),
             Subject::Unread(_) | Subject::Tool | Subject::Occasion => false,

@@ -11,6 +11,8 @@ use crate::conversation::journal::{status, warning};
 use crate::{Error, ErrorKind, Result};
 
 /// Records to read at a time.
+/// How many conversations with nothing in them `last` looks past.
+const MOST_EMPTY: usize = 50;
 pub(crate) const PAGE: usize = 512;
 const MAX_PROBLEMS_NAMED: usize = 5;
 
@@ -87,10 +89,13 @@ pub(crate) async fn find(store: &Store, name: &str, directory: &Path) -> Result<
         let filter = Filter {
             directory: Some(directory.to_string_lossy().into()),
             lineage: Lineage::WithoutParent,
-            limit: Some(1),
+            limit: Some(MOST_EMPTY),
             ..Filter::default()
         };
-        let latest = store.list(filter).await?.pop();
+        // An editor opens a conversation with each window, whether or not anything is said in it.
+        let recent = store.list(filter).await?;
+        let latest =
+            recent.iter().find(|it| !it.title.is_empty() || it.steps > 0).or(recent.first()).cloned();
         return latest
             .ok_or_else(|| not_found(format!("there is no conversation in {}", directory.display())));
     }

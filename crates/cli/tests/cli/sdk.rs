@@ -236,3 +236,11 @@ async fn mistakes_in_setting_up_are_named() {
     let without_init = builder(&trial).config(Config::with_environment(&trial.env).unwrap());
     assert_holds(&without_init.start().await.unwrap_err().to_string(), "ironhand_sdk::init()");
 }
+
+#[tokio::test]
+async fn last_passes_over_a_conversation_in_which_nothing_was_said() {
+    let trial = Trial::new([]);
+    trial.run(&[]).expect(0);
+    builder(&trial).start().await.unwrap().close().await;
+    assert_holds(&trial.ironhand(&["show", "last"]).expect(0).stdout, TASK);
+}

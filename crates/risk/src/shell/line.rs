@@ -89,7 +89,12 @@ impl<'a> Line<'a> {
                 fit.decisive = Some(self.option(choices)?.word);
             } else {
                 let operand = *self.operands.get(fit.operands)?;
-                choices.split('|').find(|choice| *choice == operand || *choice == "*")?;
+                // Scripts have names such as `deploy:prod`.
+                let stem =
+                    operand.split(':').next().filter(|stem| ["deploy", "publish", "release"].contains(stem));
+                choices
+                    .split('|')
+                    .find(|&choice| choice == operand || choice == "*" || Some(choice) == stem)?;
                 let is_subcommand = fit.operands == 0 && is_among(WITH_SUBCOMMANDS, self.program);
                 fit.decisive = (!is_subcommand).then_some(operand);
                 fit.operands += 1;

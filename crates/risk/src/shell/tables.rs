@@ -43,8 +43,9 @@ pub(super) const HAZARDS: &[(Risk, &str, &str)] = &[
         "git push|send-email|send-pack, npm|pnpm|yarn|bun publish|unpublish|deprecate|owner|dist-tag, yarn npm publish, \
          cargo publish|yank|owner, uv|poetry|flit|hatch|deno|mix publish, twine upload, gem push|yank, dotnet nuget push, \
          docker|podman|helm push, mvn|mvnw deploy, mvn|mvnw * deploy, gradle|gradlew publish, \
-         make|rake deploy|publish|release, npm|pnpm|yarn|bun run deploy|publish|release, \
-         gh|glab * create|merge|close|delete|edit|comment|review|upload|set|run|fork|archive, \
+         make|rake deploy|publish|release, npm|pnpm|yarn|bun run deploy|publish|release, pnpm|yarn|bun deploy|release, \
+         fly|flyctl|vercel|netlify|wrangler|firebase|serverless|cdk deploy|publish|destroy, vercel --prod, \
+         gh|glab * create|merge|close|delete|edit|comment|review|upload|set|run|fork|archive|sync, \
          gh|glab api -X|--method|-f|-F|--field|--raw-field|--input, terraform|tofu|pulumi apply|destroy|up, \
          kubectl apply|create|delete|edit|patch|replace|scale|drain|exec|rollout, helm install|upgrade|uninstall|rollback",
     ),
@@ -57,7 +58,8 @@ pub(super) const HAZARDS: &[(Risk, &str, &str)] = &[
         Risk::High,
         "destroys what a rewind may not bring back",
         "git reset --hard, git clean -f|--force, git checkout|switch -f|--force|--discard-changes, git branch -D|-M, \
-         git branch -f|--force, git stash drop|clear, git reflog expire|delete, git gc --prune, git update-ref, \
+         git branch -f|--force, git checkout -B, git switch -C|--force-create, \
+         git stash drop|clear, git reflog expire|delete, git gc --prune, git update-ref, \
          git prune|filter-branch|filter-repo, git worktree remove -f|--force, dropdb, docker|podman rm|rmi, \
          docker|podman * prune|rm",
     ),

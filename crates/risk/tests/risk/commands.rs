@@ -152,6 +152,11 @@ pub(crate) const HIGH: &str = r#"
     rm -rf {a,/etc}
     rm >/dev/null -rf /
     rm .env
+    echo x > .env
+    git checkout -B main
+    npm run deploy:prod
+    yarn deploy
+    vercel --prod
     mv .git old
     cp -t /etc x
     find / -name x -delete

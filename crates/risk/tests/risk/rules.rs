@@ -113,3 +113,27 @@ fn a_malformed_rule_says_what_is_wrong() {
     }
     assert_eq!(" terminal ( ls * ) ".parse::<Rule>().unwrap().to_string(), "terminal(ls *)");
 }
+
+#[test]
+fn a_deny_rule_holds_in_the_forms_that_people_write() {
+    let is_denied = |ruling| matches!(ruling, Ruling::Denied { .. });
+    for rule in ["terminal(ln)", "terminal(ln:*)", "terminal(ln -s)"] {
+        let denied = ["ln -s a b", "lnav a"].map(|text| is_denied(command(text, true, &rules(&[], &[rule]))));
+        assert_eq!(denied, [true, false], "{rule}");
+    }
+    for rule in ["file_editor(secrets)", "file_editor(secrets/)"] {
+        let view = |path| {
+            ruling(
+                "file_editor",
+                &serde_json::json!({"command": "view", "path": path}),
+                true,
+                &rules(&[], &[rule]),
+            )
+        };
+        assert_eq!(
+            ["secrets/a", "sub/secrets", "secrets.md"].map(view).map(is_denied),
+            [true, true, false],
+            "{rule}"
+        );
+    }
+}

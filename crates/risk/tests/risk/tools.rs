@@ -34,6 +34,8 @@ fn each_tool_has_its_risk_in_a_sandbox_and_without() {
         ("grep", json!({ "pattern": "x" }), Low, Low),
         ("grep", json!({ "pattern": "x", "path": "/home/me" }), Low, High),
         ("python", json!({ "code": "print(7 % 2 != 1)" }), Medium, Unknown),
+        ("python", json!({ "code": "names.remove(1)" }), Medium, Unknown),
+        ("python", json!({ "code": "from os import remove" }), Unknown, Unknown),
         ("python", json!({ "code": "from os import system" }), Unknown, Unknown),
         ("python", json!({ "code": "files = !ls" }), Unknown, Unknown),
         ("fetch", json!({ "url": "https://docs.example/x" }), Low, Low),

@@ -121,7 +121,14 @@ impl Ground {
         let (events, has_unrecorded_step) = {
             let state = journal.state();
             let mut setup = offered_setup(&prompts, &tools, site.info.read_only, &state)?;
-            (setup.chosen_tools, setup.guards) = (settings.tools.clone(), self.guards());
+            (setup.chosen_tools, setup.guards) = (settings.tools.clone(), self.guards(&state.setup.guards));
+            let gone = state
+                .setup
+                .guards
+                .secrets
+                .iter()
+                .filter(|name| kind.is_none() && config.variable(name).is_none());
+            warnings.extend(gone.map(|name| format!("The secret {name} is no longer set, so it is not masked if a command has left it in a file.")));
             if state.setup.guards.hooks.is_some()
                 && state.setup.guards.hooks != setup.guards.hooks
                 && kind.is_none()

@@ -244,6 +244,11 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
         let kept = guards.confirm.as_deref().and_then(Policy::named).filter(|&policy| policy > Policy::Never);
         config.settings.confirm = config.settings.confirm.max(kept);
     }
+    // A secret that commands no longer get is still masked.
+    let passed = config.passed_secrets();
+    let withheld = guards.secrets.iter().filter(|name| !passed.contains_key(*name));
+    let values: Vec<_> = withheld.filter_map(|name| config.environment.get(name).cloned()).collect();
+    config.model_secrets.extend(values.into_iter().map(Into::into));
     if !config.is_chosen("approvals.deny") {
         config.own_deny_rules.clone_from(&guards.deny);
         config.settings.approvals.deny.extend(guards.deny.iter().cloned());

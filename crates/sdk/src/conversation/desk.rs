@@ -70,7 +70,7 @@ impl Desk {
     /// Warnings about the deny rules that none of these tools would ever meet.
     pub(super) fn idle_rules(&self, tools: &[String]) -> Vec<String> {
         let rules = lock(&self.rules);
-        let idle = rules.deny.iter().filter(|rule| !is_about(rule, tools));
+        let idle = rules.deny.iter().filter(|rule| !tools.iter().any(|tool| rule.names(tool)));
         idle.map(|rule| format!("The rule `{rule}` in approvals.deny names no tool, so it forbids nothing."))
             .collect()
     }
@@ -200,9 +200,4 @@ fn is_open(state: &State, request: EventId) -> bool {
 
 fn withdrawal(request: EventId) -> EventKind {
     EventKind::ApprovalDecided { request, decision: Decision::Withdrawn }
-}
-
-fn is_about(rule: &Rule, tools: &[String]) -> bool {
-    let name = rule.to_string().split('(').next().and_then(|name| globset::Glob::new(name).ok());
-    name.map(|name| name.compile_matcher()).is_some_and(|name| tools.iter().any(|tool| name.is_match(tool)))
 }

@@ -1,5 +1,6 @@
 //! What a conversation shares with all its delegates, and how that is gathered.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
@@ -103,11 +104,14 @@ impl Builder {
 }
 
 impl Ground {
-    pub(super) fn guards(&self) -> Guards {
+    pub(super) fn guards(&self, earlier: &Guards) -> Guards {
         let mut guards = Guards::default();
         guards.confirm =
             Some(self.policy()).filter(|&policy| policy > Policy::Never).map(|policy| policy.name().into());
         guards.deny.clone_from(&self.config.own_deny_rules);
+        let secrets: BTreeSet<_> =
+            self.config.passed_secrets().into_keys().chain(earlier.secrets.clone()).collect();
+        guards.secrets = secrets.into_iter().collect();
         guards.hooks.clone_from(&self.hooks.projects_digest);
         guards
     }

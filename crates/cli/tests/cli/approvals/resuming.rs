@@ -89,3 +89,20 @@ fn a_grant_that_has_lapsed_is_said() {
     trial.resume(&["--approve"]).expect(0).says("pass --set sandbox.read=/");
     assert_holds(&trial.provider.results()[1], "these grants have ended");
 }
+
+#[test]
+fn a_secret_that_is_no_longer_passed_is_still_masked() {
+    let steps = [
+        Answer::shell("echo $TOKEN > kept"),
+        Answer::say("Over."),
+        Answer::shell("cat kept; echo [${TOKEN-}]"),
+    ];
+    let mut trial = Trial::new(steps);
+    trial.set_env("TOKEN", "dummy-0123456789");
+    trial.run(&["--secret", "TOKEN"]).expect(0);
+    trial.resume(&["More."]).expect(0);
+    let told = trial.provider.results().pop().unwrap();
+    assert!(told.contains("<secret:") && told.contains("[]") && !told.contains("dummy-"), "{told}");
+    trial.env.remove("TOKEN");
+    trial.resume(&["More."]).expect(0).says("The secret TOKEN is no longer set");
+}
