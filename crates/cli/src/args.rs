@@ -319,14 +319,13 @@ impl Common {
         self.config_in(self.directory.as_deref())
     }
 
-    /// The project's files are those of the directory that a resumed conversation works in.
-    pub(crate) async fn config_for(&self, resumed: Option<&str>) -> ironhand_sdk::Result<Config> {
-        let config = self.config()?;
+    /// The directory whose settings count: that of `-C`, or else where a resumed conversation works.
+    pub(crate) async fn project(&self, resumed: Option<&str>) -> ironhand_sdk::Result<Option<PathBuf>> {
         let Some(id) = resumed.filter(|&id| id != "last" && self.directory.is_none()) else {
-            return Ok(config);
+            return Ok(self.directory.clone());
         };
-        let directory = ironhand_sdk::History::open(&config).await?.find(id, ".").await?.directory;
-        if directory.is_dir() { self.config_in(Some(&directory)) } else { Ok(config) }
+        let found = ironhand_sdk::History::open(&Config::load()?).await?.find(id, ".").await?;
+        Ok(Some(found.directory).filter(|directory| directory.is_dir()))
     }
 
     pub(crate) fn config_in(&self, directory: Option<&Path>) -> ironhand_sdk::Result<Config> {

@@ -22,9 +22,15 @@ pub(crate) async fn run(common: Common, args: Interactive) -> Result<Exit, Failu
         return crate::run::run(&common, Run { resume: resume.flatten(), ..run }).await;
     }
 
-    let (task, directory, Run { worktree, choices, .. }) =
-        (crate::run::read_task(&run)?, common.directory.clone(), run);
-    let config = Box::new(move || choices.apply(common.config()?));
+    if !ironhand_tui::has_terminal() {
+        return Err(Failure::usage(
+            "the interface needs a terminal. In a script or a pipe, use: ironhand run \"TASK\"",
+        ));
+    }
+    let (task, Run { worktree, choices, .. }) = (crate::run::read_task(&run)?, run);
+    let directory = common.project(resume.as_ref().and_then(Option::as_deref)).await?;
+    let project = directory.clone();
+    let config = Box::new(move || choices.apply(common.config_in(project.as_deref())?));
     match ironhand_tui::run(Start { config, directory, task, resume, worktree }).await {
         Ok(()) => Ok(Exit::Finished),
         Err(error) => Err(match error.downcast::<ironhand_sdk::Error>() {

@@ -15,8 +15,8 @@ use crate::{approval, attempts, live, timeline, units};
 pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let task = read_task(&args)?;
     let started = Instant::now();
-    let mut builder =
-        Conversation::builder().config(args.apply(common.config_for(args.resume.as_deref()).await?)?);
+    let project = common.project(args.resume.as_deref()).await?;
+    let mut builder = Conversation::builder().config(args.apply(common.config_in(project.as_deref())?)?);
     if let Some(directory) = &common.directory {
         builder = builder.directory(directory);
     }

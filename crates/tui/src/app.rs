@@ -56,6 +56,8 @@ pub(crate) struct App {
     config: Config,
     /// Where a new conversation would work.
     directory: PathBuf,
+    /// The directory whose settings are in force. It differs after a fork.
+    project: PathBuf,
     /// What `/model` and `/plan` have chosen, over the settings.
     chosen_model: Option<String>,
     chosen_planning: Option<bool>,
@@ -90,6 +92,7 @@ impl App {
             recall: Some(Recall::new(Preview::of(&config).data_folder(), &directory)),
             start,
             config,
+            project: directory.clone(),
             directory,
             chosen_model: None,
             chosen_planning: None,

@@ -35,7 +35,7 @@ use self::app::{App, Halt};
 pub struct Start {
     /// Reads the settings and lays the flags over them. Called again after they change on disk.
     pub config: Box<dyn Fn() -> ironhand_sdk::Result<Config> + Send + Sync>,
-    /// Given with `-C`.
+    /// Given with `-C`, or else that of the conversation to go on with.
     pub directory: Option<PathBuf>,
     /// The first message.
     pub task: Option<String>,
@@ -45,15 +45,13 @@ pub struct Start {
     pub worktree: Option<Option<PathBuf>>,
 }
 
+/// Whether there is a terminal that [`run`] can work in.
+pub fn has_terminal() -> bool {
+    stdin().is_terminal() && stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
+}
+
 /// Takes over the terminal until the user leaves.
 pub async fn run(start: Start) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    if !(stdin().is_terminal() && stdout().is_terminal())
-        || std::env::var_os("TERM").is_some_and(|it| it == "dumb")
-    {
-        return Err(
-            "the interface needs a terminal. In a script or a pipe, use: ironhand run \"TASK\"".into()
-        );
-    }
     let config = (start.config)()?;
     let directory = start.directory.as_deref().or(config.directory()).unwrap_or(Path::new("."));
     let directory = directory

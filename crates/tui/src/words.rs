@@ -47,6 +47,12 @@ pub fn action<'a>(action: &'a Action, directory: &str) -> (&'a str, String) {
             (tool, one_line(&places.fold(text("pattern").to_owned(), |all, place| all + " in " + place)))
         }
         "run_tests" => ("test", text("command").into()),
+        "skill_command" => ("$", text("command").into()),
+        "invoke_skill" => ("skill", one_line(text("name"))),
+        "notes" if text("add").is_empty() => ("forget", one_line(text("remove"))),
+        "notes" => ("note", one_line(text("add"))),
+        "outside_sandbox" if text("command").is_empty() => ("reach", path.to_string()),
+        "outside_sandbox" => ("outside $", text("command").into()),
         "task_tracker" => ("plan", String::new()),
         "task" => {
             let summary = if text("description").is_empty() { text("prompt") } else { text("description") };

@@ -18,7 +18,7 @@ const ENDLESS: &str = "echo $((6 * 7)) so far; sleep 600";
 
 #[test]
 fn without_a_terminal_it_points_to_run() {
-    Trial::new([]).ironhand(&["Do it."]).expect(1).says("use: ironhand run");
+    Trial::new([]).ironhand(&["Do it."]).expect(2).says("use: ironhand run");
 }
 
 #[test]

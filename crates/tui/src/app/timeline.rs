@@ -94,6 +94,10 @@ impl App {
             Some(name) => history.find(name, &self.directory).await?,
             None => self.pick_conversation(&history).await?,
         };
+        if !is_first && ![&self.directory, &self.project].contains(&&summary.directory) {
+            let (id, directory) = (units::short_id(&summary.id), summary.directory.display());
+            return self.refuse(&format!("That one works in {directory}, which has its own settings. Open it with: ironhand --resume {id}"));
+        }
         self.open_stored(&history, &summary, is_first && self.start.directory.is_some(), REPLAYED_LINES).await
     }
 
