@@ -19,11 +19,19 @@ pub(crate) fn longest_run(text: &str) -> usize {
 pub(crate) fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match c.is_control() && !matches!(c, '\n' | '\t') || reorders {
+        let is_format = matches!(c, '\u{a0}' | '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202f}' | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
+        match c.is_control() && !matches!(c, '\n' | '\t') || is_format {
             true => shown.extend(c.escape_default()),
             false => shown.push(c),
         }
     }
     shown
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_cannot_be_seen_is_spelt_out() {
+        assert_eq!(super::visible("a\u{200b}\u{e0041}\u{202e}é\n"), "a\\u{200b}\\u{e0041}\\u{202e}é\n");
+    }
 }

@@ -180,6 +180,12 @@ impl App {
             Request::Text(text) => {
                 let masked = Preview::of(&self.config).mask(&text);
                 self.with_recall(|recall| recall.add(&masked));
+                self.view
+                    .composer
+                    .history
+                    .iter_mut()
+                    .filter(|it| **it == text)
+                    .for_each(|it| it.clone_from(&masked));
                 self.obey(text).await
             }
             Request::Decide(request, decision) => self.decide(request, decision).await,

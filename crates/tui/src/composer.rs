@@ -58,10 +58,11 @@ impl Composer {
         self.completion.as_ref().is_some_and(|it| !it.matches.is_empty())
     }
 
-    /// Ctrl-Y brings it back.
+    /// Ctrl-Y brings it back. An entry of the history gives way to the draft that it stood in for.
     pub(crate) fn clear(&mut self) {
         self.editor.cut_all();
-        (self.completion, self.browsing) = (None, None);
+        self.editor.set(&self.browsing.take().map(|(_, draft)| draft).unwrap_or_default());
+        self.completion = None;
     }
 
     pub(crate) fn paste(&mut self, text: &str) {

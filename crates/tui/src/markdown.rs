@@ -1,5 +1,6 @@
 //! Markdown as styled lines, also while it is still arriving.
 
+mod literal;
 mod table;
 
 use anstyle::Style;
@@ -63,12 +64,19 @@ pub(crate) fn render(source: &str, style: Style, width: usize) -> Vec<Line> {
 }
 
 fn pieces(source: &str, style: Style, width: usize, is_growing: bool) -> Vec<Piece> {
+    let source = &*literal::escape_pipes_in_code(source);
     let mut writer = Writer { width, styles: vec![style], ..Writer::default() };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
         match event {
             // The parser closes a block of code that the text has not closed yet.
             Event::End(TagEnd::CodeBlock) if is_growing && range.end == source.len() => break,
+            Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong)
+                if literal::is_part_of_name(source, &range) =>
+            {
+                let is_strong = matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong));
+                writer.take(Event::Text(source[range.start..][..1 + usize::from(is_strong)].into()));
+            }
             event => writer.take(event),
         }
     }

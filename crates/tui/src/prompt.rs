@@ -14,6 +14,8 @@ use crate::{diff, menu, units};
 
 /// How long a question must have been on the screen, with the keyboard still, before it takes keys.
 pub(crate) const READING_TIME: Duration = Duration::from_millis(600);
+/// A letter that follows `n` this soon is the rest of a word, such as "never".
+const TYPING_TIME: Duration = Duration::from_millis(300);
 /// The rows that the composer, the status line and the gaps need beside a question.
 const OTHER_ROWS: usize = 6;
 
@@ -32,6 +34,10 @@ pub(crate) struct Prompt {
     /// Whether Tab has moved the keys here from a draft.
     is_preferred: bool,
     is_in_scrollback: bool,
+    /// When `n` opened `reason`, until the next key.
+    rejected_at: Option<Instant>,
+    /// Whether a message has been sent in place of an answer. One more Enter is then no approval.
+    needs_choice: bool,
 }
 
 pub(crate) enum Response {
@@ -54,6 +60,8 @@ impl Prompt {
             quiet_since,
             is_preferred,
             is_in_scrollback,
+            rejected_at: None,
+            needs_choice: false,
         }
     }
 
@@ -79,6 +87,10 @@ impl Prompt {
     /// `at` is when the key arrived, which may be before the question was drawn.
     pub(crate) fn key(&mut self, key: KeyEvent, at: Instant, has_draft: bool) -> Response {
         if let Some(dialog) = &mut self.reason {
+            let is_same_word = self.rejected_at.take().is_some_and(|then| at < then + TYPING_TIME);
+            if is_same_word && matches!(key.code, KeyCode::Char(letter) if letter.is_lowercase()) {
+                dialog.paste("n");
+            }
             match dialog.key(key) {
                 Some(Reply::Typed(text)) => {
                     return Response::Decided(Decision::Reject {
@@ -98,9 +110,10 @@ impl Prompt {
         let pressed = match key.code {
             _ if !self.has_keys(at, has_draft) => None,
             _ if let Some(step) = menu::step(key) => {
-                self.selected = menu::moved(self.selected, step, options.len());
+                (self.selected, self.needs_choice) = (menu::moved(self.selected, step, options.len()), false);
                 return Response::Handled;
             }
+            KeyCode::Enter if self.needs_choice && letter.is_none() => return Response::Handled,
             KeyCode::Enter if key.modifiers.is_empty() => Some(self.selected),
             KeyCode::Char(typed) if key.modifiers.is_empty() && letter.is_none() => {
                 options.iter().position(|(key, _)| *key == typed)
@@ -110,6 +123,7 @@ impl Prompt {
         let Some(pressed) = pressed else {
             self.hide();
             self.selected = 0;
+            self.needs_choice |= has_draft && key.code == KeyCode::Enter;
             return Response::Passed(letter.filter(|_| matches!(key.code, KeyCode::Char(_))));
         };
         self.selected = pressed;
@@ -119,6 +133,7 @@ impl Prompt {
             'y' => return Response::Decided(Decision::Approve),
             'a' => return Response::Decided(Decision::ApproveAlways),
             _ => {
+                self.rejected_at = (key.code != KeyCode::Enter).then_some(at);
                 self.reason =
                     Some(Dialog::text("Why not, or what instead?", "Enter alone rejects it without a reason"))
             }
@@ -186,7 +201,9 @@ impl Prompt {
         let mut rows = Vec::new();
         for (index, (key, label)) in self.options().into_iter().enumerate() {
             let (mark, style) = match has_keys {
-                true if index == self.selected => ('❯', ACCENT.bold()),
+                true if index == self.selected && (!self.needs_choice || self.letter.is_some()) => {
+                    ('❯', ACCENT.bold())
+                }
                 true => (' ', PLAIN),
                 false => (' ', FAINT),
             };
@@ -195,6 +212,9 @@ impl Prompt {
         let hint = match has_keys {
             false if has_draft => "  Tab moves from your message to this question",
             true if self.letter.is_some() => "  Now press Enter",
+            _ if self.needs_choice => {
+                "  Your message waits until this is answered · a letter chooses · Esc interrupts"
+            }
             _ => "  ↑↓ or a letter chooses · Enter confirms · Esc interrupts",
         };
         rows.push(Line::new(FAINT, hint));

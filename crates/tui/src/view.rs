@@ -13,12 +13,14 @@ use crate::composer::Composer;
 use crate::dialog::Dialog;
 use crate::painter::{Frame, Size};
 use crate::prompt::Prompt;
-use crate::style::{ACCENT, FAINT, PLAIN, STRONG};
+use crate::style::{ACCENT, CAUTION, FAINT, PLAIN, STRONG};
 use crate::text::Line;
 use crate::transcript::Transcript;
 use crate::units;
 
 const MOST_COMPLETIONS: usize = 8;
+/// Two gaps, the composer and the status line.
+const ROWS_AROUND_QUESTION: usize = 5;
 const MOST_QUEUED: usize = 3;
 
 #[derive(Default)]
@@ -66,7 +68,7 @@ impl View {
     }
 
     fn controls(&mut self, size: Size, now: Instant) -> Frame {
-        let mut above = vec![Line::default()];
+        let (mut above, queued) = (vec![Line::default()], self.queued_rows());
         let mut frame = match (&self.dialog, &mut self.prompt) {
             (Some(dialog), prompt) => {
                 prompt.iter_mut().for_each(Prompt::hide);
@@ -74,8 +76,22 @@ impl View {
             }
             (None, Some(prompt)) => {
                 let has_draft = !self.composer.is_empty();
-                above.extend(prompt.draw(size.width, now, has_draft));
-                above.push(Line::default());
+                let question = prompt.draw(size.width, now, has_draft);
+                // Nothing may be approved while the question is off the screen.
+                if question.len() > size.height && prompt.reason.is_none() {
+                    prompt.hide();
+                    return Frame {
+                        rows: vec![Line::new(CAUTION, "Enlarge the window to answer")],
+                        cursor: None,
+                    };
+                }
+                if question.len() + queued.len() + ROWS_AROUND_QUESTION > size.height
+                    && prompt.has_keys(now, has_draft)
+                    && prompt.reason.is_none()
+                {
+                    return Frame { rows: question, cursor: None };
+                }
+                above.extend(question.into_iter().chain([Line::default()]).chain(queued));
                 match (
                     prompt.reason.as_ref().map(|dialog| dialog.draw(size)),
                     prompt.has_keys(now, has_draft),
@@ -86,7 +102,7 @@ impl View {
                 }
             }
             (None, None) => {
-                above.extend(self.queued_rows());
+                above.extend(queued);
                 above.extend(self.activity.as_ref().map(|activity| activity.draw(now)));
                 above.extend((above.len() > 1).then(Line::default));
                 self.input(size, (size.height / 3).max(1))

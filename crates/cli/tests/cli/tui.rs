@@ -242,3 +242,38 @@ fn run_and_show_tell_of_questions_and_of_plan_mode() {
     assert_holds(&story, question);
     assert_holds(&story, "Rejected: Not now.\n");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_new_conversation_and_a_fork_keep_the_worktree_and_the_mode() {
+    let answers = ["First.", "Second."].map(Answer::say);
+    let trial = Trial::new(answers.into_iter().chain([Answer::shell("touch made"), Answer::say("Third.")]));
+    trial.commit_all();
+    let pane = Pane::start(&trial, "--worktree --plan Begin.");
+    pane.rests_on("First.");
+    pane.enter("/new");
+    pane.rests_on("Go on with:");
+    pane.enter("Again.");
+    pane.rests_on("Second.");
+    pane.enter("/plan");
+    pane.rests_on("Plan mode is over");
+    pane.enter("/fork");
+    pane.rests_on("This is now the fork");
+    pane.enter("Make it.");
+    pane.rests_on("Third.");
+    assert_eq!(trial.sh("git worktree list | wc -l; ls ../work-*/made | wc -l; ls"), "3\n1\n");
+    pane.enter("/resume");
+    assert_holds(&pane.shows("Which conversation?"), "Begin.  ");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn escape_withdraws_a_question_that_an_earlier_run_left_open() {
+    let trial = Trial::new([Answer::shell("touch a")]);
+    trial.run(&["--confirm", "always"]).expect(3);
+    let pane = Pane::start(&trial, "--last");
+    pane.shows(ASKING);
+    pane.press("Escape");
+    pane.shows("Enter goes on");
+    assert!(trial.events_of("approval_decided")[0]["decision"]["answer"] == "withdrawn" && !trial.has("a"));
+}

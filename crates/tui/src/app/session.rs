@@ -6,7 +6,7 @@ use std::time::Instant;
 use ironhand_sdk::events::{Decision, EventId, EventKind, Status};
 use ironhand_sdk::{Config, Conversation, Preview, Report, Subscription, Update};
 
-use super::{App, Flow, Work};
+use super::{App, Flow, Request, Work};
 use crate::prompt::Prompt;
 use crate::style::FAINT;
 use crate::units;
@@ -83,7 +83,8 @@ impl App {
             None => builder,
         };
         let conversation = self.wait("Starting", builder.start()).await??;
-        self.start.worktree = None;
+        // Each later conversation gets a worktree too, and a folder can hold only one.
+        self.start.worktree.iter_mut().for_each(|folder| *folder = None);
         self.attach(conversation.clone());
         Ok(conversation)
     }
@@ -102,6 +103,9 @@ impl App {
 
     pub(super) fn interrupt(&mut self) {
         self.is_cancelled = true;
+        if let Some(prompt) = self.view.prompt.as_ref().filter(|_| !self.is_running()) {
+            self.requests.push_front(Request::Decide(prompt.id, Decision::Withdrawn));
+        }
         if let Some(session) = self.session.as_mut().filter(|session| session.run.is_some()) {
             session.has_news = false;
             session.conversation.interrupt();
@@ -111,10 +115,11 @@ impl App {
 
     pub(super) async fn decide(&mut self, request: EventId, decision: Decision) -> Flow {
         let Some(session) = &mut self.session else { return Ok(()) };
+        let is_answer = decision != Decision::Withdrawn;
         let decided = session.conversation.decide(request, decision).await;
         session.answered.retain(|id| *id != request);
         // A question that an earlier run left open has no run waiting for it.
-        if decided.is_ok() && session.run.is_none() {
+        if decided.is_ok() && is_answer && session.run.is_none() {
             self.run();
         }
         Ok(decided?)

@@ -70,6 +70,7 @@ impl App {
     pub(super) async fn change_provider(&mut self) -> Flow {
         self.require_rest()?;
         self.set_up_model().await?;
+        self.keep_mode();
         if let Some(closed) = self.detach().await {
             let builder = Conversation::builder().config(self.settings()?).attended();
             match self.see_through("Opening the conversation again", builder.resume(closed.id())).await? {

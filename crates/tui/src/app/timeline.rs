@@ -76,6 +76,7 @@ impl App {
         let (step, (history, summary)) = (self.step(step)?, self.record().await?);
         let fork = history.fork(&summary, step.map_or(Fork::latest(), Fork::at_step));
         let created = self.see_through("Copying the files", fork).await??.conversation;
+        self.keep_mode();
         self.open_stored(&history, &created, false, 0).await?;
         let text = format!(
             "This is now the fork {}, in {}.",
@@ -94,11 +95,24 @@ impl App {
             Some(name) => history.find(name, &self.directory).await?,
             None => self.pick_conversation(&history).await?,
         };
-        if !is_first && ![&self.directory, &self.project].contains(&&summary.directory) {
+        if !is_first && !self.is_of_project(&summary) {
             let (id, directory) = (units::short_id(&summary.id), summary.directory.display());
             return self.refuse(&format!("That one works in {directory}, which has its own settings. Open it with: ironhand --resume {id}"));
         }
         self.open_stored(&history, &summary, is_first && self.start.directory.is_some(), REPLAYED_LINES).await
+    }
+
+    /// Worktrees and forks lie beside the project, under its name and their own id.
+    fn is_of_project(&self, summary: &Summary) -> bool {
+        let beside = format!("{}-", self.project.display());
+        let ids = summary.directory.to_str().and_then(|directory| directory.strip_prefix(&beside));
+        [&self.directory, &self.project].contains(&&summary.directory)
+            || ids.is_some_and(|ids| ids.rsplit('-').next() == Some(units::short_id(&summary.id)))
+    }
+
+    /// Has the next opening keep the present mode, whatever the flags said.
+    pub(super) fn keep_mode(&mut self) {
+        self.chosen_planning = self.conversation().map(|open| open.is_planning()).or(self.chosen_planning);
     }
 
     /// The present conversation stays open if the other cannot be opened.
@@ -115,7 +129,6 @@ impl App {
         }
         let builder = Conversation::builder().config(self.settings()?).attended();
         let builder = if is_moved { builder.directory(&self.directory) } else { builder };
-        let builder = if self.start.worktree.is_some() { builder.worktree() } else { builder };
         let open = async {
             // Read first, so that what opening it records comes through the subscription.
             let events = history.transcript(summary).await?.events;
@@ -132,9 +145,7 @@ impl App {
 
     async fn pick_conversation(&mut self, history: &History) -> Flow<Summary> {
         let (mut all, open) = (history.list().await?, self.conversation());
-        all.retain(|it| {
-            it.directory == self.directory && open.as_ref().is_none_or(|open| open.id() != it.id)
-        });
+        all.retain(|it| self.is_of_project(it) && open.as_ref().is_none_or(|open| open.id() != it.id));
         if all.is_empty() {
             return self.refuse(
                 "There is no other conversation in this directory. `ironhand list` shows those of all.",

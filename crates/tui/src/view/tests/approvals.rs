@@ -122,3 +122,36 @@ fn each_answer_has_its_keys() {
     assert_eq!(decide("n\n", rule), Some(Decision::Reject { reason: None }));
     assert_eq!(decide("nnot yet\n", rule), Some(Decision::Reject { reason: Some("not yet".into()) }));
 }
+
+#[test]
+fn a_word_that_begins_with_n_is_a_whole_reason() {
+    let mut rig = Rig::asking(command("make"), &[]);
+    rig.wait(READING_TIME);
+    let keys = [letters("never push"), vec![KeyCode::Enter.into()]].concat();
+    assert_eq!(
+        rig.answer(keys, READING_TIME / 6),
+        Some(Decision::Reject { reason: Some("never push".into()) })
+    );
+}
+
+#[test]
+fn after_a_message_in_place_of_an_answer_enter_alone_approves_nothing() {
+    let (mut rig, enter) = (Rig::asking(command("make"), &[]), KeyEvent::from(KeyCode::Enter));
+    assert_eq!(rig.answer([letters("do not"), vec![enter; 3]].concat(), READING_TIME), None);
+    rig.event("status", json!({"status": "running"}));
+    rig.event("user_message", json!({"content": [{"type": "text", "text": "do not"}]}));
+    assert!(rig.text().contains("do not") && rig.text().contains("Your message waits"), "{}", rig.text());
+    assert_eq!(rig.answer([letters("y"), vec![enter]].concat(), READING_TIME), Some(Decision::Approve));
+}
+
+#[test]
+fn a_question_takes_keys_only_while_it_is_on_the_screen() {
+    for (height, can_answer) in [(6, true), (3, false)] {
+        let (prompt, mut rig) = (Rig::asking(command("make"), &[]).view.prompt, Rig::new(80, height));
+        rig.view.prompt = prompt;
+        rig.draw();
+        rig.wait(READING_TIME);
+        assert_eq!(rig.terminal.screen().contents().contains("Run this command?"), can_answer);
+        assert_eq!(rig.answer([KeyCode::Enter.into()], READING_TIME).is_some(), can_answer);
+    }
+}

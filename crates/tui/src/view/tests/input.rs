@@ -101,3 +101,12 @@ fn stored_history_is_for_one_directory_and_stays_bounded() {
     assert_eq!([here.load().unwrap(), here.load().unwrap()], [kept.clone(), kept]);
     assert!(there.load().unwrap().is_empty());
 }
+
+#[test]
+fn leaving_the_history_brings_the_draft_back() {
+    let mut rig = Rig::new(80, 24);
+    rig.view.composer.history.push("earlier".into());
+    rig.press([letters("draft"), vec![KeyCode::Up.into()]].concat());
+    rig.view.composer.clear();
+    assert_eq!(rig.view.composer.editor.text(), "draft");
+}
