@@ -1,7 +1,7 @@
 use ironhand_events::Risk;
 use ironhand_risk::{Rule, Rules, Ruling};
 
-use crate::{check, command, risk, rules};
+use crate::{check, command, risk, rules, ruling};
 
 fn is_denied(ruling: &Ruling) -> bool {
     matches!(ruling, Ruling::Denied { .. })
