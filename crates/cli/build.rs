@@ -1,16 +1,24 @@
-//! Packs the binary's relocations where the system can load that. Every process reads the whole table as it starts,
-//! and unpacked it is 2 MB.
+//! Links the binary so that a run touches few of its pages, which are most of that run's memory.
 
 use std::env::var;
 use std::process::Command;
 
-const FIRST_GLIBC: (u32, u32) = (2, 36);
+const TARGET: &str = "x86_64-unknown-linux-gnu";
+const FIRST_GLIBC_WITH_PACKING: (u32, u32) = (2, 36);
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    let is_native =
-        var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu") && var("HOST") == Ok(target));
-    if is_native && glibc() >= Some(FIRST_GLIBC) {
+    println!("cargo::rerun-if-changed=hot.ld");
+    let is = |name: &str, value: &str| var(name).is_ok_and(|own| own == value);
+    // Some other linkers understand neither of these.
+    let has_own_linker = var("RUSTC_LINKER").is_ok()
+        || var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("link"));
+    if !(is("PROFILE", "release") && is("TARGET", TARGET) && is("HOST", TARGET)) || has_own_linker {
+        return;
+    }
+    // It puts the functions that every run calls side by side.
+    println!("cargo::rustc-link-arg-bins=-T{}/hot.ld", env!("CARGO_MANIFEST_DIR"));
+    // Every process reads the whole table of relocations as it starts, and unpacked that is 2 MB.
+    if glibc() >= Some(FIRST_GLIBC_WITH_PACKING) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }
