@@ -171,6 +171,6 @@ fn users_can_replace_or_extend_any_prompt() {
     assert_eq!(setup.tools[0].description, "Runs {{ things }}. Careful.");
     let error = prompts(&[("system.md", "\n{{ wrokspace }}")]).unwrap_err().to_string();
     assert!(error.contains("system.md:2") && error.contains("undefined"), "{error}");
-    let error = prompts(&[("summary.md", "{{ notes }}")]).unwrap_err().to_string();
+    let error = prompts(&[("summary.md", "{{ digest }}")]).unwrap_err().to_string();
     assert!(error.contains("summary.md:1") && error.contains("summary, through_step"), "{error}");
 }

@@ -1,6 +1,7 @@
 //! When the user is asked before an action runs.
 
 use ironhand_events::Risk;
+use ironhand_risk::Rule;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,14 @@ impl Policy {
             Self::Always => Some(Risk::Low),
         }
     }
+}
+
+/// Reads a rule, whose tool may have the name that another agent has for it. `place` is for the error.
+pub(crate) fn parse_rule(place: &str, text: &str) -> Result<Rule, String> {
+    let text = text.trim();
+    let (tool, rest) = text.split_at(text.find('(').unwrap_or(text.len()));
+    let rule = format!("{}{rest}", ironhand_agent::our_name(tool.trim())).parse();
+    rule.map_err(|why| format!("{place} has the rule `{text}`: {why}"))
 }
 
 /// Rules such as `terminal(git push *)`, which hold under every policy.

@@ -14,7 +14,11 @@ pub(super) fn parse(script: &str) -> Option<Tree> {
     }
     // The scanner indexes C's character tables with whole code points. Offsets stay the same.
     let plain = |byte: u8| if byte.is_ascii() && byte != 0 { byte } else { b'%' };
-    let bytes: Vec<_> = script.bytes().map(plain).chain(*b"\n").collect();
+    let mut bytes: Vec<_> = script.bytes().map(plain).chain(*b"\n").collect();
+    // The grammar joins a line that begins with a backslash to the one before. Before a letter, that is only a word.
+    for (at, _) in script.match_indices("\n\\") {
+        bytes[at + 1] = bytes[at + 2].is_ascii_alphanumeric().then_some(b'%')?;
+    }
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut reports = 0;

@@ -61,6 +61,8 @@ fn a_deny_rule_sees_through_disguises() {
         python3 -c 'import os; os.system("git push")'
         rm -f -r x
         rm x -fr
+        ls⏎\git push
+        ls⏎\⏎git push
         sudo ls
         tool --profile live deploy"#;
     check(denied, |text| command(text, true, &rules), is_denied);

@@ -1,6 +1,5 @@
 //! Checks settings, and puts what is wrong into words. A value is never repeated: it may be a misplaced key.
 
-use ironhand_risk::Rule;
 use toml::{Table, Value};
 
 use super::document::Entry;
@@ -42,14 +41,9 @@ pub(super) fn validate(given: &Table) -> Result<Settings, Mistake> {
 pub(super) fn check_rules(entry: &Entry) -> Result<(), Mistake> {
     let key = entry.key();
     let rules = entry.value.as_array().filter(|_| key.starts_with("approvals."));
-    rules.into_iter().flatten().filter_map(Value::as_str).map(str::trim).try_for_each(|text| {
-        let (tool, rest) = text.split_at(text.find('(').unwrap_or(text.len()));
-        let parsed = format!("{}{rest}", ironhand_agent::our_name(tool.trim())).parse::<Rule>();
-        parsed.map(drop).map_err(|why| Mistake {
-            key: key.clone(),
-            message: format!("{key} has the rule `{text}`: {why}"),
-        })
-    })
+    let mut rules = rules.into_iter().flatten().filter_map(Value::as_str);
+    let checked = rules.try_for_each(|text| crate::approvals::parse_rule(&key, text).map(drop));
+    checked.map_err(|message| Mistake { key, message })
 }
 
 /// A key without a value counts as not set, unless a default such as `network: true` would quietly take its place.

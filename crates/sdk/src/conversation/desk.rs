@@ -48,12 +48,8 @@ pub(super) enum Answer {
 
 impl Desk {
     pub(super) fn new(config: &Config, file: PathBuf, audience: Audience) -> Result<Self> {
-        let parse = |place: &str, text: &str| {
-            let (tool, rest) = text.trim().split_at(text.trim().find('(').unwrap_or(text.trim().len()));
-            format!("{}{rest}", ironhand_agent::our_name(tool.trim()))
-                .parse::<Rule>()
-                .map_err(|why| Error::config(format!("{place} has the rule `{text}`: {why}")))
-        };
+        let parse =
+            |place: &str, text: &str| crate::approvals::parse_rule(place, text).map_err(Error::config);
         let (settings, mut rules) = (&config.settings.approvals, Rules::default());
         rules.allow =
             settings.allow.iter().map(|rule| parse("approvals.allow", rule)).collect::<Result<_>>()?;
