@@ -66,7 +66,7 @@ pub(crate) fn judge(call: &Call<'_>, path: &Path, access: Access) -> (Risk, &'st
     let is_deleting = access == Access::Delete;
     if inside.is_none() {
         return match () {
-            () if text.starts_with(DYNAMIC) => (Risk::Unknown, ", which could be anywhere"),
+            () if text.starts_with(DYNAMIC) && !has(".git") => (Risk::Unknown, ", which could be anywhere"),
             () if !is_deleting && HARMLESS_DEVICES.contains(&&*text) => (Risk::Low, ""),
             () if path.starts_with("/dev") => (Risk::High, ", a device"),
             () if is_scratch(call, path) && (call.is_sandboxed || !is_deleting) => (Risk::Medium, ""),

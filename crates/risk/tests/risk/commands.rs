@@ -152,6 +152,7 @@ pub(crate) const HIGH: &str = r#"
     rm -rf {a,/etc}
     rm >/dev/null -rf /
     rm .env
+    cd "$THERE" && rm -rf .git
     echo x > .env
     git checkout -B main
     npm run deploy:prod

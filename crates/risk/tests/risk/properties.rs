@@ -37,10 +37,10 @@ fn proposed(text: &str, is_sandboxed: bool) -> Option<Rules> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
 
-    // Only `cd sub &&` can make a path after it safer.
+    // Only `cd sub &&` can make a path after it safer, and it reaches to the end of a pipeline.
     #[test]
     fn joining_never_lowers_risk(a in joinable(), b in joinable(), joint in select(vec!["; ", " && ", " || ", " | ", "\n"]), is_sandboxed: bool) {
-        prop_assume!(joint != " && " || !a.contains("cd "));
+        prop_assume!(!(a.contains("cd ") && (joint == " && " || joint == " | " && a.contains("&&"))));
         let of = |text: &str| risk(&command(text, is_sandboxed, &Rules::default()));
         let joined = format!("{a}{joint}{b}");
         prop_assert!(of(&joined) >= of(&a).max(of(&b)), "{}", joined);
