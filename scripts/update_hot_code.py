@@ -2,9 +2,10 @@
 """Rewrites crates/cli/hot.ld, the list of the functions that an ordinary run calls.
 
 The linker puts those side by side, so a run touches fewer pages. A list that is out of date costs memory, and nothing
-else. This needs valgrind, nm, and a release build that has its symbols:
+else. This needs valgrind, nm, and a release build with its symbols and its link map:
 
-    CARGO_PROFILE_RELEASE_STRIP=false cargo build --release && scripts/update_hot_code.py target/release/ironhand
+    CARGO_PROFILE_RELEASE_STRIP=false cargo rustc --release --bin ironhand -- -C link-arg=-Wl,-Map=$PWD/target/map
+    scripts/update_hot_code.py target/release/ironhand target/map
 """
 
 import json
@@ -14,17 +15,21 @@ import subprocess
 import sys
 import tempfile
 import threading
+from bisect import bisect_right
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 TARGET = Path(__file__).resolve().parent.parent / "crates/cli/hot.ld"
+# What the executor runs only in a sandbox.
+UNTRACED = ["*.landlock.*(.text.*)", "*.ironhand_executor.*(.text.*confine* .text.*landlock* .text.*4home*)"]
+LONGEST_NAME = 120
 CALLGRIND = ["valgrind", "--quiet", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
 # Enough steps for old results to be cleared.
 CALLS: list[tuple[str, dict[str, str]]] = [
     ("file_editor", {"command": "create", "path": "notes.txt", "file_text": "one\n"}),
     ("file_editor", {"command": "view", "path": "notes.txt"}),
-    *[("terminal", {"command": f"seq {step} 400; sleep 0.05"}) for step in range(60)],
+    *[("terminal", {"command": f"seq {step} 400"}) for step in range(26)],
     ("terminal", {"command": "sleep 2"}),
     ("finish", {"message": "Done."}),
 ]
@@ -79,7 +84,7 @@ def called_functions(binary: Path, scratch: Path) -> tuple[set[str], set[str]]:
     for number, command in enumerate(runs):
         workspace = scratch / f"work{number}"
         workspace.mkdir()
-        subprocess.run([*command, "--set=stuck.polls=255"], cwd=workspace, env=environment, check=True)
+        subprocess.run(command, cwd=workspace, env=environment, check=True)
 
     def read(prefix: str) -> set[str]:
         profiles = "".join(path.read_text() for path in scratch.glob(f"{prefix}.*"))
@@ -88,38 +93,44 @@ def called_functions(binary: Path, scratch: Path) -> tuple[set[str], set[str]]:
     return read("executor"), read("host")
 
 
-def pattern(symbol: str) -> str:
-    """Leaves out the hashes, which change with the compiler and the dependencies."""
-    stem = re.sub(r"17h[0-9a-f]{16}E.*|\.llvm\.\d+$", "*", symbol)
-    return re.sub(r"Cs[0-9A-Za-z]{10,11}_", "Cs*_", stem)
+def pattern(file: str, section: str) -> str:
+    """Leaves out the hashes, which change with the compiler and the dependencies, and the end of a long name."""
+    name = re.sub(r"17h[0-9a-f]{16}E.*|\.llvm\.\d+$", "*", section)
+    name = re.sub(r"Cs[0-9A-Za-z]{10,11}_", "Cs*_", name)
+    name = name if len(name) <= LONGEST_NAME else name[:LONGEST_NAME].rstrip("*") + "*"
+    # Each crate has its own instances of a generic function, and most crates' are never called.
+    crate = re.search(r"\.(\w+)\.[0-9a-f]+-cgu\.\d+", file)
+    return f"*.{crate[1]}.*({name})" if crate else f"*({name})"
 
 
 def main() -> None:
-    binary = Path(sys.argv[1]).resolve()
-    listing = subprocess.run(["nm", "--print-size", binary], capture_output=True, text=True, check=True).stdout
-    functions = re.findall(r"^(\w+) (\w+) [tT] (\S+)$", listing, re.MULTILINE)
-    address_of = {name: address for address, _, name in functions}
+    binary, link_map = (Path(argument).resolve() for argument in sys.argv[1:3])
+    listing = subprocess.run(["nm", binary], capture_output=True, text=True, check=True).stdout
+    # An inline function has a copy, under the same name, wherever it is used.
+    functions = [(int(address, 16), name) for address, name in re.findall(r"^(\w+) [tTwW] (\S+)$", listing, re.MULTILINE)]
+    rows = re.findall(r"^ *(\w+) +\w+ +(\w+) +\d+ +(\S+):\((\.text\.\S+)\)$", link_map.read_text(), re.MULTILINE)
+    sections = sorted((int(start, 16), int(size, 16), pattern(file, name)) for start, size, file, name in rows)
+    starts = [start for start, _, _ in sections]
     with tempfile.TemporaryDirectory() as scratch:
         in_executor, in_host = (
-            {address_of[name] for name in names if name in address_of}
+            {bisect_right(starts, address) - 1 for address, name in functions if name in names}
             for names in called_functions(binary, Path(scratch))
         )
-    if not in_executor or not in_host:
-        sys.exit("no function was traced: is the binary stripped?")
+    if not (sections and in_executor and in_host):
+        sys.exit("no function was traced: the binary needs its symbols, and the map must be lld's")
 
-    # A pattern takes in every instance of a generic function. Those that bring much that is never called go last.
+    # The executor's come first. A pattern that brings in much that is never called goes after its fellows.
     waste: Counter[str] = Counter()
     is_executors: dict[str, bool] = {}
-    for address, size, name in functions:
-        if address in in_executor or address in in_host:
-            is_executors[pattern(name)] = is_executors.get(pattern(name), False) or address in in_executor
+    for index, (_, size, name) in enumerate(sections):
+        if index in in_executor or index in in_host:
+            is_executors[name] = is_executors.get(name, False) or index in in_executor
         else:
-            waste[pattern(name)] += int(size, 16)
-    order = sorted(is_executors, key=lambda it: (waste[it] > 8000, not is_executors[it], it))
-    lines = "".join(f"*(.text.{it})\n" for it in order)
-    header = "/* Written by scripts/update_hot_code.py. */\n"
-    TARGET.write_text(f"{header}SECTIONS {{ .text.hot : {{\n{lines}}} }} INSERT BEFORE .text;\n")
-    print(f"{len(order)} patterns, with {sum(waste[it] for it in order) // 1000} kB that is never called")
+            waste[name] += size
+    order = sorted(is_executors, key=lambda name: (not is_executors[name], waste[name] > 4000, name))
+    header = "/* Written by scripts/update_hot_code.py. */\nSECTIONS { .text.hot : {\n"
+    TARGET.write_text(header + "".join(f"{name}\n" for name in UNTRACED + order) + "} } INSERT BEFORE .text;\n")
+    print(f"{len(order)} patterns, with {sum(waste[name] for name in order) // 1000} kB that is never called")
 
 
 if __name__ == "__main__":
