@@ -277,3 +277,21 @@ fn escape_withdraws_a_question_that_an_earlier_run_left_open() {
     pane.shows("Enter goes on");
     assert!(trial.events_of("approval_decided")[0]["decision"]["answer"] == "withdrawn" && !trial.has("a"));
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn run_asks_at_a_terminal_and_takes_words_for_a_rejection() {
+    let trial = Trial::new([Answer::shell("touch a"), Answer::shell("touch b")]);
+    let pane = Pane::start(&trial, "run Go. --confirm always");
+    for (number, answer) in [(1, "y"), (2, "Not b.")] {
+        pane.until("the question", |text| {
+            text.contains(["touch a", "touch b"][number - 1]) && text.trim_end().ends_with("instead:")
+        });
+        // A line that comes at once counts as typed ahead.
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        pane.enter(answer);
+    }
+    pane.shows("Finished");
+    assert!(trial.has("a") && !trial.has("b"));
+    assert_holds(&trial.provider.results()[1], "saying: Not b.");
+}
