@@ -14,7 +14,17 @@ pub struct Surroundings {
     pub workspace: String,
     pub platform: String,
     pub sandboxed: bool,
+    /// Whether commands run in an image, and not among the user's own programs.
+    pub contained: bool,
+    /// Whether they can install system packages.
+    pub can_install: bool,
+    /// Whether they run on another machine than the user's.
+    pub elsewhere: bool,
+    /// Whether the workspace is a copy, whose changes go back to the user.
+    pub mirrored: bool,
     pub network: bool,
+    /// If there are any, the network leads only to these.
+    pub allowed_hosts: Vec<String>,
     /// The command that has to pass.
     pub verify: Option<String>,
     /// A delegate's own instructions.

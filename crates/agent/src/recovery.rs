@@ -5,20 +5,27 @@ use ironhand_events::{ActionResult, Content, EventId, OpenAction, Outcome, State
 /// The tool whose work has a log of its own, and so can go on after a crash without repeating anything.
 pub const DELEGATING_TOOL: &str = "task";
 
+/// The tool whose result a lasting executor keeps. It is asked for that, and runs nothing again.
+const COLLECTED_TOOL: &str = "terminal";
+
 /// Results for the actions that must not run after a crash. A started action never runs again, nor do those
 /// behind it, which may depend on it. Nor does any when `log_is_damaged`, since its start may have been lost.
 ///
-/// A delegate goes on. So that its report can be told, a cell that was waiting for one stays open until then.
+/// A delegate goes on. So that its report can be told, a cell that was waiting for one stays open until then. A
+/// command of the model's own stays open too, if it ran where it could outlive the crash.
 pub fn recover(state: &State, log_is_damaged: bool) -> Vec<ActionResult> {
-    let is_delegate =
-        |open: &OpenAction| !log_is_damaged && open.started && open.action.tool == DELEGATING_TOOL;
+    let is_lasting = state.workspace.as_ref().is_some_and(|workspace| workspace.lasting);
+    let goes_on = |OpenAction { action, started }: &OpenAction| {
+        let is_collected = is_lasting && action.tool == COLLECTED_TOOL && action.parent.is_none();
+        !log_is_damaged && *started && (action.tool == DELEGATING_TOOL || is_collected)
+    };
     let cells: Vec<_> = state
         .open_actions
         .values()
-        .filter(|open| is_delegate(open))
+        .filter(|open| goes_on(open))
         .filter_map(|open| open.action.parent)
         .collect();
-    let others = || state.open_actions.iter().filter(|(id, open)| !is_delegate(open) && !cells.contains(id));
+    let others = || state.open_actions.iter().filter(|(id, open)| !goes_on(open) && !cells.contains(id));
     if !log_is_damaged
         && cells.is_empty()
         && others().all(|(_, open)| !open.started && open.action.parent.is_none())

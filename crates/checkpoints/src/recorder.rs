@@ -187,6 +187,10 @@ impl Recorder {
     }
 
     fn directory(&self) -> String {
-        self.workspace.description().directory.to_string_lossy().into()
+        let description = self.workspace.description();
+        // An index is of no use for other files than those that it was made from.
+        let elsewhere =
+            if description.is_mirrored || description.is_detached { &*description.backend } else { "" };
+        format!("{elsewhere}{}", description.directory.display())
     }
 }

@@ -11,6 +11,7 @@ use ironhand_sdk::Config;
 
 pub(crate) use self::choices::Choices;
 use self::choices::list;
+use crate::screen::{FAINT, Screen};
 
 const AFTER_HELP: &str = "\
 Choose a model with ANTHROPIC_API_KEY or OPENAI_API_KEY, or with LLM_MODEL, LLM_API_KEY and LLM_BASE_URL.
@@ -65,8 +66,14 @@ pub(crate) enum Command {
     Acp(Choices),
     /// Check the store, the sandbox and the model, by trying them
     Doctor,
-    /// Serve the executor's protocol on stdin and stdout. Backends start this inside a sandbox
-    Executor,
+    /// Have Docker pull or build the sandbox's image, and print its name
+    Image,
+    /// Run commands for an Ironhand elsewhere. Backends start this by themselves, except for `--workspace remote`
+    Executor {
+        /// Serve on unix:PATH, or as a WebSocket on HOST:PORT with the token in IRONHAND_EXECUTOR_TOKEN
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<String>,
+    },
 }
 
 #[derive(Args)]
@@ -285,9 +292,8 @@ impl Common {
     }
 
     pub(crate) fn config_in(&self, directory: Option<&Path>) -> ironhand_sdk::Result<Config> {
-        self.settings
-            .iter()
-            .try_fold(Config::load_in(directory)?, |config, (key, value)| config.set(key, value))
+        let config = Config::load_in(directory)?.on_progress(|line| Screen::stderr().line(FAINT, line));
+        self.settings.iter().try_fold(config, |config, (key, value)| config.set(key, value))
     }
 }
 

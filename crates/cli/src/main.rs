@@ -11,6 +11,7 @@ mod inspect;
 mod interactive;
 mod live;
 mod mcp;
+mod places;
 mod progress;
 mod run;
 mod screen;
@@ -51,6 +52,8 @@ async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit,
         Command::Secret(args) => secret::run(&common, args).await,
         Command::Acp(choices) => interactive::serve_editor(common, choices).await,
         Command::Doctor => inspect::doctor(&common).await,
-        Command::Executor => ironhand_sdk::run_executor(),
+        Command::Image => places::image(&common).await,
+        Command::Executor { listen: Some(address) } => places::listen(&address).await,
+        Command::Executor { listen: None } => ironhand_sdk::run_executor(),
     }
 }

@@ -145,8 +145,26 @@ pub struct WorkspaceInfo {
     /// What keeps commands in, such as `bubblewrap`, if anything does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confinement: Option<String>,
+    /// The image that commands run in, if they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// The pod or the other machine that commands run on, if they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// Whether a command outlives Ironhand there, so that its result can be collected after a crash.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub lasting: bool,
+    /// Whether the files are that machine's own, and have nothing to do with `directory`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub detached: bool,
+    /// The settings that lead to the same place again, as `--set` takes them. An import drops them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub directions: BTreeMap<String, String>,
     /// Whether commands can reach the network.
     pub network: bool,
+    /// If there are any, the network leads only to these hosts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
     /// Whether commands can only read it, as in plan mode.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub read_only: bool,
@@ -156,6 +174,14 @@ impl WorkspaceInfo {
     /// The path that commands and the model know it by.
     pub fn root(&self) -> &str {
         self.seen_at.as_ref().unwrap_or(&self.directory)
+    }
+
+    /// The same files as a plain directory of this machine's, with the restrictions that were in force.
+    #[doc(hidden)]
+    pub fn moved_to(&self, directory: String) -> Self {
+        let Self { hidden, confinement, network, allowed_hosts, read_only, .. } = self.clone();
+        let backend = if self.directions.is_empty() { self.backend.clone() } else { "native".into() };
+        Self { directory, hidden, backend, confinement, network, allowed_hosts, read_only, ..Self::default() }
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{restrict_thread, seal_namespace, shield_from_commands};
+pub(crate) use linux::{become_user, restrict_thread, seal_namespace, shield_from_commands};
 
 /// What a Landlock sandbox may reach. Everything else is denied. Missing paths are skipped.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -58,6 +58,11 @@ impl LandlockSupport {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn restrict_thread(_: &LandlockPolicy) -> std::io::Result<()> {
     Err(std::io::Error::other("Landlock needs Linux"))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn become_user(_: u32, _: u32, _: bool) -> std::io::Result<()> {
+    Err(std::io::Error::other("a container needs Linux"))
 }
 
 #[cfg(not(target_os = "linux"))]

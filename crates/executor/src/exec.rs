@@ -50,7 +50,7 @@ pub(crate) async fn run(
         tree.0.take().filter(|_| timed_out).into_iter().for_each(processes::kill_tree);
         let status = child.wait().await;
         ended.send_replace(true);
-        Ok(ExecEnd { exit_code: processes::exit_code(status?), timed_out })
+        Ok(ExecEnd { exit_code: processes::exit_code(status?), timed_out, incidents: Vec::new() })
     };
     let (end, (), ()) = tokio::try_join!(
         supervise,

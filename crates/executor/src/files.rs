@@ -1,7 +1,7 @@
 //! Reading and changing files.
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -9,11 +9,13 @@ use sha2::{Digest, Sha256};
 
 use crate::protocol::{
     AppendFile, DirectoryEntry, EntryKind, Expect, Failure, FailureKind, FileInfo, ListDirectory, Listing,
-    MAX_PAYLOAD, ReadFile, RemoveFile, WriteFile,
+    MAX_PAYLOAD, ReadFile, ReadPiece, RemoveFile, WriteFile, WritePiece,
 };
 
 /// The kernel's own bound on a chain of links.
 const MAX_LINKS: usize = 40;
+/// Starts the name of a file that is still arriving.
+pub(crate) const UNFINISHED: &str = ".ironhand-receiving";
 
 pub(crate) fn read(root: &Path, request: &ReadFile) -> Result<(FileInfo, Vec<u8>), Failure> {
     let path = root.join(&request.path).canonicalize()?;
@@ -47,6 +49,40 @@ pub(crate) fn append(root: &Path, request: &AppendFile, bytes: &[u8]) -> Result<
     let path = root.join(&request.path);
     create_parent(&path)?;
     Ok(open_regular(&path, OpenOptions::new().append(true).create(true).mode(0o600))?.write_all(bytes)?)
+}
+
+pub(crate) fn read_piece(root: &Path, request: &ReadPiece) -> Result<(u32, Vec<u8>), Failure> {
+    let file = open_regular(&root.join(&request.path), OpenOptions::new().read(true))?;
+    Ok((file.metadata()?.mode() & 0o777, piece_of(&file, request.offset, request.max_bytes)?))
+}
+
+pub(crate) fn piece_of(mut file: &File, offset: u64, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let most = max_bytes.min(MAX_PAYLOAD as u64);
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(crate) fn write_piece(root: &Path, request: &WritePiece, bytes: &[u8]) -> Result<(), Failure> {
+    let path = follow_links(root.join(&request.path))?;
+    let name = digest(path.as_os_str().as_encoded_bytes());
+    let (unfinished, is_first) =
+        (path.with_file_name(format!("{UNFINISHED}-{}", &name[..16])), request.offset == 0);
+    create_parent(&path)?;
+    let write = || {
+        let file = open_regular(
+            &unfinished,
+            OpenOptions::new().write(true).create(is_first).truncate(is_first).mode(0o600),
+        )?;
+        file.write_all_at(bytes, request.offset)?;
+        if let Some(mode) = request.final_mode {
+            file.set_permissions(Permissions::from_mode(mode & 0o777))?;
+            fs::rename(&unfinished, &path)?;
+        }
+        Ok(())
+    };
+    write().inspect_err(|_| _ = fs::remove_file(&unfinished))
 }
 
 pub(crate) fn remove(root: &Path, request: &RemoveFile) -> Result<(), Failure> {

@@ -6,22 +6,30 @@
 //! Internal to Ironhand; `ironhand-sdk` is the public API.
 
 mod confine;
+mod container;
+mod daemon;
 mod exec;
 mod fetch;
 mod files;
+mod guest;
 mod home;
 mod launch;
 mod limits;
+mod listen;
+mod mirror;
 mod piped;
 mod processes;
 pub mod protocol;
 mod search;
 mod serve;
 mod shell;
+mod sockets;
 mod tree;
 
 pub use confine::{LandlockPolicy, LandlockSupport};
+pub use container::Container;
 pub use launch::{LAUNCH_VARIABLE, Launch, run};
+pub use listen::Listener;
 pub use serve::serve;
 
 /// Locks a mutex whose data stays valid even if a holder panicked.

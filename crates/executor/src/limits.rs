@@ -22,24 +22,72 @@ const PROCESS_SLACK: u64 = 1024;
 
 /// What the limits did, in words for the model.
 #[derive(Clone, Default)]
-pub(crate) struct Incidents(Arc<Mutex<Vec<String>>>);
+pub(crate) struct Incidents(Arc<Mutex<Record>>);
+
+#[derive(Default)]
+struct Record {
+    untold: Vec<String>,
+    /// In a container, how many processes the kernel had killed for memory at the last look.
+    kernel_kills: Option<u64>,
+}
 
 impl Incidents {
     pub(crate) fn take(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut lock(&self.0).untold)
+    }
+
+    /// Like [`take`](Self::take), with a look at whether the kernel is why something has ended.
+    pub(crate) fn take_after_an_end(&self) -> Vec<String> {
+        let known = lock(&self.0).kernel_kills;
+        if let Some((kills, most)) =
+            known.and_then(|known| container_memory().filter(|(kills, _)| *kills > known))
+        {
+            lock(&self.0).kernel_kills = Some(kills);
+            let limit = most.map(|most| format!(" It may use {} MiB (sandbox.max_memory_mb).", most >> 20));
+            self.add(format!(
+                "The container ran out of memory, and the kernel killed a process.{}",
+                limit.unwrap_or_default()
+            ));
+        }
+        self.take()
     }
 
     fn add(&self, incident: String) {
-        let mut incidents = lock(&self.0);
-        if incidents.len() < 10 && !incidents.contains(&incident) {
-            incidents.push(incident);
+        let untold = &mut lock(&self.0).untold;
+        if untold.len() < 10 && !untold.contains(&incident) {
+            untold.push(incident);
         }
     }
 }
 
+/// How many processes the kernel has killed in this container for lack of memory, and the limit.
+fn container_memory() -> Option<(u64, Option<u64>)> {
+    let read = |name| fs::read_to_string(format!("/sys/fs/cgroup/{name}")).ok();
+    let versions =
+        [("memory.events", "memory.max"), ("memory/memory.oom_control", "memory/memory.limit_in_bytes")];
+    versions.into_iter().find_map(|(events, limit)| {
+        let kills = read(events)?.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())?;
+        // Version 1 writes "no limit" as a huge number.
+        Some((
+            kills,
+            read(limit).and_then(|most| most.trim().parse().ok()).filter(|&most: &u64| most < 1 << 60),
+        ))
+    })
+}
+
 /// Sets the kernel's limits now, and returns a watchdog over the descendants of `reaper`.
-pub(crate) fn enforce(limits: Limits, reaper: ProcessId, incidents: Incidents) -> impl Future<Output = ()> {
-    limits.processes.inspect(|&most| refuse_forks_beyond(most));
+pub(crate) fn enforce(
+    limits: Limits,
+    is_contained: bool,
+    reaper: ProcessId,
+    incidents: Incidents,
+) -> impl Future<Output = ()> {
+    if is_contained {
+        lock(&incidents.0).kernel_kills.get_or_insert(container_memory().map_or(0, |(kills, _)| kills));
+    } else {
+        // In a container this would count the same user's processes in other containers, which cannot be seen.
+        limits.processes.inspect(|&most| refuse_forks_beyond(most));
+    }
     async move {
         let mut used = 0;
         while limits.memory_bytes.is_some() || limits.processes.is_some() {
@@ -55,9 +103,7 @@ pub(crate) fn enforce(limits: Limits, reaper: ProcessId, incidents: Incidents) -
                 incidents.add(format!(
                     "All commands were killed: they had over {most} processes and threads (sandbox.max_processes)."
                 ));
-                processes::kill_trees(|process| {
-                    process.parent == own || process.parent == reaper && process.id != own
-                });
+                processes::kill_commands(reaper);
             }
         }
     }

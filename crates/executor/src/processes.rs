@@ -163,6 +163,12 @@ pub(crate) fn kill_trees(is_root: impl Fn(&Process) -> bool) {
     }
 }
 
+/// Kills all that this executor has started, and the orphans that `reaper` has inherited.
+pub(crate) fn kill_commands(reaper: ProcessId) {
+    let own = own_id();
+    kill_trees(|process| process.parent == own || process.parent == reaper && process.id != own);
+}
+
 /// Kills a child that [`bash`] started, with all its descendants. It must not have been waited for yet.
 pub(crate) fn kill_tree(leader: ProcessId) {
     // The leader goes last, because it inherits the orphans.

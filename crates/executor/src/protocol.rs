@@ -5,10 +5,14 @@
 
 pub mod fetch;
 mod frame;
+pub mod mirror;
 mod operations;
 mod peer;
 pub mod search;
+pub mod sockets;
+pub mod tether;
 pub mod tree;
+pub mod websocket;
 
 use std::io;
 

@@ -6,6 +6,7 @@ mod backlog;
 mod bash;
 pub(crate) mod driver;
 mod pty;
+mod told;
 mod waiting;
 
 use std::collections::HashSet;
@@ -20,10 +21,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 use self::backlog::Backlog;
 use self::bash::{Bash, Control, News};
 use self::pty::Pty;
+use self::told::Told;
 use self::waiting::Watcher;
 use crate::lock;
 use crate::processes::{self, ProcessId};
-use crate::protocol::{Activity, Failure, FailureKind, Hello, ShellProgress, ShellStarted, ShellState};
+use crate::protocol::{
+    Activity, Failure, FailureKind, Hello, Rejoined, ShellProgress, ShellStarted, ShellState,
+};
 
 const CTRL_C: u8 = 3;
 /// How long a command has to obey Ctrl-C before it is killed.
@@ -50,6 +54,7 @@ struct Inner {
     running: Option<Running>,
     /// The last command's end, until it has been read.
     ended: Option<Activity>,
+    told: Option<Told>,
     commands: u64,
     last_exit_code: i32,
     directory: String,
@@ -121,6 +126,7 @@ impl Shell {
         let is_lost = !inner.directory.is_empty() && !Path::new(&inner.directory).is_dir();
         inner.commands += 1;
         inner.ended = None;
+        inner.told.iter_mut().for_each(Told::note_command);
         inner.running = Some(Running {
             started: processes::now_in_ticks(),
             earlier_jobs: processes::children(control.id),
@@ -155,6 +161,7 @@ impl Shell {
             Some(_) => stance,
             None => inner.ended.take().unwrap_or(Activity::Idle),
         };
+        inner.told.iter_mut().for_each(|told| told.note_reading(&bytes, dropped, &activity));
         self.changed.notify_waiters();
         (ShellProgress { activity, dropped, incidents: Vec::new() }, bytes)
     }
@@ -167,8 +174,24 @@ impl Shell {
             // A program that took Ctrl-C in its stride, such as a REPL, was not interrupted.
             running.interrupted = bytes.contains(&CTRL_C);
             (running.spare_report, running.watcher) = (false, Watcher::default());
+            inner.told.iter_mut().for_each(|told| told.has_acted = true);
         }
         self.pty.type_in(bytes).await
+    }
+
+    /// From now on, keeps what the host is told during `action`. That of an earlier one has been recorded.
+    pub(crate) fn turn_to(&self, action: u64) {
+        let told = &mut lock(&self.inner).told;
+        told.take_if(|told| told.action != action);
+        told.get_or_insert_with(|| Told::new(action));
+    }
+
+    pub(crate) fn rejoin(&self, action: u64) -> Option<Rejoined> {
+        let inner = &mut *lock(&self.inner);
+        let told = inner.told.as_mut().filter(|told| told.action == action)?;
+        inner.backlog.put_back(std::mem::take(&mut told.output));
+        inner.ended = inner.ended.take().or(told.ended.take());
+        Some(Rejoined { has_acted: told.has_acted })
     }
 
     pub(crate) async fn interrupt(&self) {

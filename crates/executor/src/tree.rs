@@ -1,10 +1,10 @@
 //! Whole-workspace operations: scanning for checkpoints, restoring them, and copying.
 
 mod copy;
-mod ignores;
-mod index;
+pub(crate) mod ignores;
+pub(crate) mod index;
 mod restore;
-mod scan;
+pub(crate) mod scan;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};

@@ -1,6 +1,7 @@
 //! Settings: defaults, the user's files, the project's, the environment, then what the caller sets.
 
 mod credentials;
+mod directions;
 mod document;
 mod dotenv;
 mod folders;
@@ -26,8 +27,10 @@ mod warnings;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ironhand_store::{Durability, Store};
+use ironhand_workspace::Progress;
 use secrecy::SecretString;
 use toml::{Table, Value};
 
@@ -73,6 +76,9 @@ pub struct Config {
     pub(crate) own_deny_rules: Vec<String>,
     /// The MCP servers that the caller added.
     pub(crate) own_servers: Vec<ironhand_mcp::Entry>,
+    pub(crate) progress: Progress,
+    /// The image that a resumed conversation had.
+    pub(crate) earlier_image: Option<String>,
 }
 
 impl Config {
@@ -138,6 +144,8 @@ impl Config {
             model_secrets: Vec::new(),
             own_deny_rules: Vec::new(),
             own_servers: Vec::new(),
+            progress: Arc::new(|_| {}),
+            earlier_image: None,
         })
     }
 
@@ -167,6 +175,12 @@ impl Config {
             _ => {}
         }
         Ok(self)
+    }
+
+    /// Has `show` called with a line now and then while a sandbox takes long: to pull an image, or to reconnect.
+    #[must_use]
+    pub fn on_progress(self, show: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { progress: Arc::new(show), ..self }
     }
 
     /// Where the user's settings are read from. The file need not exist.

@@ -136,7 +136,7 @@ async fn open(
 ) -> Result<Workspace> {
     let mut config = config.clone();
     config.settings.sandbox.write.extend(targets);
-    Ok(sandbox::open(&config, original, id).await?.0)
+    sandbox::open_files(&config, original, id).await
 }
 
 /// Returns warnings.
@@ -164,6 +164,7 @@ async fn add_worktree(workspace: &Workspace, tree: &Path, inside: &Path, branch:
     // Only what lies outside the workspace is checked out. The rest is copied, as it is now.
     const SCRIPT: &str = r#"set -e -o pipefail
         read -rd '' tree; read -rd '' inside; read -rd '' branch
+        git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false "$@"; }
         git rev-parse --quiet --verify HEAD >/dev/null || { echo 'git is missing, or the repository has no commit' >&2; exit 1; }
         git worktree add --quiet --no-checkout -b "$branch" "$tree" HEAD
         cd "$tree"

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ironhand_events::{Content, Request, Turn};
 use ironhand_llm::Images;
+use ironhand_workspace::BackendKind;
 use ironhand_workspace::protocol::Exec;
 use tokio::time::timeout;
 
@@ -73,13 +74,25 @@ async fn try_store(config: &Config) -> Result<String> {
 }
 
 async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<String>) -> Result<String> {
-    // `doctor` is often run in the home folder, which no sandbox accepts. An empty folder then stands in.
-    let stand_in = std::env::temp_dir().join(format!("ironhand-doctor-{}", uuid::Uuid::new_v4()));
-    let opened = match sandbox::open(config, &Place::at(directory)?, "doctor").await {
+    // `doctor` is often run in the home folder, which no sandbox accepts. An empty folder then stands in, as it does
+    // where the directory would have to be copied.
+    let name = uuid::Uuid::new_v4().to_string();
+    let (stand_in, mut config) =
+        (std::env::temp_dir().join(format!("ironhand-doctor-{name}")), config.clone());
+    (config.settings.sandbox.keep, config.settings.sandbox.repository, config.settings.sandbox.ports) =
+        Default::default();
+    let open = async |directory: &Path| sandbox::open(&config, &Place::at(directory)?, &name, 0).await;
+    let is_copied = config.backend().is_guest() && config.backend() != BackendKind::Docker;
+    let opened = if is_copied && std::fs::create_dir(&stand_in).is_ok() {
+        open(&stand_in).await
+    } else {
+        open(directory).await
+    };
+    let opened = match opened {
         Err(error) if error.kind() == ErrorKind::Config && std::fs::create_dir(&stand_in).is_ok() => {
-            let again = sandbox::open(config, &Place::at(&stand_in)?, "doctor").await;
+            let again = open(&stand_in).await;
             warnings.extend(again.is_ok().then(|| error.to_string()));
-            again
+            again.or(Err(error))
         }
         opened => opened,
     };
@@ -87,19 +100,22 @@ async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<Strin
         let (workspace, from_opening) = opened?;
         warnings.extend(from_opening);
         let probe = Exec { command: "echo bash ${BASH_VERSION%%(*}; type -P git".into(), ..Exec::default() };
-        let output =
-            workspace.exec(&probe, &[]).await.map_err(|failure| Error::new(ErrorKind::Sandbox, failure))?;
-        workspace.stop().await;
+        let output = workspace.exec(&probe, &[]).await;
+        workspace.close().await;
+        let output = output.map_err(|failure| Error::new(ErrorKind::Sandbox, failure))?;
         warnings.extend(
             (output.exit_code != 0).then(|| "git is not on PATH, and most tasks need it. Install it.".into()),
         );
         let (sandbox, stdout) = (workspace.description(), String::from_utf8_lossy(&output.stdout));
         let (confinement, network) =
             (sandbox.confinement.as_deref().unwrap_or("none"), if sandbox.network { "on" } else { "off" });
-        Ok(format!("{confinement}, network {network}, {}", stdout.lines().next().unwrap_or_default()))
+        let place: String =
+            sandbox.image.iter().chain(&sandbox.location).map(|part| format!(", {part}")).collect();
+        Ok(format!("{confinement}{place}, network {network}, {}", stdout.lines().next().unwrap_or_default()))
     };
     let finding = finding.await;
     let _ = std::fs::remove_dir(&stand_in);
+    let _ = crate::copies::remove(&config.folders.temp(&name));
     finding
 }
 

@@ -1,7 +1,9 @@
 //! Runs commands on the user's machine, with no sandbox: their own hooks, and what they have approved.
 
+use std::sync::{Arc, Weak};
+
 use ironhand_workspace::protocol::Exec;
-use ironhand_workspace::{BackendKind, CommandOutput, Workspace};
+use ironhand_workspace::{CommandOutput, Workspace};
 use tokio::sync::OnceCell;
 
 use crate::Config;
@@ -13,14 +15,14 @@ pub(crate) struct HostShell {
     place: Place,
     conversation: String,
     workspace: OnceCell<Workspace>,
+    /// The agent's, which may work on a copy.
+    sandbox: Weak<Workspace>,
 }
 
 impl HostShell {
-    pub(crate) fn new(config: &Config, place: &Place, conversation: &str) -> Self {
-        let mut config = config.clone();
-        (config.settings.workspace, config.settings.sandbox) = (BackendKind::Local, Default::default());
-        let place = Place { read_only: false, ..place.clone() };
-        Self { config, place, conversation: conversation.into(), workspace: OnceCell::new() }
+    pub(crate) fn new(config: &Config, place: &Place, conversation: &str, sandbox: &Arc<Workspace>) -> Self {
+        let (config, place, sandbox) = (config.clone(), place.clone(), Arc::downgrade(sandbox));
+        Self { config, place, conversation: conversation.into(), workspace: OnceCell::new(), sandbox }
     }
 
     /// Where commands start.
@@ -30,11 +32,19 @@ impl HostShell {
 
     /// Dropping the future kills the command.
     pub(crate) async fn exec(&self, exec: &Exec, input: &[u8]) -> Result<CommandOutput, String> {
-        let open = async || {
-            sandbox::open(&self.config, &self.place, &self.conversation).await.map(|opened| opened.0)
-        };
+        let open = || sandbox::open_unconfined(&self.config, &self.place, &self.conversation);
         let workspace = self.workspace.get_or_try_init(open).await.map_err(|error| error.to_string())?;
-        workspace.exec(exec, input).await.map_err(|failure| failure.to_string())
+        self.synchronise().await;
+        let output = workspace.exec(exec, input).await.map_err(|failure| failure.to_string());
+        self.synchronise().await;
+        output
+    }
+
+    /// A formatter must see what the agent has just written, and the agent what the formatter made of it.
+    async fn synchronise(&self) {
+        if let Some(sandbox) = self.sandbox.upgrade() {
+            sandbox.synchronise().await;
+        }
     }
 
     pub(crate) async fn close(&self) {

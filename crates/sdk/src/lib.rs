@@ -14,6 +14,7 @@
 //! ```
 //!
 //! [`Conversation::subscribe`] follows a run as it happens, and [`History`] reads, rewinds and forks past ones.
+//! A [`Sandbox`] is the workspace alone, for an agent of your own.
 #![warn(missing_docs)]
 
 mod approvals;
@@ -33,6 +34,8 @@ pub mod secrets;
 mod source;
 
 pub use async_trait::async_trait;
+#[doc(hidden)]
+pub use ironhand_executor::Listener;
 pub use ironhand_tools::project::TestParser;
 pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
@@ -47,7 +50,7 @@ pub use self::doctor::{Check, Verdict, doctor};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::history::{Created, Export, History, PastRequest, Patch, Recording, Summary, Transcript};
 pub use self::knowledge::SlashCommand;
-pub use self::sandbox::{init, run_executor};
+pub use self::sandbox::{Sandbox, init, provide_image, run_executor};
 
 /// Deciding for yourself how the model's view is kept small: see [`Builder::condenser`].
 pub mod condense {

@@ -1,13 +1,17 @@
 //! Opens a conversation's workspace, with this program or another as its executor.
 
+mod alone;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use ironhand_events::{State, WorkspaceInfo};
-use ironhand_workspace::{Options, Workspace};
+use ironhand_events::{EventId, State, WorkspaceInfo};
+use ironhand_workspace::protocol::websocket::TOKEN_VARIABLE;
+use ironhand_workspace::{BackendKind, Options, SandboxSettings, Workspace};
 
+pub use self::alone::{Sandbox, provide_image};
 use crate::{Config, Error, ErrorKind, Result};
 
 /// A conversation's temp folder goes once it has not been opened or changed for this long.
@@ -69,12 +73,15 @@ impl Place {
         config.folders.data.join("projects").join(ironhand_workspace::project_name(&self.root))
     }
 
-    pub(crate) fn describe(&self, workspace: &Workspace) -> WorkspaceInfo {
+    pub(crate) fn describe(&self, config: &Config, workspace: &Workspace) -> WorkspaceInfo {
         let (description, text) =
             (workspace.description(), |path: &Path| path.to_string_lossy().into_owned());
         let mut info = WorkspaceInfo::default();
         (info.directory, info.backend) = (text(&description.directory), description.backend.clone());
         (info.confinement, info.network) = (description.confinement.clone(), description.network);
+        (info.image, info.location) = (description.image.clone(), description.location.clone());
+        (info.lasting, info.detached) = (description.is_lasting, description.is_detached);
+        (info.allowed_hosts, info.directions) = (description.allowed_hosts.clone(), config.directions());
         info.read_only = description.read_only;
         info.hidden = description.hidden.iter().map(|path| text(path)).collect();
         info.copy_of = self.copy.is_some().then(|| text(&self.root));
@@ -83,20 +90,68 @@ impl Place {
     }
 }
 
-/// Returns the workspace, with warnings for the user.
+/// Returns the workspace, with warnings for the user. `last_event` is the log's, and 0 for a new conversation.
 pub(crate) async fn open(
     config: &Config,
     place: &Place,
     conversation: &str,
+    last_event: EventId,
 ) -> Result<(Workspace, Vec<String>)> {
-    let folders = &config.folders;
-    let options = Options {
-        backend: config.settings.workspace,
-        sandbox: config.settings.sandbox.clone(),
+    let options = Options { epoch: last_event, ..options(config, place, conversation)? };
+    if config.has_chosen_image() && !matches!(options.backend, BackendKind::Docker | BackendKind::Kubernetes)
+    {
+        let backend = options.backend.name();
+        return Err(Error::config(format!(
+            "the `{backend}` workspace cannot honour `--image`; use `docker` or `kubernetes`"
+        )));
+    }
+    start(options).await
+}
+
+/// A workspace on the directory itself, for Ironhand's own work on its files: to list, copy or rewind them. That
+/// needs no image, pod or other machine.
+pub(crate) async fn open_files(config: &Config, place: &Place, conversation: &str) -> Result<Workspace> {
+    let mut options = options(config, place, conversation)?;
+    let (chosen, sandbox) = (options.backend, &mut options.sandbox);
+    (sandbox.allow_hosts, sandbox.ports, sandbox.max_cpus, sandbox.repository) = Default::default();
+    if !chosen.is_guest() {
+        return Ok(start(options).await?.0);
+    }
+    match start(Options { backend: BackendKind::Native, ..options.clone() }).await {
+        // As on macOS. None of that work runs anything of the repository's or the model's.
+        Err(error) if error.kind() == ErrorKind::Sandbox => Ok(start(unconfined(options)).await?.0),
+        opened => Ok(opened?.0),
+    }
+}
+
+/// For the user's own commands.
+pub(crate) async fn open_unconfined(config: &Config, place: &Place, conversation: &str) -> Result<Workspace> {
+    Ok(start(unconfined(options(config, place, conversation)?)).await?.0)
+}
+
+fn unconfined(options: Options) -> Options {
+    Options { backend: BackendKind::Local, sandbox: SandboxSettings::default(), read_only: false, ..options }
+}
+
+fn options(config: &Config, place: &Place, conversation: &str) -> Result<Options> {
+    let (folders, settings) = (&config.folders, &config.settings);
+    Ok(Options {
+        backend: config.backend(),
+        name: conversation.into(),
+        epoch: 0,
+        sandbox: settings.sandbox.clone(),
+        image: settings.image.clone(),
+        earlier_image: config.earlier_image.clone(),
+        docker: settings.docker.clone(),
+        kubernetes: settings.kubernetes.clone(),
+        ssh: settings.ssh.clone(),
+        remote: settings.remote.clone(),
+        token: config.variable(TOKEN_VARIABLE).filter(|token| !token.trim().is_empty()),
         root: place.root.clone(),
         copy: place.copy.clone(),
         hidden: place.hidden.clone(),
         executor: executor(config)?,
+        executors: settings.executors.clone(),
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),
         passed: config.passed_secrets(),
@@ -104,7 +159,13 @@ pub(crate) async fn open(
         private: folders.private(),
         homes: folders.homes(),
         temp: folders.temp(conversation),
-    };
+        cache: folders.cache.clone(),
+        mirror_record: folders.mirror_record(conversation),
+        progress: config.progress.clone(),
+    })
+}
+
+async fn start(options: Options) -> Result<(Workspace, Vec<String>)> {
     let _ = File::open(&options.temp).and_then(|temp| temp.set_modified(SystemTime::now()));
     let opened = ironhand_workspace::open(&options).await;
     match opened {

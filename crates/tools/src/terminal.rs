@@ -15,7 +15,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use ironhand_events::{Details, Outcome, ToolSpec};
 use ironhand_workspace::protocol::{
-    Activity, Failure, FailureKind, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRun, ShellState,
+    Activity, Failure, FailureKind, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRejoin, ShellRun,
+    ShellState,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,7 @@ const COMMAND_WAIT: Duration = Duration::from_secs(120);
 const POLL_WAIT: Duration = Duration::from_secs(10);
 const STOP_WAIT: Duration = Duration::from_secs(3);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+const LOST: &str = "Ironhand stopped while this call was running, and its result is lost. It may have done some or all of its work, so check before you repeat it.";
 const READING: &str = "waiting for input. Type with is_input, or send C-d or C-c";
 const LISTENING: &str = "still running, and seems to be waiting for input. Type with is_input, send C-c, or wait with an empty command";
 const RUNNING: &str = "still running. Wait with an empty command and a timeout, or stop it by sending C-c; reset ends it by force";
@@ -64,6 +66,15 @@ struct Memory {
     alive: bool,
     /// Whether the model was last told that a command is still running.
     running: bool,
+}
+
+impl Arguments {
+    fn wait(&self, default: Duration) -> Duration {
+        let chosen = self.timeout.filter(|&seconds| seconds > 0.0);
+        chosen.map_or(default, |seconds| {
+            Duration::try_from_secs_f64(seconds).unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT)
+        })
+    }
 }
 
 impl Memory {
@@ -103,7 +114,11 @@ impl Tool for Terminal {
         let memory = Memory::load(host);
         let mut call =
             Call { host, memory, capture: Capture::new(host), before: Vec::new(), after: Vec::new() };
-        let ending = call.carry_out(&arguments).await;
+        let ending = if host.is_continued() {
+            call.collect(&arguments).await
+        } else {
+            call.carry_out(&arguments).await
+        };
         call.conclude(ending).await
     }
 }
@@ -120,13 +135,8 @@ struct Call<'a> {
 
 impl Call<'_> {
     async fn carry_out(&mut self, arguments: &Arguments) -> Result<Activity, Failure> {
-        let Arguments { command, is_input, timeout, reset } = arguments;
-        let wait = |default| match timeout {
-            Some(seconds) if *seconds > 0.0 => {
-                Duration::try_from_secs_f64(*seconds).unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT)
-            }
-            _ => default,
-        };
+        let (Arguments { command, is_input, reset, .. }, wait) =
+            (arguments, |default| arguments.wait(default));
         let workspace = self.host.workspace();
         if *reset {
             workspace.call(&ShellClose { shell: self.host.shell().into() }, &[]).await?;
@@ -143,7 +153,10 @@ impl Call<'_> {
         // Models often forget is_input when they press Ctrl-C.
         if *is_input && !reset || self.memory.running && keys::is_control_key(command) {
             let typed = workspace
-                .call(&ShellInput { shell: self.host.shell().into() }, &keys::translate(command))
+                .call(
+                    &ShellInput { shell: self.host.shell().into(), action: self.host.action() },
+                    &keys::translate(command),
+                )
                 .await;
             match typed {
                 Err(failure) if failure.kind == FailureKind::Idle => {
@@ -176,12 +189,33 @@ impl Call<'_> {
         self.follow(wait(COMMAND_WAIT), true).await
     }
 
+    /// Takes up a call that a killed Ironhand had begun. Nothing is run: the executor tells it all again.
+    async fn collect(&mut self, arguments: &Arguments) -> Result<Activity, Failure> {
+        let rejoin = ShellRejoin { shell: self.host.shell().into(), action: self.host.action() };
+        let Some(rejoined) = self.host.workspace().call(&rejoin, &[]).await?.0 else {
+            self.before.push(LOST.into());
+            return Err(Failure::new(FailureKind::Disconnected, LOST));
+        };
+        if arguments.reset {
+            self.memory = Memory::default();
+        }
+        if !rejoined.has_acted {
+            let is_poll = arguments.command.trim().is_empty();
+            self.before.extend(
+                (!is_poll).then(|| "Your command was NOT run: Ironhand stopped just before it.".into()),
+            );
+            return self.follow(Duration::ZERO, false).await;
+        }
+        (self.memory.alive, self.memory.running) = (true, true);
+        self.follow(arguments.wait(COMMAND_WAIT), true).await
+    }
+
     /// Returns whether it did. A command that was written for an earlier shell must not run with that one's
     /// variables empty: think of `rm -r $OUT/`.
     async fn start(&mut self, command: &str) -> Result<bool, Failure> {
         let restore = ShellState { directory: self.directory(), ..self.memory.shell.clone() };
         let needs = if self.memory.alive { variables::taken_for_granted(command) } else { Vec::new() };
-        let run = ShellRun { shell: self.host.shell().into(), restore, needs };
+        let run = ShellRun { shell: self.host.shell().into(), action: self.host.action(), restore, needs };
         let (started, _) = self.host.workspace().call(&run, command.as_bytes()).await?;
         if started.new_shell && self.memory.alive {
             self.before.push(
@@ -216,8 +250,8 @@ impl Call<'_> {
         let collect = async {
             loop {
                 let wait_ms = deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
-                let (progress, bytes) =
-                    workspace.call(&ShellRead { shell: self.host.shell().into(), wait_ms }, &[]).await?;
+                let read = ShellRead { shell: self.host.shell().into(), action: self.host.action(), wait_ms };
+                let (progress, bytes) = workspace.call(&read, &[]).await?;
                 if progress.dropped > 0 {
                     let note = format!(
                         "{} bytes of output were dropped while no call was reading.",

@@ -3,6 +3,7 @@
 
 mod commands;
 mod keys;
+mod progress;
 mod pump;
 mod session;
 mod setup;
@@ -18,6 +19,7 @@ use crossterm::event::Event;
 use ironhand_sdk::{Config, Preview, Survey};
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use self::progress::Progress;
 use self::pump::Signals;
 use self::session::Session;
 use crate::Start;
@@ -75,6 +77,7 @@ pub(crate) struct App {
     terminal: Terminal,
     input: UnboundedReceiver<(Event, Instant)>,
     signals: Signals,
+    progress: Progress,
     is_dirty: bool,
     drawn_at: Instant,
     /// Keys that arrive before this were not meant for the dialog.
@@ -105,6 +108,7 @@ impl App {
             terminal,
             input: terminal::listen()?,
             signals,
+            progress: Progress::new(),
             is_dirty: true,
             drawn_at: now,
             dialog_opens_at: now,

@@ -120,7 +120,23 @@ pub fn rewind(rewound: &Rewound) -> String {
 pub fn place(workspace: &WorkspaceInfo) -> String {
     let sandbox =
         workspace.confinement.as_ref().map_or("no sandbox".into(), |name| format!("{name} sandbox"));
-    format!("{} ({sandbox}, network {})", workspace.directory, if workspace.network { "on" } else { "off" })
+    let network = match (workspace.network, workspace.allowed_hosts.len()) {
+        (false, _) => "network off".into(),
+        (true, 0) => "network on".into(),
+        (true, 1) => "1 host allowed".into(),
+        (true, count) => format!("{count} hosts allowed"),
+    };
+    let location = workspace
+        .location
+        .as_ref()
+        .map(|at| format!("{} {at}", if workspace.detached { "on" } else { "copied to" }));
+    let parts: Vec<_> =
+        location.into_iter().chain([sandbox]).chain(workspace.image.clone()).chain([network]).collect();
+    format!(
+        "{} ({})",
+        if workspace.detached { workspace.root() } else { &workspace.directory },
+        parts.join(", ")
+    )
 }
 
 pub fn plan_mode(is_on: bool) -> &'static str {

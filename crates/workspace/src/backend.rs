@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
 use async_trait::async_trait;
-use ironhand_executor::protocol::Hello;
+use ironhand_executor::protocol::{Hello, Welcome};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Starts or reaches an executor.
@@ -18,8 +18,22 @@ pub trait Backend: Send + Sync {
 
     /// Changes what the next executor may reach.
     fn change_reach(&self, _change: &Reach) -> Result<(), OpenError> {
-        Err(OpenError::no_sandbox(&self.description().backend))
+        Err(OpenError::Settings(format!(
+            "this `{}` workspace cannot honour `--plan` or a grant; use `native`",
+            self.description().backend
+        )))
     }
+
+    /// Takes in what a new executor says of its surroundings.
+    fn welcomed(&self, _welcome: &Welcome) {}
+
+    /// What has become of the sandbox since the last call, for the model and the user.
+    fn news(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Removes whatever [`connect`](Self::connect) has made. The executor has ended.
+    async fn release(&self) {}
 
     /// Warnings about changes since the last call that the sandbox could not prevent.
     fn audit(&self) -> Vec<String> {
@@ -51,7 +65,25 @@ pub struct Description {
     pub backend: String,
     /// What keeps commands in, such as `bubblewrap`. `None` is nothing.
     pub confinement: Option<String>,
+    /// The image that commands run in, if they do.
+    pub image: Option<String>,
+    /// Where the other machine or the pod is, for the user.
+    pub location: Option<String>,
+    /// Whether the executor outlives the host, and keeps what a command has done for the next one.
+    pub is_lasting: bool,
+    /// Whether `root` is a copy of `directory`, whose changes come back.
+    pub is_mirrored: bool,
+    /// Whether that copy is on a volume that outlasts the sandbox.
+    pub keeps_copy: bool,
+    /// Whether `root` is on another machine, and has nothing to do with `directory`.
+    pub is_detached: bool,
+    /// Whether [`Reach::Grant`] can be honoured.
+    pub takes_grants: bool,
+    /// Whether commands can install system packages.
+    pub can_install: bool,
     pub network: bool,
+    /// If there are any, the network leads only to these.
+    pub allowed_hosts: Vec<String>,
     /// Whether commands can write only in their temp and home folders.
     pub read_only: bool,
     /// The workspace, as commands see it.
@@ -85,14 +117,24 @@ pub enum OpenError {
     Unavailable(String),
 }
 
-impl OpenError {
-    pub(crate) fn no_sandbox(backend: &str) -> Self {
-        Self::Settings(format!(
-            "the `{backend}` workspace has no sandbox, so it cannot honour `--plan`; use `native`"
-        ))
+impl Description {
+    /// With the paths that only a guest itself knows.
+    pub(crate) fn settled(&self, Welcome { root, temp, home, .. }: &Welcome) -> Self {
+        Self { root: root.clone(), temp: temp.clone(), home: home.clone(), ..self.clone() }
     }
+}
 
+impl OpenError {
     pub(crate) fn cannot_create(path: &Path, error: &io::Error) -> Self {
         Self::Unavailable(format!("{} could not be created: {error}", path.display()))
+    }
+}
+
+impl From<ironhand_docker::Error> for OpenError {
+    fn from(error: ironhand_docker::Error) -> Self {
+        match error {
+            ironhand_docker::Error::Settings(message) => Self::Settings(message),
+            ironhand_docker::Error::Unavailable(message) => Self::Unavailable(message),
+        }
     }
 }

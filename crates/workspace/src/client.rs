@@ -1,37 +1,30 @@
 //! The host's side of an executor.
 
+mod lifecycle;
+mod transfer;
+
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use ironhand_executor::protocol::{
-    Channel, Exec, ExecEnd, Expect, Failure, FileInfo, Operation, Peer, ProcessStart, ReadFile, Welcome,
-    WriteFile,
+    Channel, Exec, ExecEnd, Expect, Failure, FileInfo, Operation, ProcessStart, ReadFile, WriteFile,
 };
 use tokio::io::DuplexStream;
-use tokio::sync::Mutex;
-use tokio::time::timeout;
 
-use crate::{Backend, Connection, Description, OpenError, Program, Reach};
+use self::lifecycle::Core;
+pub(crate) use self::lifecycle::Services;
+use crate::{Backend, Description, OpenError, Program, Reach, lock};
 
-const START_TIMEOUT: Duration = Duration::from_secs(20);
-const END_TIMEOUT: Duration = Duration::from_secs(2);
 /// The most that [`Workspace::exec`] keeps of each output.
 const MAX_COMMAND_OUTPUT: usize = 16 << 20;
 
 /// Runs operations in an executor. If that one dies, the next operation starts another.
 ///
-/// Dropping the workspace ends the executor and everything that it started.
+/// Dropping the workspace ends the executor and everything that it started. For a container, a pod or another
+/// machine that takes a while, which [`close`](Self::close) waits for.
 pub struct Workspace {
-    backend: Box<dyn Backend>,
+    core: Arc<Core>,
     platform: String,
-    link: Mutex<Option<Link>>,
-}
-
-struct Link {
-    peer: Arc<Peer>,
-    ended: Pin<Box<dyn Future<Output = String> + Send>>,
 }
 
 /// What a command without a terminal did.
@@ -53,13 +46,31 @@ pub struct CommandOutput {
 impl Workspace {
     /// Connects at once, so that a backend which does not work fails here. Also returns warnings.
     pub async fn start(backend: impl Backend + 'static) -> Result<(Self, Vec<String>), OpenError> {
-        let (link, welcome) = Link::open(&backend).await?;
-        let platform = format!("{} {}", welcome.os, welcome.arch);
-        Ok((Self { backend: Box::new(backend), platform, link: Mutex::new(Some(link)) }, welcome.warnings))
+        Self::start_with(backend, Services::default()).await
+    }
+
+    pub(crate) async fn start_with(
+        backend: impl Backend + 'static,
+        services: Services,
+    ) -> Result<(Self, Vec<String>), OpenError> {
+        // Made first, so that a start which is given up half way still leaves nothing behind.
+        let mut workspace =
+            Self { core: Arc::new(Core::new(Box::new(backend), services)), platform: String::new() };
+        match workspace.core.begin().await {
+            Ok(welcome) => {
+                workspace.platform = format!("{} {}", welcome.os, welcome.arch);
+                let warnings = [welcome.warnings, workspace.core.take_warnings()].concat();
+                Ok((workspace, warnings))
+            }
+            Err(error) => {
+                workspace.close().await;
+                Err(error)
+            }
+        }
     }
 
     pub fn description(&self) -> &Description {
-        self.backend.description()
+        self.core.backend.description()
     }
 
     /// The executor's system, such as `linux x86_64`.
@@ -67,9 +78,21 @@ impl Workspace {
         &self.platform
     }
 
-    /// See [`Backend::audit`].
+    /// Warnings for the user since the last call: see [`Backend::audit`], and files that could not be copied.
     pub fn audit(&self) -> Vec<String> {
-        self.backend.audit()
+        [self.core.backend.audit(), self.core.take_warnings()].concat()
+    }
+
+    /// What has become of the sandbox since the last call, for the model and the user. If the executor has died,
+    /// it is replaced first, since only that shows what is left.
+    pub async fn news(&self) -> Vec<String> {
+        self.core.news().await
+    }
+
+    /// If commands work on a copy, brings their changes to the directory and the user's to the copy. What goes
+    /// wrong is told by [`audit`](Self::audit).
+    pub async fn synchronise(&self) {
+        self.core.synchronise().await;
     }
 
     pub async fn call<O: Operation>(
@@ -77,7 +100,7 @@ impl Workspace {
         operation: &O,
         payload: &[u8],
     ) -> Result<(O::Output, Vec<u8>), Failure> {
-        self.peer().await?.call(operation, payload).await
+        self.core.peer().await?.call(operation, payload).await
     }
 
     pub async fn read_file(
@@ -120,64 +143,45 @@ impl Workspace {
         input: &[u8],
         on_output: impl FnMut(Channel, &[u8]),
     ) -> Result<ExecEnd, Failure> {
-        Ok(self.peer().await?.stream(exec, input, on_output).await?.0)
+        let (mut end, _) = self.core.peer().await?.stream(exec, input, on_output).await?;
+        lock(&self.core.news).append(&mut end.incidents);
+        Ok(end)
     }
 
     /// Starts a program to talk to. The stream is its input and output.
     pub async fn start_program(&self, request: &ProcessStart) -> Result<(Program, DuplexStream), Failure> {
-        Program::start(self.peer().await?, request).await
+        Program::start(self.core.peer().await?, request).await
     }
 
     /// A sandbox cannot change while it runs, so this ends the executor and everything that it started.
     pub async fn change_reach(&self, change: &Reach) -> Result<(), OpenError> {
-        let mut link = self.link.lock().await;
-        self.backend.change_reach(change)?;
-        if let Some(old) = link.take() {
-            old.close().await;
-        }
-        Ok(())
+        self.core.stop(|backend| backend.change_reach(change)).await
     }
 
-    /// Ends the executor and everything that it started, and waits for that.
+    /// Ends the executor and everything that it started, and waits for that. The next operation starts another.
     pub async fn stop(&self) {
-        if let Some(link) = self.link.lock().await.take() {
-            link.close().await;
-        }
+        let _ = self.core.stop(|_| Ok(())).await;
     }
 
-    async fn peer(&self) -> Result<Arc<Peer>, Failure> {
-        let mut link = self.link.lock().await;
-        if let Some(dead) = link.take_if(|link| link.peer.is_closed()) {
-            dead.close().await;
-        }
-        if let Some(link) = &*link {
-            return Ok(link.peer.clone());
-        }
-        let restarted = Link::open(&*self.backend).await;
-        let (new, _) =
-            restarted.map_err(|error| Failure::other(format!("the sandbox could not restart: {error}")))?;
-        Ok(link.insert(new).peer.clone())
+    /// Brings the last changes back, and removes the container, pod or copy, unless that is to be kept.
+    pub async fn close(&self) {
+        self.core.close().await;
+    }
+
+    /// Hangs up, and leaves a daemon as a killed host would, for the next to come back to.
+    pub async fn leave(&self) {
+        if self.description().is_lasting { self.core.leave().await } else { self.close().await }
     }
 }
 
-impl Link {
-    async fn open(backend: &dyn Backend) -> Result<(Self, Welcome), OpenError> {
-        let Connection { reader, writer, hello, ended } = backend.connect().await?;
-        let peer = Peer::start(reader, writer, async |request| {
-            Err(Failure::other(format!("the host does not offer `{}`", request.method)))
-        });
-        let link = Self { peer: Arc::new(peer), ended };
-        let failure = match timeout(START_TIMEOUT, link.peer.call(&hello, &[])).await {
-            Ok(Ok((welcome, _))) => return Ok((link, welcome)),
-            Ok(Err(failure)) => failure.message,
-            Err(_) => format!("the executor did not answer within {} s", START_TIMEOUT.as_secs()),
-        };
-        let last_words = link.close().await;
-        Err(OpenError::Unavailable(if last_words.is_empty() { failure } else { last_words }))
-    }
-
-    async fn close(self) -> String {
-        self.peer.close();
-        timeout(END_TIMEOUT, self.ended).await.unwrap_or_default()
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        let description = self.description();
+        if (description.is_lasting || description.image.is_some())
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let core = self.core.clone();
+            runtime.spawn(async move { core.close().await });
+        }
     }
 }

@@ -3,34 +3,24 @@
 //! One [`Policy`] says what commands may reach. Bubblewrap or Landlock then enforces as much as it can.
 
 mod bubblewrap;
-mod environment;
-mod git;
 mod landlock;
-mod policy;
-mod system;
-mod toolchains;
-mod tripwire;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use ironhand_executor::protocol::HomeEntry;
 use ironhand_executor::{LandlockSupport, Launch};
 
-pub use self::policy::project_name;
-use self::policy::{Access, Policy};
-use self::tripwire::Tripwire;
+use crate::client::Services;
+use crate::policy::{Policy, Terms, environment, git};
 use crate::{Backend, Connection, Description, Mechanism, OpenError, Options, Reach, Workspace, process};
 
 struct Native {
-    /// What the next executor gets.
-    terms: Mutex<(Arc<Options>, Arc<Policy>)>,
+    terms: Terms,
     enforcer: Enforcer,
     description: Description,
     read_only_description: Description,
-    tripwire: Tripwire,
     git_config: OnceLock<String>,
 }
 
@@ -40,7 +30,7 @@ enum Enforcer {
 }
 
 pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), OpenError> {
-    let policy = Arc::new(Policy::new(options)?);
+    let policy = Arc::new(Policy::for_machine(options)?);
     let unavailable = |name, why| OpenError::Unavailable(format!("{name} cannot be used: {why}"));
     match options.sandbox.mechanism {
         Mechanism::Bubblewrap => {
@@ -89,13 +79,18 @@ async fn with_bubblewrap(
         ..describe(options, policy)
     };
     let mut warnings = Vec::new();
-    if options.sandbox.network && !LandlockSupport::detect().is_ok_and(LandlockSupport::has_scopes) {
+    if options.sandbox.has_own_network() && !LandlockSupport::detect().is_ok_and(LandlockSupport::has_scopes)
+    {
         warnings.extend(bubblewrap::exposed_desktop(options));
     }
     start(options, policy, Enforcer::Bubblewrap(program), description, warnings).await
 }
 
 async fn with_landlock(options: &Options, policy: &Arc<Policy>) -> Result<(Workspace, Vec<String>), String> {
+    if options.sandbox.is_proxied() || !options.sandbox.network && !options.sandbox.ports.is_empty() {
+        let key = if options.sandbox.is_proxied() { "allow_hosts" } else { "ports with the network off" };
+        return Err(format!("it cannot honour sandbox.{key}"));
+    }
     let warnings = landlock::shortfalls(policy, LandlockSupport::detect()?);
     let description = Description {
         confinement: Some("landlock".into()),
@@ -110,17 +105,7 @@ async fn with_landlock(options: &Options, policy: &Arc<Policy>) -> Result<(Works
 }
 
 fn describe(options: &Options, policy: &Policy) -> Description {
-    let hidden = policy.rules.iter().filter(|(_, access)| **access == Access::Hidden);
-    let hidden = hidden.filter_map(|(path, _)| Some(path.strip_prefix(&options.root).ok()?.to_owned()));
-    let hidden: BTreeSet<_> = hidden.chain(options.hidden.iter().cloned()).collect();
-    Description {
-        backend: "native".into(),
-        network: options.sandbox.network,
-        root: options.root.clone(),
-        directory: options.directory().into(),
-        hidden: hidden.into_iter().collect(),
-        ..Description::default()
-    }
+    Description { hidden: policy.hidden_in_workspace(options), takes_grants: true, ..options.description() }
 }
 
 fn advice(root: &Path, more: &str) -> String {
@@ -138,56 +123,46 @@ async fn start(
     description: Description,
     warnings: Vec<String>,
 ) -> Result<(Workspace, Vec<String>), String> {
-    let tripwire = Tripwire::new(options.root.clone(), policy.repository.clone());
     let denial_advice = "In plan mode, the sandbox allows writes only in $TMPDIR and its own $HOME.".into();
     let native = Native {
-        terms: Mutex::new((options.clone().into(), policy.clone())),
+        terms: Terms::new(options, policy.clone()),
         read_only_description: Description { read_only: true, denial_advice, ..description.clone() },
         enforcer,
         description,
-        tripwire,
         git_config: OnceLock::new(),
     };
-    let (workspace, from_executor) = Workspace::start(native).await.map_err(|error| error.to_string())?;
+    let started = Workspace::start_with(native, Services::new(options, None)).await;
+    let (workspace, from_executor) = started.map_err(|error| error.to_string())?;
     Ok((
         workspace,
         [policy.warnings.clone(), environment::withheld(options), warnings, from_executor].concat(),
     ))
 }
 
-impl Native {
-    fn terms(&self) -> (Arc<Options>, Arc<Policy>) {
-        self.terms.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
-
 #[async_trait]
 impl Backend for Native {
     fn description(&self) -> &Description {
-        if self.terms().0.read_only { &self.read_only_description } else { &self.description }
+        if self.terms.is_read_only() { &self.read_only_description } else { &self.description }
     }
 
     fn change_reach(&self, change: &Reach) -> Result<(), OpenError> {
-        let (options, policy) = self.terms();
-        let (mut options, mut policy) = (Options::clone(&options), Policy::clone(&policy));
-        // The rest of the policy stays as it was first worked out, since commands may have forged its sources since.
-        match change {
-            Reach::ReadOnly(is) => options.read_only = *is,
-            Reach::Grant { path, write } => policy.grant(&mut options, path, *write)?,
-        }
-        if let (Enforcer::Landlock, Reach::Grant { path, write: true }) = (&self.enforcer, change)
-            && let Some(hidden) = landlock::hidden(&policy).find(|hidden| hidden.starts_with(path))
-        {
-            let why = "which Landlock cannot hide in a writable folder. Ask for less";
-            return Err(OpenError::Settings(format!("{} holds {}, {why}", path.display(), hidden.display())));
-        }
-        *self.terms.lock().unwrap_or_else(PoisonError::into_inner) = (options.into(), policy.into());
-        Ok(())
+        self.terms.change(change, |policy| {
+            if let (Enforcer::Landlock, Reach::Grant { path, write: true }) = (&self.enforcer, change)
+                && let Some(hidden) = policy.hidden().find(|hidden| hidden.starts_with(path))
+            {
+                let why = "which Landlock cannot hide in a writable folder. Ask for less";
+                return Err(OpenError::Settings(format!(
+                    "{} holds {}, {why}",
+                    path.display(),
+                    hidden.display()
+                )));
+            }
+            Ok(())
+        })
     }
 
     async fn connect(&self) -> Result<Connection, OpenError> {
-        let (options, policy) = self.terms();
-        let policy = if options.read_only { policy.without_writes().into() } else { policy };
+        let (options, policy) = self.terms.current();
         let (options, policy) = (&*options, &*policy);
         let mut hello = options.hello(
             &self.description.root,
@@ -212,6 +187,6 @@ impl Backend for Native {
     }
 
     fn audit(&self) -> Vec<String> {
-        self.tripwire.check()
+        self.terms.audit()
     }
 }

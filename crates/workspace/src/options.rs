@@ -1,22 +1,41 @@
-//! What the user can choose about a workspace.
+//! Everything that a backend is told.
 
 use std::collections::BTreeMap;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use ironhand_executor::protocol::{Hello, Limits, VERSION};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use ironhand_executor::protocol::{Guest, Hello, HomeEntry, Limits, VERSION};
 
-use crate::OpenError;
 use crate::links::real_or_future;
+use crate::policy::{environment, git};
+use crate::{
+    BackendKind, Description, DockerSettings, ImageSettings, KubernetesSettings, OpenError, RemoteSettings,
+    SandboxSettings, SshSettings,
+};
+
+/// Takes a line about something slow that is under way.
+pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// Everything needed to open a workspace. It has no `Debug`, because it holds secrets.
 #[derive(Clone)]
 pub struct Options {
     pub backend: BackendKind,
+    /// The same each time that this workspace is opened. It has only lower-case letters, digits and hyphens.
+    pub name: String,
+    /// 0 the first time, and higher with each later one.
+    pub epoch: u64,
     pub sandbox: SandboxSettings,
+    pub image: ImageSettings,
+    /// The image that it had last time, to use again if the engine still has it.
+    pub earlier_image: Option<String>,
+    pub docker: DockerSettings,
+    pub kubernetes: KubernetesSettings,
+    pub ssh: SshSettings,
+    pub remote: RemoteSettings,
+    /// What a listening executor asks for.
+    pub token: Option<String>,
     /// The directory to work in: absolute, with links resolved.
     pub root: PathBuf,
     /// A copy of `root` to work in instead. Where the backend can, commands see it at the path of `root`.
@@ -25,6 +44,8 @@ pub struct Options {
     pub hidden: Vec<PathBuf>,
     /// The program that acts as the executor.
     pub executor: PathBuf,
+    /// Those for other systems, by names such as `linux-aarch64`.
+    pub executors: BTreeMap<String, PathBuf>,
     /// The host's environment, from which commands get theirs.
     pub environment: BTreeMap<String, String>,
     /// Values that commands must not find in their environment or in a `.env` file.
@@ -39,86 +60,72 @@ pub struct Options {
     pub homes: PathBuf,
     /// This workspace's temp folder.
     pub temp: PathBuf,
-}
-
-/// Where commands run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum BackendKind {
-    /// On this machine, in a sandbox.
-    #[default]
-    Native,
-    /// On this machine, with all the user's rights.
-    Local,
-}
-
-/// What confines a native workspace.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Mechanism {
-    /// Bubblewrap where it works, else Landlock.
-    #[default]
-    Auto,
-    /// Namespaces, through the `bwrap` program.
-    Bubblewrap,
-    /// Landlock with seccomp, which need no install.
-    Landlock,
-}
-
-/// What commands may reach and use.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct SandboxSettings {
-    /// What confines a native workspace.
-    pub mechanism: Mechanism,
-    /// Whether commands can reach the network.
-    pub network: bool,
-    /// More paths that commands may read. `~` is the user's home.
-    pub read: Vec<PathBuf>,
-    /// More paths that commands may read and write.
-    pub write: Vec<PathBuf>,
-    /// More variables that commands get from the host's environment.
-    pub env: Vec<String>,
-    /// The memory that all commands may use together. The default is three quarters of the machine's; 0 is no limit.
-    pub max_memory_mb: Option<u64>,
-    /// The processes and threads that all commands may have together; 0 is no limit.
-    pub max_processes: u64,
-}
-
-impl Default for SandboxSettings {
-    fn default() -> Self {
-        let (read, write, env) = Default::default();
-        Self {
-            mechanism: Mechanism::Auto,
-            network: true,
-            read,
-            write,
-            env,
-            max_memory_mb: None,
-            max_processes: 4096,
-        }
-    }
+    /// For what can be made again. Commands cannot write there.
+    pub cache: PathBuf,
+    /// The file that says what this workspace and its copy elsewhere last had in common.
+    pub mirror_record: PathBuf,
+    pub progress: Progress,
 }
 
 impl Options {
+    /// What holds whatever the backend.
+    pub(crate) fn description(&self) -> Description {
+        let allowed = self.sandbox.allow_hosts.iter().filter(|_| self.sandbox.network);
+        Description {
+            backend: self.backend.name().into(),
+            network: self.sandbox.network,
+            allowed_hosts: allowed.map(ToString::to_string).collect(),
+            root: self.root.clone(),
+            directory: self.directory().into(),
+            hidden: self.hidden.clone(),
+            ..Description::default()
+        }
+    }
+
     pub(crate) fn hello(&self, root: &Path, environment: BTreeMap<String, String>) -> Hello {
-        let memory =
-            self.sandbox.max_memory_mb.map_or(machine_memory() / 4 * 3, |mb| mb.saturating_mul(1 << 20));
         let limits = Limits {
-            memory_bytes: Some(memory).filter(|&most| most > 0),
+            memory_bytes: self.memory_bytes(true),
             processes: Some(self.sandbox.max_processes).filter(|&most| most > 0),
         };
         Hello {
             version: VERSION,
             root: root.into(),
             environment,
-            home: BTreeMap::new(),
             limits,
             is_read_only: self.read_only,
+            is_proxied: self.sandbox.is_proxied(),
+            ..Hello::default()
         }
+    }
+
+    pub(crate) fn hello_to_guest(&self, root: &Path, guest: Guest) -> Hello {
+        let mut hello = Hello { guest: Some(guest), ..self.hello(root, environment::for_guest(self)) };
+        hello.limits.memory_bytes = self.memory_bytes(false);
+        // Another machine's home is the user's own, and stays as it is.
+        hello.home.extend(
+            guest
+                .is_contained
+                .then(|| (".config/git/config".into(), HomeEntry::File(git::user_config(self)))),
+        );
+        hello
+    }
+
+    /// The default is for this machine, and says nothing of another.
+    pub(crate) fn memory_bytes(&self, is_here: bool) -> Option<u64> {
+        let chosen = self.sandbox.max_memory_mb.map(|mb| mb.saturating_mul(1 << 20));
+        chosen.or(is_here.then(|| machine_memory() / 4 * 3)).filter(|&most| most > 0)
+    }
+
+    /// What a copy elsewhere is called.
+    pub(crate) fn copy_name(&self) -> &Path {
+        Path::new(self.root.file_name().unwrap_or("project".as_ref()))
+    }
+
+    /// The host's environment, for a program of the user's such as `ssh`.
+    pub(crate) fn environment_without_secrets(&self) -> BTreeMap<String, String> {
+        let mut environment = self.environment.clone();
+        environment.retain(|_, value| !self.holds_secret(value));
+        environment
     }
 
     /// The directory whose files change.

@@ -22,12 +22,21 @@ const MAX_LAST_WORDS: u64 = 4096;
 
 /// A command that runs this very program again, or the configured executor.
 pub(crate) fn executor_command(options: &Options) -> Command {
-    // Commands may be able to replace the file, but not what this link leads to.
-    let is_self =
-        cfg!(target_os = "linux") && std::env::current_exe().is_ok_and(|own| own == options.executor);
-    let mut command = Command::new(if is_self { Path::new("/proc/self/exe") } else { &options.executor });
+    let mut command =
+        Command::new(if is_own_executor(options) { Path::new("/proc/self/exe") } else { &options.executor });
     command.arg0(&options.executor).arg("executor");
     command
+}
+
+/// Where any process can read the executor.
+pub(crate) fn executor_file(options: &Options) -> PathBuf {
+    let own = Path::new("/proc/self").canonicalize().ok().filter(|_| is_own_executor(options));
+    own.map_or(options.executor.clone(), |process| process.join("exe"))
+}
+
+/// Commands may be able to replace the file, but not what the link in `/proc` leads to.
+fn is_own_executor(options: &Options) -> bool {
+    cfg!(target_os = "linux") && std::env::current_exe().is_ok_and(|own| own == options.executor)
 }
 
 /// Runs `command`, which must end up starting an executor, with nothing of the host's environment.
@@ -92,7 +101,7 @@ pub(crate) fn find_trusted(name: &str, options: &Options) -> Option<PathBuf> {
 }
 
 /// The part of the host's library path where no command can leave a library. It is used before confinement.
-fn library_path(options: &Options) -> Option<OsString> {
+pub(crate) fn library_path(options: &Options) -> Option<OsString> {
     let (paths, writable) = (std::env::var_os("LD_LIBRARY_PATH")?, options.writable());
     std::env::join_paths(std::env::split_paths(&paths).filter(|path| is_trusted(path, &writable))).ok()
 }

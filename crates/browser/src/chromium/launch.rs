@@ -119,8 +119,9 @@ fn not_found(settings: &BrowserSettings) -> String {
 
 fn command(settings: &BrowserSettings, sandbox: &Description) -> String {
     let names = settings.executable.as_deref().map_or_else(|| words(NAMES), |name| words([name]));
-    // Chromium's own sandbox cannot be set up under Landlock, and refuses root.
-    let unsandboxed = (sandbox.confinement.as_deref() == Some("landlock")).then_some("--no-sandbox");
+    // Chromium's own sandbox cannot be set up under Landlock or in a container, and refuses root.
+    let is_in_the_way = sandbox.confinement.as_deref() == Some("landlock") || sandbox.image.is_some();
+    let unsandboxed = is_in_the_way.then_some("--no-sandbox");
     let flags =
         words(FLAGS.iter().copied().chain(unsandboxed).chain(settings.flags.iter().map(String::as_str)));
     let template = words([&*sandbox.temp.join("chromium.XXXXXX").to_string_lossy()]);

@@ -11,9 +11,12 @@ pub(crate) struct Choices {
     /// How the model calls tools. `text` is for models without tool calls, and `code` has it write Python [default: tools]
     #[arg(long, value_parser = ["tools", "text", "code"])]
     actions: Option<String>,
-    /// Where commands run: in a sandbox, or with none [default: native]
-    #[arg(long, value_parser = ["native", "local"])]
+    /// Where commands run. `native` is a sandbox on this machine, and `local` is none [default: native]
+    #[arg(long, value_parser = ["native", "local", "docker", "kubernetes", "ssh", "remote"])]
     workspace: Option<String>,
+    /// The image for `docker` or `kubernetes`: any that has bash. By itself it means `docker`
+    #[arg(long)]
+    image: Option<String>,
     /// Whether commands can reach the network [default: on]
     #[arg(long, value_parser = ["on", "off"])]
     network: Option<String>,
@@ -55,7 +58,7 @@ impl Choices {
     /// The flags that a resumed conversation does not keep by itself, each after a space.
     pub(crate) fn to_repeat(&self) -> String {
         let flags =
-            self.workspace.iter().filter(|name| *name != "native").map(|name| format!(" --workspace {name}"));
+            self.workspace.iter().filter(|name| *name == "local").map(|name| format!(" --workspace {name}"));
         let secrets = self.secrets.iter().map(|name| format!(" --secret {name}"));
         flags.chain(secrets).chain(self.rollback.then(|| " --rollback".into())).collect()
     }
@@ -77,6 +80,7 @@ impl Choices {
             ("max_cost", self.max_cost.clone()),
             ("max_time", self.max_time.clone()),
             ("workspace", self.workspace.clone()),
+            ("image.name", self.image.clone().map(|name| serde_json::Value::from(name).to_string())),
             ("sandbox.network", self.network.clone()),
             ("tools", self.tools.as_deref().map(list)),
             ("max_steps", self.max_steps.map(|steps| steps.to_string())),

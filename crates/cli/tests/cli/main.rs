@@ -31,3 +31,4 @@ mod secrets;
 mod trial;
 mod tui;
 mod verify;
+mod workspaces;

@@ -6,7 +6,7 @@ use landlock::{
     ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
     path_beneath_rules,
 };
-use rustix::thread::{CapabilitySet, CapabilitySets};
+use rustix::thread::{self, CapabilitySet, CapabilitySets, Gid, Uid};
 
 use super::{LandlockPolicy, LandlockSupport, seccomp};
 
@@ -21,15 +21,40 @@ pub(crate) fn restrict_thread(policy: &LandlockPolicy) -> io::Result<()> {
         return Err(io::Error::other("the kernel did not enforce the Landlock rules"));
     }
     // With no_new_privs, which Landlock has just set, root does not get these back by running a program.
-    let none = CapabilitySet::empty();
-    rustix::thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?;
+    hold_only(CapabilitySet::empty())?;
     seccomp::restrict_thread(seccomp::Sockets {
         network: policy.network,
         unix: support.guards_named_sockets(),
     })
+}
+
+/// Changes who the calling thread is. If it keeps its capabilities, so do all the programs that it starts.
+pub(crate) fn become_user(user: u32, group: u32, keeps_capabilities: bool) -> io::Result<()> {
+    let kept =
+        if keeps_capabilities { thread::capabilities(None)?.permitted } else { CapabilitySet::empty() };
+    if user != 0 {
+        let (user, group) = (Uid::from_raw(user), Gid::from_raw(group));
+        thread::set_keep_capabilities(true)?;
+        thread::set_thread_groups(&[group])?;
+        thread::set_thread_res_gid(group, group, group)?;
+        thread::set_thread_res_uid(user, user, user)?;
+    }
+    hold_only(kept)?;
+    for capability in kept.iter().filter(|_| user != 0) {
+        thread::configure_capability_in_ambient_set(capability, true).map_err(|error| {
+            io::Error::other(format!(
+                "this runtime cannot pass capabilities on to a user ({error}). Set docker.sudo to false"
+            ))
+        })?;
+    }
+    Ok(())
+}
+
+fn hold_only(kept: CapabilitySet) -> io::Result<()> {
+    Ok(thread::set_capabilities(
+        None,
+        CapabilitySets { effective: kept, permitted: kept, inheritable: kept },
+    )?)
 }
 
 fn restrict_files(policy: &LandlockPolicy) -> Result<RulesetStatus, RulesetError> {

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Operation;
+use super::mirror::{Collect, Deliver, Survey, Surveyed};
+use super::sockets::{SocketAccept, SocketClose, SocketConnect, SocketRead, SocketWrite};
 use super::tree::{CopyTree, LoadIndex, Problem, Restore, SaveIndex, Scan, ScanMore, ScanProgress};
+use super::{Failure, Operation};
 
 macro_rules! operations {
     ($($method:literal: $operation:ty => $output:ty,)*) => {$(
@@ -19,16 +21,20 @@ macro_rules! operations {
 
 operations! {
     "hello": Hello => Welcome,
+    "end": End => (),
     "exec": Exec => ExecEnd,
     "read_file": ReadFile => FileInfo,
     "write_file": WriteFile => FileInfo,
     "append_file": AppendFile => (),
+    "read_piece": ReadPiece => u32,
+    "write_piece": WritePiece => (),
     "remove_file": RemoveFile => (),
     "list_directory": ListDirectory => Listing,
     "shell_run": ShellRun => ShellStarted,
     "shell_read": ShellRead => ShellProgress,
     "shell_input": ShellInput => (),
     "shell_interrupt": ShellInterrupt => (),
+    "shell_rejoin": ShellRejoin => Option<Rejoined>,
     "shell_close": ShellClose => (),
     "process_start": ProcessStart => u64,
     "process_read": ProcessRead => Option<ProcessEnd>,
@@ -41,6 +47,14 @@ operations! {
     "load_index": LoadIndex => (),
     "restore": Restore => Vec<Problem>,
     "copy_tree": CopyTree => Vec<Problem>,
+    "survey": Survey => Surveyed,
+    "collect": Collect => Vec<Option<Failure>>,
+    "deliver": Deliver => Vec<Option<Failure>>,
+    "socket_accept": SocketAccept => u64,
+    "socket_connect": SocketConnect => u64,
+    "socket_read": SocketRead => (),
+    "socket_write": SocketWrite => (),
+    "socket_close": SocketClose => (),
 }
 
 /// Opens a connection. It comes first, and once.
@@ -48,13 +62,34 @@ operations! {
 pub struct Hello {
     pub version: u32,
     pub root: PathBuf,
-    /// The whole environment of every command.
+    /// The whole environment of every command, or for a guest what is added to its own.
     pub environment: BTreeMap<String, String>,
     /// What to put into `$HOME`, by relative path.
     pub home: BTreeMap<PathBuf, HomeEntry>,
     pub limits: Limits,
     /// Whether commands are meant to be unable to write in the workspace.
     pub is_read_only: bool,
+    /// Whether commands reach the network through the host, which takes their connections with [`SocketAccept`].
+    pub is_proxied: bool,
+    pub guest: Option<Guest>,
+}
+
+/// An executor in an image or on another machine, whose surroundings the host does not know.
+///
+/// Its root may start with `~`. A relative one is in the daemon's own folder.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Guest {
+    /// Whether the root is a copy that the host fills, and so is to be made if it is missing.
+    pub is_copy: bool,
+    /// Whether it has a container to itself.
+    pub is_contained: bool,
+}
+
+/// Has a daemon end every command and take no more hosts. It exits when this one hangs up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct End {
+    /// Whether to remove its folder, with any copy of the workspace in there.
+    pub discards: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,10 +109,16 @@ pub struct Limits {
     pub processes: Option<u64>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Welcome {
     pub os: String,
     pub arch: String,
+    pub root: PathBuf,
+    /// Where a guest can keep files.
+    pub temp: PathBuf,
+    pub home: PathBuf,
+    /// Names a guest's copy of the workspace. It changes when the copy has been lost and begun again.
+    pub copy_id: Option<String>,
     /// What is less than the host asked for.
     pub warnings: Vec<String>,
 }
@@ -128,6 +169,8 @@ pub struct ExecEnd {
     /// A signal counts as 128 plus its number.
     pub exit_code: i32,
     pub timed_out: bool,
+    /// If it failed, what the limits did to commands meanwhile.
+    pub incidents: Vec<String>,
 }
 
 /// Reads a regular file, following links. The bytes come back as the payload.
@@ -165,6 +208,23 @@ pub enum Expect {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AppendFile {
     pub path: PathBuf,
+}
+
+/// Reads part of a file of any size, as the payload, which is empty at its end. Gives its permission bits.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReadPiece {
+    pub path: PathBuf,
+    pub offset: u64,
+    pub max_bytes: u64,
+}
+
+/// Writes the payload as part of a file of any size. The pieces come in order, and the last puts it in place.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WritePiece {
+    pub path: PathBuf,
+    pub offset: u64,
+    /// The file's permission bits, which come with the last piece.
+    pub final_mode: Option<u32>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -205,6 +265,8 @@ pub enum EntryKind {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ShellRun {
     pub shell: String,
+    /// The host's number for what it is doing. A daemon keeps what it told under one number until the next comes.
+    pub action: u64,
     /// Where to begin, if bash has to be started first.
     pub restore: ShellState,
     /// If bash has to be started first, and then lacks one of these variables, the command is not run.
@@ -235,6 +297,8 @@ pub struct ShellStarted {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ShellRead {
     pub shell: String,
+    /// As for [`ShellRun`].
+    pub action: u64,
     pub wait_ms: u64,
 }
 
@@ -268,6 +332,21 @@ pub enum Activity {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ShellInput {
     pub shell: String,
+    /// As for [`ShellRun`].
+    pub action: u64,
+}
+
+/// Has the next reads tell again all that an earlier host was told during `action`. Gives `None` if that is not known.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShellRejoin {
+    pub shell: String,
+    pub action: u64,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Rejoined {
+    /// Whether the action got as far as starting a command or typing.
+    pub has_acted: bool,
 }
 
 /// Ends the running command and all that it started: by Ctrl-C if it obeys, else by force.

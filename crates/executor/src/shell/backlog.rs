@@ -33,6 +33,20 @@ impl Backlog {
         }
     }
 
+    /// Only the start can be missing, so a gap costs all that came before it.
+    pub(super) fn push_after_gap(&mut self, bytes: &[u8], gap: u64) {
+        if gap > 0 {
+            self.dropped += gap + std::mem::take(&mut self.bytes).len() as u64;
+        }
+        self.push(bytes);
+    }
+
+    /// Puts output that was taken before this in front of it again.
+    pub(super) fn put_back(&mut self, mut earlier: Self) {
+        earlier.push_after_gap(&self.bytes, self.dropped);
+        *self = earlier;
+    }
+
     /// The output, and how many bytes were dropped before it.
     pub(super) fn take(&mut self) -> (Vec<u8>, u64) {
         self.last_taken = Some(Instant::now());

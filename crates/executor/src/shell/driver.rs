@@ -57,7 +57,7 @@ pub(crate) fn restore(state: &ShellState) -> String {
 }
 
 /// One word in any locale. Even a piece of it, should a signal cut the line, is no command.
-fn quote(bytes: &[u8]) -> String {
+pub(crate) fn quote(bytes: &[u8]) -> String {
     let mut quoted = String::from("$'");
     for &byte in bytes {
         if byte.is_ascii_alphanumeric() {

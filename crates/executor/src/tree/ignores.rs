@@ -16,14 +16,14 @@ use crate::protocol::tree::ScanRules;
 /// Left out even where no `.gitignore` says so. Any such file can say otherwise.
 const BUILT_IN: &str = "node_modules/\n__pycache__/";
 /// A folder that holds one of these is a cache, or a Python environment.
-pub(super) const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
+pub(crate) const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
 const MAX_RULES_BYTES: u64 = 1 << 20;
 
 /// Compiled rules, by hash. Compiling takes milliseconds, and most scans need none.
-pub(super) type Matchers = HashMap<u64, Gitignore>;
+pub(crate) type Matchers = HashMap<u64, Gitignore>;
 
 /// The rules in force in the folder that a scan is in.
-pub(super) struct Ignores<'a> {
+pub(crate) struct Ignores<'a> {
     root: &'a Path,
     rules: &'a ScanRules,
     /// The last decides.
@@ -40,7 +40,7 @@ struct Layer {
 }
 
 impl<'a> Ignores<'a> {
-    pub(super) fn new(root: &'a Path, rules: &'a ScanRules, matchers: &'a mut Matchers) -> Self {
+    pub(crate) fn new(root: &'a Path, rules: &'a ScanRules, matchers: &'a mut Matchers) -> Self {
         let users = Layer { folder: root.into(), text: rules.exclude.join("\n"), hash: hash(rules) };
         let mut ignores = Self { root, rules, layers: Vec::new(), users, matchers };
         ignores.push(root.into(), BUILT_IN.into());
@@ -57,7 +57,7 @@ impl<'a> Ignores<'a> {
     }
 
     /// Takes in a folder's own rules. Returns what [`leave`](Self::leave) needs.
-    pub(super) fn enter(
+    pub(crate) fn enter(
         &mut self,
         folder: BorrowedFd<'_>,
         path: &[u8],
@@ -73,16 +73,16 @@ impl<'a> Ignores<'a> {
         depth
     }
 
-    pub(super) fn leave(&mut self, depth: usize) {
+    pub(crate) fn leave(&mut self, depth: usize) {
         self.layers.truncate(depth);
     }
 
-    pub(super) fn hash(&self) -> u64 {
+    pub(crate) fn hash(&self) -> u64 {
         self.layers.last().unwrap_or(&self.users).hash
     }
 
     /// `Some(true)` if a rule leaves the path out, and `Some(false)` if one asks for it.
-    pub(super) fn verdict(&mut self, path: &[u8], is_folder: bool) -> Option<bool> {
+    pub(crate) fn verdict(&mut self, path: &[u8], is_folder: bool) -> Option<bool> {
         if self.rules.hidden.contains(path) {
             return Some(true);
         }

@@ -38,7 +38,7 @@ pub(super) struct Child {
 
 /// No program can change a file and keep its change time.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     inode: u64,
     size: u64,
     modified: i64,
@@ -48,7 +48,7 @@ pub(super) struct Stamp {
 impl Stamp {
     /// `None` if the file changed so shortly before `now` that another change could leave the same stamp.
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-    pub(super) fn of(stat: &Stat, now: i64) -> Option<Self> {
+    pub(crate) fn of(stat: &Stat, now: i64) -> Option<Self> {
         let time = |seconds: i64, nanoseconds: i64| seconds.wrapping_mul(SECOND).wrapping_add(nanoseconds);
         let stamp = Self {
             inode: stat.st_ino as u64,
@@ -61,6 +61,6 @@ impl Stamp {
     }
 }
 
-pub(super) fn now() -> i64 {
+pub(crate) fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as i64)
 }

@@ -232,7 +232,7 @@ fn holds(folder: &Folder, name: &[u8]) -> bool {
     folder.children.binary_search_by(|child| (*child.name).cmp(name)).is_ok()
 }
 
-pub(super) fn open_folder(parent: BorrowedFd<'_>, name: impl rustix::path::Arg) -> io::Result<OwnedFd> {
+pub(crate) fn open_folder(parent: BorrowedFd<'_>, name: impl rustix::path::Arg) -> io::Result<OwnedFd> {
     Ok(rustix::fs::openat(
         parent,
         name,

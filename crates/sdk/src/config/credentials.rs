@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use ironhand_llm::{LlmSettings, Model};
 use ironhand_tools::Masker;
+use ironhand_workspace::protocol::websocket::TOKEN_VARIABLE;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Config, Providers};
@@ -108,6 +109,7 @@ impl Config {
                 self.exported(name).filter(|key| !AWS_VARIABLES.contains(&name) || looks_random(key));
             [exported, self.stored(name)].iter().flatten().for_each(|key| add(name, key));
         }
+        self.variable(TOKEN_VARIABLE).iter().for_each(|token| add(TOKEN_VARIABLE, token));
         self.model_secrets.iter().for_each(|key| add("MODEL_CREDENTIAL", key.expose_secret()));
         self.sources.iter().flat_map(|source| source.keys(self)).for_each(|(name, key)| add(name, key));
         keys

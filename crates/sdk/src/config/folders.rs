@@ -86,6 +86,11 @@ impl Folders {
         self.data.join("copies").join(conversation)
     }
 
+    /// What a conversation's directory and its copy elsewhere last had in common.
+    pub(crate) fn mirror_record(&self, conversation: &str) -> PathBuf {
+        self.data.join("mirrors").join(conversation)
+    }
+
     pub(crate) fn homes(&self) -> PathBuf {
         self.cache.join("homes")
     }

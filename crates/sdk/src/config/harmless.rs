@@ -16,7 +16,8 @@ pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
         "knowledge.notes" | "knowledge.setup" | "mcp.repository" | "sandbox.network" => {
             entry.value.as_bool() == Some(false)
         }
-        "workspace" => wanted.workspace == BackendKind::Native,
+        // A container or another machine may be what keeps the repository away from the user's.
+        "workspace" => wanted.workspace == BackendKind::Native && !present.workspace.is_guest(),
         // `risky` is the default without a sandbox, which a flag may yet ask for.
         "confirm" => wanted.confirm >= present.confirm.or(Some(Policy::Risky)),
         // With no limit to lower, it would replace that of a resumed conversation.

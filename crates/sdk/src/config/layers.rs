@@ -19,11 +19,13 @@ pub(super) const VARIABLES: [(&str, &str); 3] =
     [("LLM_MODEL", "llm.model"), ("LLM_API_KEY", "llm.api_key"), ("LLM_BASE_URL", "llm.base_url")];
 const STORED: Origin = Origin::Stored("LLM_API_KEY");
 /// The lists that each file adds to. Any other is replaced.
-const CUMULATIVE: [&str; 8] = [
+const CUMULATIVE: [&str; 10] = [
     "approvals.allow",
     "approvals.deny",
     "checkpoints.exclude",
+    "docker.mounts",
     "knowledge.disabled",
+    "sandbox.allow_hosts",
     "sandbox.env",
     "sandbox.read",
     "sandbox.write",
@@ -144,6 +146,7 @@ impl Config {
             self.model_secrets.extend(entry.value.as_str().map(Into::into));
         }
         self.displace_keys(&entry, &origin);
+        self.displace_images(&entry.key(), &origin);
         self.borrowed.names.retain(|name| Some(name.as_str()) != entry.in_llm());
         let origins = self.origins.entry(entry.key()).or_default();
         origins.extend((!origins.contains(&origin)).then_some(origin));

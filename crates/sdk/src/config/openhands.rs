@@ -147,6 +147,16 @@ fn meaning(key: &str, value: &Value, document: &Document) -> Meaning {
         ("condenser.type", Value::String(kind)) if kind == "noop" => {
             Meaning::Setting("condenser.kind", "none".into())
         }
+        ("sandbox.base_container_image", _) => same("image.name"),
+        ("sandbox.use_host_network", Value::Boolean(false)) => Meaning::Nothing,
+        ("sandbox.use_host_network", Value::Boolean(true)) => {
+            Meaning::Setting("docker.network", "host".into())
+        }
+        // A mount at /workspace is how OpenHands names the project, which here is the current directory.
+        ("sandbox.volumes", Value::String(all)) if !all.contains(":/workspace") => Meaning::Setting(
+            "docker.mounts",
+            Value::Array(all.split(',').map(|it| it.trim().into()).collect()),
+        ),
         ("condenser.max_size", _) => same("condenser.max_size"),
         ("condenser.keep_first", _) => same("condenser.keep_first"),
         _ => Meaning::Unsupported,

@@ -10,7 +10,10 @@ use ironhand_agent::condense::CondenserSettings;
 use ironhand_browser::BrowserSettings;
 use ironhand_checkpoints::CheckpointSettings;
 use ironhand_llm::LlmSettings;
-use ironhand_workspace::{BackendKind, SandboxSettings};
+use ironhand_workspace::{
+    BackendKind, DockerSettings, ImageSettings, KubernetesSettings, RemoteSettings, SandboxSettings,
+    SshSettings,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -46,6 +49,8 @@ pub(crate) struct Settings {
     pub secrets: Vec<String>,
     /// Another `ironhand` binary to run inside the sandbox.
     pub executor: Option<PathBuf>,
+    /// `ironhand` binaries for images and machines of another kind, by names such as `linux-aarch64`.
+    pub executors: BTreeMap<String, PathBuf>,
     pub llm: LlmSettings,
     /// More models, by names of your choice.
     pub profiles: BTreeMap<String, LlmSettings>,
@@ -61,6 +66,11 @@ pub(crate) struct Settings {
     pub browser: BrowserSettings,
     pub mcp: McpSettings,
     pub sandbox: SandboxSettings,
+    pub image: ImageSettings,
+    pub docker: DockerSettings,
+    pub kubernetes: KubernetesSettings,
+    pub ssh: SshSettings,
+    pub remote: RemoteSettings,
     pub store: StoreSettings,
 }
 

@@ -118,6 +118,12 @@ impl Ground {
         let prompts = Arc::new(prompt_files::load(&config, &self.workspace, specs, briefing, &mut warnings)?);
 
         let site = Site::new(&config, journal.clone(), &self.place, self.workspace.clone(), masker.clone());
+        let earlier = journal.state().workspace.clone();
+        // Another backend has the files at another path.
+        let is_moved =
+            |earlier: &WorkspaceInfo| !earlier.directions.is_empty() || !site.info.directions.is_empty();
+        let moved =
+            earlier.filter(is_moved).map(|earlier| site.follow_root(earlier.root())).unwrap_or_default();
         let (events, has_unrecorded_step) = {
             let state = journal.state();
             let mut setup = offered_setup(&prompts, &tools, site.info.read_only, &state)?;
@@ -135,7 +141,8 @@ impl Ground {
             {
                 warnings.push(format!("{HOOKS_FILE} has changed since this conversation last ran. If you did not change it, the agent may have."));
             }
-            let mut events = [first_events, announce(&state, site.info.clone(), model, setup)].concat();
+            let mut events =
+                [first_events, announce(&state, site.info.clone(), model, setup), moved].concat();
             events.extend((max_cost != state.totals.max_cost).then_some(EventKind::Budget { max_cost }));
             if max_cost.is_some() && state.totals.spent.cost().is_none() {
                 warnings.push(

@@ -73,6 +73,10 @@ impl Builder {
             _ if self.worktree.is_some() => {
                 Some("attempts have copies of their own, so they take no worktree".into())
             }
+            settings if config.is_detached() || settings.sandbox.repository.is_some() => Some(
+                "attempts are copies of this directory, so they take no repository or directory elsewhere"
+                    .into(),
+            ),
             settings if !settings.checkpoints.enabled => {
                 Some("attempts need checkpoints, and checkpoints.enabled is false".into())
             }

@@ -130,6 +130,11 @@ impl Builder {
         let place = self.place(&config)?;
         let (equipment, id) = (self.equip(config, &State::default())?, uuid::Uuid::new_v4().to_string());
         let Some(folder) = &self.worktree else { return self.begin(equipment, &id, place, Vec::new()).await };
+        if equipment.config.is_detached() {
+            return Err(Error::config(
+                "a directory of another machine's is worked on in place, so it takes no worktree",
+            ));
+        }
         let copy = copies::worktree(&equipment.config, &place, folder.as_deref(), &id).await?;
         let branch = EventKind::Notice {
             level: Level::Info,
@@ -150,7 +155,10 @@ impl Builder {
         let place = Place { read_only: config.settings.plan, ..place };
         let past = async { Past::new(config.open_store().await?, id, None).await };
         // Each takes a few milliseconds of waiting, which may as well be the same ones.
-        let (past, workspace) = tokio::join!(past, sandbox::open(config, &place, id));
+        let (past, workspace) = tokio::join!(past, sandbox::open(config, &place, id, 0));
+        if let (Err(_), Ok((workspace, _))) = (&past, &workspace) {
+            workspace.close().await;
+        }
         let conversation = self.found(equipment, past?, place, workspace?).await?;
         conversation.journal.append(notices).await?;
         Ok(conversation)
@@ -158,8 +166,9 @@ impl Builder {
 
     /// Goes on with a conversation, named by its id, a unique prefix, or `last`: the latest in the directory.
     ///
-    /// It keeps its choice of tools, its cost limit and its check, unless the settings say otherwise. Its sandbox, its
-    /// policy for approvals, plan mode and a network that was off are loosened only by [`Config::set`].
+    /// It goes back to its container's image, its pod or its machine, unless [`Config::set`] names another. It keeps
+    /// its choice of tools, its cost limit and its check, unless the settings say otherwise. Its sandbox, its policy for
+    /// approvals, plan mode and a network that was off are loosened only by [`Config::set`].
     pub async fn resume(self, name: &str) -> Result<Conversation> {
         if self.worktree.is_some() {
             return Err(Error::config("a worktree is for a new conversation; fork this one to give it one"));
@@ -190,10 +199,11 @@ impl Builder {
                 Error::new(error.kind(), format!("{error}. {fix}"))
             })?,
         };
+        let mut config = state.workspace.iter().try_fold(config, Config::following)?;
         keep_earlier_choices(&mut config, state);
         let place = Place { read_only: config.settings.plan, ..place };
         let equipment = self.equip(config, state)?;
-        let workspace = sandbox::open(&equipment.config, &place, &found.id).await?;
+        let workspace = sandbox::open(&equipment.config, &place, &found.id, past.last_id).await?;
         self.found(equipment, past, place, workspace).await
     }
 
@@ -233,11 +243,18 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
     if !config.is_chosen("sandbox.network") {
         config.settings.sandbox.network &= earlier.is_none_or(|workspace| workspace.network);
     }
+    let allowed = earlier.map_or(&[][..], |workspace| &workspace.allowed_hosts);
+    let is_lifted = config.is_chosen("sandbox.network") || config.is_chosen("sandbox.allow_hosts");
+    if !allowed.is_empty() && !is_lifted && config.settings.sandbox.allow_hosts.is_empty() {
+        let sandbox = &mut config.settings.sandbox;
+        sandbox.allow_hosts = allowed.iter().filter_map(|host| host.clone().try_into().ok()).collect();
+        sandbox.network &= !sandbox.allow_hosts.is_empty();
+    }
     if !config.is_chosen("plan") {
         config.settings.plan |= earlier.is_some_and(|workspace| workspace.read_only);
     }
     let had_sandbox = earlier.is_some_and(|workspace| workspace.confinement.is_some());
-    if had_sandbox && !config.is_chosen("workspace") && config.settings.workspace == BackendKind::Local {
+    if had_sandbox && !config.is_chosen("workspace") && !config.settings.workspace.is_sandbox() {
         config.settings.workspace = BackendKind::Native;
     }
     if !config.is_chosen("confirm") {

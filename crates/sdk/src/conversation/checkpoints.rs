@@ -22,6 +22,7 @@ const MOST_NAMED: usize = 5;
 
 pub(super) struct Checkpoints {
     journal: Arc<Journal>,
+    workspace: Arc<Workspace>,
     /// `None` if checkpoints are off.
     taker: Option<Arc<Mutex<Taker>>>,
     /// The latest scan, which waits for those before it.
@@ -51,20 +52,34 @@ impl Checkpoints {
         let finder = masker.clone();
         let finds_secret =
             Arc::new(move |id, bytes: &[u8]| known.contains(&id) || finder.finds_secret(bytes));
-        let recorder = Recorder::new(journal.trees(), workspace, journal.id(), settings, finds_secret);
+        let recorder =
+            Recorder::new(journal.trees(), workspace.clone(), journal.id(), settings, finds_secret);
         let taker = Taker { recorder, trees: journal.trees(), masker, said: HashSet::new() };
         let taker = settings.enabled.then(|| Arc::new(Mutex::new(taker)));
         let give_up = CancellationToken::new();
-        Self { journal, taker, pending: None, _give_up_when_dropped: give_up.clone().drop_guard(), give_up }
+        Self {
+            journal,
+            workspace,
+            taker,
+            pending: None,
+            _give_up_when_dropped: give_up.clone().drop_guard(),
+            give_up,
+        }
     }
 
-    /// Starts a scan. Nothing may change the workspace until it has [settled](Self::settle).
+    /// Starts a scan, after bringing a copy and its directory level. Nothing may
+    /// change the workspace until it has [settled](Self::settle).
     pub(super) fn begin(&mut self, step: u64, moment: Moment) {
         let (earlier, journal, taker, give_up) =
             (self.pending.take(), self.journal.clone(), self.taker.clone(), self.give_up.clone());
+        let mirrored = self.workspace.description().is_mirrored.then(|| self.workspace.clone());
         self.pending = Some(tokio::spawn(async move {
             if let Some(earlier) = earlier {
                 earlier.await.map_err(Error::internal)??;
+            }
+            if let Some(workspace) = mirrored {
+                give_up.run_until_cancelled(workspace.synchronise()).await;
+                journal.append(workspace.audit().into_iter().map(warning)).await?;
             }
             let first = journal.state().totals.first_files.as_deref().and_then(|files| files.parse().ok());
             let (capture, mut events) = match taker {

@@ -78,7 +78,11 @@ pub(crate) async fn fork(
         .collect();
     first.push(EventKind::Forked { from: source.id.clone(), step });
 
-    let original = Place::of(&state, Path::new(&source.directory));
+    let earlier = state.workspace.clone().unwrap_or_default();
+    let original = match earlier.detached {
+        true => Err(Error::config("its files are on another machine, so its fork can be no worktree")),
+        false => Place::of(&state, Path::new(&source.directory)),
+    };
     // A step that is under way, or was killed, has no checkpoint yet. The copy has its files as far as they got.
     let is_unrecorded = state.status == Status::Running && step == state.totals.last_step && original.is_ok();
     let files = (!is_unrecorded).then_some(files);
@@ -110,6 +114,13 @@ pub(crate) async fn fork(
     drop(hold);
 
     let mut site = Site::open(config, journal, &copy.place).await?;
+    if !earlier.directions.is_empty() {
+        // It goes on with the same backend, but on files of its own.
+        (site.info.backend, site.info.confinement, site.info.image) =
+            (earlier.backend, earlier.confinement, earlier.image);
+        site.info.directions = earlier.directions;
+        site.info.directions.retain(|key, _| !key.ends_with(".directory"));
+    }
     let outcome = site
         .move_in(files.as_deref(), state.workspace.as_ref().map_or(&source.directory, |it| it.root()))
         .await;
@@ -141,8 +152,12 @@ impl Site {
 
     /// The events that move a conversation here from `old_root`.
     pub(super) fn relocate(&self, old_root: &str) -> Vec<EventKind> {
-        let (new_root, state) = (self.info.root(), self.journal.state());
-        let mut events = vec![EventKind::WorkspaceOpened(self.info.clone())];
+        [vec![EventKind::WorkspaceOpened(self.info.clone())], self.follow_root(old_root)].concat()
+    }
+
+    /// The events that tell the tools and the model of the workspace's new path, if it has one.
+    pub(super) fn follow_root(&self, old_root: &str) -> Vec<EventKind> {
+        let (new_root, state, mut events) = (self.info.root(), self.journal.state(), Vec::new());
         if new_root == old_root {
             return events;
         }

@@ -89,11 +89,15 @@ impl Gate {
             }
             let mut passes = JoinSet::new();
             for (id, open) in group.iter().cloned() {
-                passes.spawn(self.clone().pass(id, open, interrupt.clone()));
+                passes.spawn(self.clone().pass(id, open, false, interrupt.clone()));
             }
             let passages = passes.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
             if passages.iter().any(|passage| matches!(passage, Passage::Rejected(_))) {
                 return self.skip_open_actions("the user rejected an earlier call").await;
+            }
+            let is_lost = |passage: &Passage| matches!(passage, Passage::Closed(it) if it.outcome == Outcome::Interrupted);
+            if !interrupt.is_cancelled() && passages.iter().any(is_lost) {
+                return self.skip_open_actions("an earlier call was interrupted").await;
             }
             if passages.iter().any(|passage| matches!(passage, Passage::Held)) {
                 break;
@@ -103,7 +107,7 @@ impl Gate {
     }
 
     /// Records an action that the model did not ask for itself, and passes it. `None` if it could not be closed.
-    /// One that the user has cleared already is recorded as started at once.
+    /// One that `is_cleared` already is not put to the rules, the hooks or the user.
     /// The future must not be dropped before it completes.
     pub(super) async fn pass_inner(
         self: Arc<Self>,
@@ -112,8 +116,7 @@ impl Gate {
         interrupt: CancellationToken,
     ) -> Result<Option<ToolOutput>> {
         let id = self.journal.append([EventKind::ActionProposed(action.clone())]).await?;
-        self.journal.append(is_cleared.then_some(EventKind::ActionStarted { action: id })).await?;
-        Ok(self.pass(id, OpenAction { action, started: is_cleared }, interrupt).await?.output())
+        Ok(self.pass(id, OpenAction { action, started: false }, is_cleared, interrupt).await?.output())
     }
 
     /// After a crash, a task that a cell had started goes on. The cell is gone, so the model gets the report.
@@ -121,7 +124,7 @@ impl Gate {
         let open = self.journal.state().open_actions.clone();
         for (id, open) in open {
             let Some(cell) = open.action.parent else { continue };
-            let report = self.clone().pass(id, open, interrupt.clone()).await?.output();
+            let report = self.clone().pass(id, open, false, interrupt.clone()).await?.output();
             let result =
                 ironhand_agent::close_cell(cell, &report.map(|it| text_of(&it.content)).unwrap_or_default());
             self.journal.append([EventKind::ActionResult(result)]).await?;
@@ -146,6 +149,7 @@ impl Gate {
         self: Arc<Self>,
         id: EventId,
         OpenAction { action, started }: OpenAction,
+        is_cleared: bool,
         interrupt: CancellationToken,
     ) -> Result<Passage> {
         let call = Arc::new(Call::new(self.clone(), id, action.step, started, interrupt.child_token()));
@@ -155,7 +159,7 @@ impl Gate {
             (None, None) => {
                 Clearance::Refused(failure(format!("The tool `{}` is no longer available.", action.tool)))
             }
-            (None, Some(_)) if started => Clearance::Granted,
+            (None, Some(_)) if started || is_cleared => Clearance::Granted,
             (None, Some(slot)) => self.clear(id, &action, slot, &context).await?,
         };
         let is_rejected = matches!(clearance, Clearance::Rejected(_));
@@ -176,6 +180,7 @@ impl Gate {
                     return Ok(Passage::Held);
                 }
                 self.mask(&mut output);
+                self.pass_on_news(&call).await;
                 self.follow_up(&action, &output, &context).await;
                 output
             }
@@ -183,6 +188,15 @@ impl Gate {
         };
         self.record(id, &action, &output, call.finish().await?).await?;
         Ok(if is_rejected { Passage::Rejected(output) } else { Passage::Closed(output) })
+    }
+
+    /// Tells the model and the user what has become of the sandbox.
+    async fn pass_on_news(&self, call: &Call) {
+        for news in call.interrupt().run_until_cancelled(self.workspace.news()).await.unwrap_or_default() {
+            let remark = format!("[Ironhand, not the user: {}]", self.masker.mask(&news));
+            self.remarks.lock().await.push(Remark::plain(remark));
+            call.warn(news);
+        }
     }
 
     async fn record(

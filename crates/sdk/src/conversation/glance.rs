@@ -153,7 +153,7 @@ impl<'a> Preview<'a> {
 
     /// Looks around `directory`, from a sandbox that lasts only as long as that takes.
     pub async fn survey(self, directory: &Path) -> Result<Survey> {
-        let (workspace, _) = sandbox::open(self.0, &Place::at(directory)?, "preview").await?;
+        let workspace = sandbox::open_files(self.0, &Place::at(directory)?, "preview").await?;
         let files = files(&workspace).await;
         let knowledge = Knowledge::load(self.0, &workspace, "", &mut Vec::new()).await;
         workspace.stop().await;

@@ -42,16 +42,35 @@ impl Builder {
     /// Assembles a conversation of the user's, on a workspace of its own.
     pub(super) async fn found(
         self,
+        equipment: Equipment,
+        past: Past,
+        place: Place,
+        (workspace, warnings): (Workspace, Vec<String>),
+    ) -> Result<Conversation> {
+        let (workspace, is_new) = (Arc::new(workspace), past.last_id == 0);
+        let conversation = self.gather(equipment, past, place, workspace.clone(), warnings).await;
+        match conversation {
+            Ok(_) => {}
+            Err(_) if is_new => workspace.close().await,
+            // A command from before a crash may still be running there.
+            Err(_) => workspace.leave().await,
+        }
+        conversation
+    }
+
+    async fn gather(
+        self,
         mut equipment: Equipment,
         past: Past,
         place: Place,
-        (workspace, from_sandbox): (Workspace, Vec<String>),
+        workspace: Arc<Workspace>,
+        from_sandbox: Vec<String>,
     ) -> Result<Conversation> {
         let model = equipment.roster.seat(Role::Agent).model.spec().name.clone();
-        let (workspace, config) = (Arc::new(workspace), &equipment.config);
+        let config = &equipment.config;
         let mut warnings = [config.warnings(), from_sandbox].concat();
         let desk = Desk::new(config, place.own_folder(config).join("allowed.txt"), self.audience)?;
-        let host = Arc::new(HostShell::new(config, &place, past.id()));
+        let host = Arc::new(HostShell::new(config, &place, past.id(), &workspace));
         let hooks =
             Hooks::load(config, past.id(), (&workspace, &host), self.hooks.clone(), &mut warnings).await?;
 

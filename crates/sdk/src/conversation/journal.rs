@@ -149,9 +149,9 @@ impl Journal {
             }
         }
         // In the same commit, so that the new conversation can never be found in the old one's directory.
-        let mut workspace = State::of(&events).workspace.unwrap_or_default();
-        (workspace.directory, workspace.copy_of, workspace.seen_at) =
-            (place.root.to_string_lossy().into(), None, None);
+        // Nor does it say where to connect to, since the log may have come from anybody.
+        let workspace =
+            State::of(&events).workspace.unwrap_or_default().moved_to(place.root.to_string_lossy().into());
         more.push(EventKind::WorkspaceOpened(workspace));
         let last = events.last().map(|event| event.id);
         events.extend(chain(more, last.unwrap_or(0), last));

@@ -104,6 +104,9 @@ impl Outside {
             (Some(command), None) => {
                 Ok(Subject::OutsideCommand { command, directory: self.host.directory() })
             }
+            (None, Some(_)) if !description.takes_grants => {
+                Err(ToolError::new("This sandbox cannot be given a path of the user's. Ask for a `command`."))
+            }
             (None, Some(path)) => {
                 let path = self.locate(Path::new(&path), &description.root)?;
                 Ok(Subject::Path { path: path.to_string_lossy().into(), write })

@@ -43,7 +43,12 @@ pub(super) fn load(
         workspace: description.root.to_string_lossy().into(),
         platform: workspace.platform().into(),
         sandboxed: description.confinement.is_some(),
+        contained: description.image.is_some(),
+        can_install: description.can_install,
+        elsewhere: description.location.is_some(),
+        mirrored: description.is_mirrored,
         network: description.network,
+        allowed_hosts: description.allowed_hosts.clone(),
         secrets: config.passed_secrets().into_keys().collect(),
         verify: config.settings.check().map(|command| config.masker().mask(command).into()),
         ..briefing

@@ -105,6 +105,7 @@ impl Site {
         Destination { to, event, files }: Destination,
         note: Option<String>,
     ) -> Result<RewindReport> {
+        self.workspace.synchronise().await;
         if event.is_some() {
             // The shell has to start again from the directory and exports of that step.
             self.workspace.stop().await;
@@ -157,6 +158,7 @@ impl Site {
             Some(mut recorder) => (recorder.apply(changes).await?, recorder.capture().await?),
             None => return Ok(report),
         };
+        self.workspace.synchronise().await;
         self.journal.append([self.between_steps(Some(&now))]).await?;
         (report.files_changed, report.warnings) =
             (restored.changed, explain(&restored.problems, "was not put back"));

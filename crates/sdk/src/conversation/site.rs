@@ -30,18 +30,47 @@ impl Site {
         workspace: Arc<Workspace>,
         masker: Arc<Masker>,
     ) -> Self {
-        let info = place.describe(&workspace);
+        let info = place.describe(config, &workspace);
         let checkpoints =
             Checkpoints::new(journal.clone(), workspace.clone(), &config.settings.checkpoints, masker);
         Self { journal, workspace, checkpoints, info }
     }
 
-    /// Starts a sandbox for a log. The log keeps the network and plan mode as the conversation last had them.
+    /// Opens the files of a log. It keeps what the conversation last had for a backend, a network and plan mode.
+    ///
+    /// Files that are another machine's own can be reached only there.
     pub(super) async fn open(config: &Config, journal: Arc<Journal>, place: &Place) -> Result<Self> {
-        let (workspace, _) = sandbox::open(config, place, journal.id()).await?;
+        let (last, epoch) = {
+            let state = journal.state();
+            (state.workspace.clone(), state.head.unwrap_or(0))
+        };
+        let last = last.unwrap_or_else(|| {
+            let mut usual = WorkspaceInfo::default();
+            usual.network = true;
+            usual
+        });
+        let workspace = if last.detached {
+            let config = config.clone().following(&last)?;
+            if !config.is_detached() {
+                return Err(Error::config(
+                    "its files are on another machine, so it cannot take another workspace",
+                ));
+            }
+            sandbox::open(&config, place, journal.id(), epoch).await?.0
+        } else {
+            sandbox::open_files(config, place, journal.id()).await?
+        };
         let mut site = Self::new(config, journal, place, workspace.into(), Arc::new(config.masker()));
-        let last = site.journal.state().workspace.as_ref().map(|last| (last.network, last.read_only));
-        (site.info.network, site.info.read_only) = last.unwrap_or((true, false));
+        let here = std::mem::replace(&mut site.info, last);
+        if site.info.directions.is_empty() {
+            (site.info.backend, site.info.confinement) = (here.backend, here.confinement);
+        }
+        // A copy elsewhere keeps its path, wherever the directory is.
+        if site.info.location.is_none() {
+            site.info.seen_at = here.seen_at;
+        }
+        (site.info.directory, site.info.copy_of, site.info.hidden) =
+            (here.directory, here.copy_of, here.hidden);
         Ok(site)
     }
 
@@ -86,7 +115,7 @@ impl Site {
     /// Ends the sandbox. Background jobs could change things until then, so it is audited once more.
     pub(crate) async fn close(self) {
         self.checkpoints.close().await;
-        self.workspace.stop().await;
+        self.workspace.close().await;
         let _ = self.journal.append(self.workspace.audit().into_iter().map(warning)).await;
         self.journal.close().await;
     }

@@ -9,6 +9,10 @@ use tempfile::TempDir;
 
 /// Returns what the example printed, and a folder with its workspace, `work`, and a file beside that.
 pub(crate) fn run_example(name: &str, provider: &Provider) -> (String, TempDir) {
+    run_example_with(name, provider, "")
+}
+
+fn run_example_with(name: &str, provider: &Provider, input: &str) -> (String, TempDir) {
     let scratch = tempfile::tempdir().unwrap();
     let work = scratch.path().join("work");
     fs::create_dir(&work).unwrap();
@@ -20,7 +24,9 @@ pub(crate) fn run_example(name: &str, provider: &Provider) -> (String, TempDir) 
     let mut example = Command::new(&program);
     example.current_dir(work).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", scratch.path());
     example.env("LLM_MODEL", "scripted").env("LLM_API_KEY", API_KEY).env("LLM_BASE_URL", provider.url());
+    fs::write(scratch.path().join("input"), input).unwrap();
     let output = example
+        .stdin(fs::File::open(scratch.path().join("input")).unwrap())
         .output()
         .unwrap_or_else(|error| panic!("{}: {error}; run `cargo test` whole", program.display()));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -62,4 +68,19 @@ fn custom_provider_stands_in_for_a_model() {
     let provider = Provider::start([]);
     let (printed, _) = run_example("custom_provider", &provider);
     assert!(printed.contains("42") && provider.requests().is_empty(), "{printed}");
+}
+
+#[test]
+fn the_sandbox_alone_runs_commands_and_keeps_them_in() {
+    let (printed, scratch) = run_example_with(
+        "sandbox",
+        &Provider::start([]),
+        "cat README.md; echo no >&2; exit 3\necho theirs > ../private.txt\n",
+    );
+    let first: serde_json::Value = serde_json::from_str(printed.lines().next().unwrap()).unwrap();
+    assert_eq!(first, json!({"exit_code": 3, "stdout": "one two three", "stderr": "no\n"}));
+    assert_eq!(
+        (printed.lines().count(), fs::read_to_string(scratch.path().join("private.txt")).unwrap()),
+        (2, "mine".into())
+    );
 }

@@ -76,6 +76,7 @@ impl App {
                     Err(error) => self.view.transcript.warning(&error.to_string()),
                 }
             }
+            Some(line) = self.progress.next() => self.view.transcript.note(crate::style::FAINT, &line),
             update = update => self.take_update(update)?,
         }
         self.is_dirty = true;

@@ -31,7 +31,9 @@ impl App {
         let config = self
             .chosen_model
             .iter()
-            .try_fold(self.config.clone(), |config, it| config.set("llm.model", it))?;
+            .try_fold(self.config.clone().on_progress(self.progress.reporter()), |config, it| {
+                config.set("llm.model", it)
+            })?;
         self.chosen_planning.iter().try_fold(config, |config, is_on| config.set("plan", is_on))
     }
 

@@ -90,7 +90,7 @@ impl App {
     /// `is_first` is for the conversation that the command line names, which `-C` can move.
     pub(super) async fn resume(&mut self, name: Option<&str>, is_first: bool) -> Flow {
         self.require_rest()?;
-        let history = History::open(&self.config).await?;
+        let history = History::open(&self.settings()?).await?;
         let summary = match name {
             Some(name) => history.find(name, &self.directory).await?,
             None => self.pick_conversation(&history).await?,
@@ -171,7 +171,7 @@ impl App {
 
     /// The open conversation, as the store has it.
     async fn record(&mut self) -> Flow<(History, Summary)> {
-        let (conversation, history) = (self.require_conversation()?, History::open(&self.config).await?);
+        let (conversation, history) = (self.require_conversation()?, History::open(&self.settings()?).await?);
         let summary = history.find(conversation.id(), &self.directory).await?;
         Ok((history, summary))
     }

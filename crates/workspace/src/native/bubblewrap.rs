@@ -4,20 +4,19 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::policy::{Access, Policy, source_of};
+use crate::policy::{Access, Policy, placeholder, source_of};
 use crate::{OpenError, Options};
 
 /// Where the private temp folder appears.
 pub(super) const TEMP: &str = "/tmp";
 /// What the sandbox has its own of.
 const PRIVATE: [&str; 4] = [TEMP, "/var/tmp", "/proc", "/dev"];
-const PLACEHOLDER: &str = "# Ironhand hides this file from the sandbox, because it holds credentials.\n";
 
 pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Result<Command, OpenError> {
     let mut bwrap = Command::new(program);
     bwrap.args(["--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
     bwrap.args(["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]);
-    bwrap.args((!options.sandbox.network).then_some("--unshare-net"));
+    bwrap.args((!options.sandbox.has_own_network()).then_some("--unshare-net"));
 
     // Where more is mounted under /tmp, bubblewrap has to make folders in the private temp folder.
     clear_planted_links(policy);
@@ -28,11 +27,7 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
 
     let mut sealed = Vec::new();
     for (path, access) in mounts {
-        let source = source_of(path, options);
-        // Commands may have removed a path in the copy, or made it a link to somewhere else.
-        if source != path && source.canonicalize().ok().as_ref() != Some(&source) {
-            continue;
-        }
+        let Some(source) = source_of(path, options) else { continue };
         match access {
             None if path == "/proc" => bwrap.arg("--proc"),
             None if path == "/dev" => bwrap.arg("--dev"),
@@ -44,7 +39,7 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
                 sealed.push(path);
                 bwrap.arg("--tmpfs")
             }
-            Some(Access::Hidden) if path.exists() => bwrap.arg("--ro-bind").arg(placeholder(policy)?),
+            Some(Access::Hidden) if path.exists() => bwrap.arg("--ro-bind").arg(placeholder(options)?),
             Some(Access::Hidden) => continue,
         }
         .arg(path);
@@ -69,15 +64,6 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
     }
     bwrap.args(["--chdir", "/", "--"]).arg(&options.executor).arg("executor");
     Ok(bwrap)
-}
-
-/// A file to show in place of a hidden one.
-fn placeholder(policy: &Policy) -> Result<std::path::PathBuf, OpenError> {
-    let path = policy.home.with_file_name(".hidden");
-    if !fs::read(&path).is_ok_and(|text| text == PLACEHOLDER.as_bytes()) {
-        fs::write(&path, PLACEHOLDER).map_err(|error| OpenError::cannot_create(&path, &error))?;
-    }
-    Ok(path)
 }
 
 /// Removes links that an earlier command left on the way to a mount point, which bubblewrap would follow.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use ironhand_executor::{LandlockPolicy, LandlockSupport};
 
-use super::policy::{Access, Policy};
 use crate::Options;
+use crate::policy::{Access, Policy};
 
 /// Terminals and shared memory cannot be made private without namespaces, and much breaks without them.
 const DEVICES: [&str; 9] = [
@@ -41,7 +41,7 @@ pub(super) fn rules(policy: &Policy, options: &Options) -> LandlockPolicy {
 
 /// Grants a tree with something hidden in it piece by piece, around what is hidden.
 fn allow_reading(path: &Path, policy: &Policy, rules: &mut LandlockPolicy) {
-    if !hidden(policy).any(|hidden| hidden.starts_with(path)) {
+    if !policy.hidden().any(|hidden| hidden.starts_with(path)) {
         return rules.read.push(path.into());
     }
     rules.list.push(path.into());
@@ -57,7 +57,7 @@ fn allow_reading(path: &Path, policy: &Policy, rules: &mut LandlockPolicy) {
 /// What the policy asks for and Landlock cannot give, beyond what holds on every system.
 pub(super) fn shortfalls(policy: &Policy, support: LandlockSupport) -> Vec<String> {
     let is_writable = |folder: &Path| policy.rules.get(folder) == Some(&Access::Write);
-    let exposed = hidden(policy).filter(|path| path.ancestors().any(is_writable)).map(|path| {
+    let exposed = policy.hidden().filter(|path| path.ancestors().any(is_writable)).map(|path| {
         format!(
             "{} holds credentials, and Landlock cannot hide it from commands. Move it, or install bubblewrap.",
             path.display()
@@ -70,8 +70,4 @@ pub(super) fn shortfalls(policy: &Policy, support: LandlockSupport) -> Vec<Strin
         "This kernel's Landlock cannot tell your Unix sockets from the sandbox's, so commands can open none.".into()
     });
     exposed.chain(signals).chain(sockets).collect()
-}
-
-pub(super) fn hidden(policy: &Policy) -> impl Iterator<Item = &PathBuf> {
-    policy.rules.iter().filter(|(_, access)| **access == Access::Hidden).map(|(path, _)| path)
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::policy::read_small;
+use super::read_small;
 use crate::{Options, process};
 
 /// In a git directory, these decide what git runs, or where it looks for the rest.
@@ -20,7 +20,7 @@ const MODULE_DEPTH: u32 = 4;
 const SHARED_SETTINGS: &str = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol))$";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Repository {
+pub(crate) struct Repository {
     /// The top of the working tree.
     pub top: PathBuf,
     /// This working tree's git directory.
@@ -31,7 +31,7 @@ pub(super) struct Repository {
 
 impl Repository {
     /// The user's repository that holds `root`. One that holds the whole home folder does not count.
-    pub(super) fn around(root: &Path, home: Option<&Path>) -> Option<Self> {
+    pub(crate) fn around(root: &Path, home: Option<&Path>) -> Option<Self> {
         let mut folders =
             root.ancestors().take_while(|folder| !home.is_some_and(|home| home.starts_with(folder)));
         let (top, entry) =
@@ -66,7 +66,7 @@ impl Repository {
     }
 
     /// The folders that must be writable but stay in place, and the paths in them that must be read-only.
-    pub(super) fn guarded_paths(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    pub(crate) fn guarded_paths(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
         // Git takes a missing hooks folder for an empty one, and only what exists can be protected.
         let _ = fs::create_dir(self.common.join("hooks"));
         let directories =
@@ -85,7 +85,7 @@ impl Repository {
     }
 
     /// Every path, present or not, through which a command could get the user's git to run something.
-    pub(super) fn sensitive_paths(&self) -> Vec<PathBuf> {
+    pub(crate) fn sensitive_paths(&self) -> Vec<PathBuf> {
         let worktrees = subfolders(&self.common.join("worktrees"));
         let directories =
             [self.common.clone()].into_iter().chain(worktrees).chain(self.submodule_directories());
@@ -132,7 +132,7 @@ fn settings(config: &Path, key: &str) -> Vec<String> {
 }
 
 /// The sandbox's `~/.gitconfig`: the user's identity, or else a stand-in so that commits work.
-pub(super) fn user_config(options: &Options) -> String {
+pub(crate) fn user_config(options: &Options) -> String {
     let mut config = String::from("[user]\nname = Ironhand\nemail = ironhand@localhost\n");
     for entry in read_user_settings(options).unwrap_or_default().split('\0') {
         let Some(((section, key), value)) =
@@ -146,14 +146,29 @@ pub(super) fn user_config(options: &Options) -> String {
     config
 }
 
-/// Asks git, since only it can follow conditional includes. Reading settings runs nothing from the repository.
+/// Asks git, since only it can follow conditional includes.
 fn read_user_settings(options: &Options) -> Option<String> {
+    let arguments = ["config", "--global", "--includes", "--null", "--get-regexp", SHARED_SETTINGS];
+    String::from_utf8(ask(options, &arguments)?).ok()
+}
+
+/// The files that git tracks although a rule ignores them.
+pub(crate) fn tracked_but_ignored(options: &Options) -> Vec<Vec<u8>> {
+    let mut arguments =
+        vec!["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+    // Those that Ironhand ignores by itself.
+    arguments.extend(["--exclude=node_modules/", "--exclude=__pycache__/"]);
+    let listed = ask(options, &arguments).unwrap_or_default();
+    listed.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect()
+}
+
+/// Only for questions that run nothing from the repository.
+fn ask(options: &Options, arguments: &[&str]) -> Option<Vec<u8>> {
     let mut git = Command::new(process::find_trusted("git", options)?);
-    git.args(["config", "--global", "--includes", "--null", "--get-regexp", SHARED_SETTINGS]).env_clear();
     let wanted = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
-    git.envs(options.environment.iter().filter(|(name, _)| wanted.contains(&name.as_str())));
-    let output = git.current_dir(&options.root).stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    String::from_utf8(output.stdout).ok()
+    git.env_clear().envs(options.environment.iter().filter(|(name, _)| wanted.contains(&name.as_str())));
+    git.args(arguments).current_dir(&options.root).stdin(Stdio::null()).stderr(Stdio::null());
+    Some(git.output().ok()?.stdout)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// `/run`, `/tmp` and most of `/var` are left out: they hold daemons' sockets and state.
-pub(super) const READABLE: &[&str] = &[
+pub(crate) const READABLE: &[&str] = &[
     "/usr",
     "/bin",
     "/sbin",
@@ -30,7 +30,7 @@ pub(super) const READABLE: &[&str] = &[
 ];
 
 /// Whether a folder is shared by too much else to be granted just for being named in a variable.
-pub(super) fn is_too_wide(path: &Path) -> bool {
+pub(crate) fn is_too_wide(path: &Path) -> bool {
     let shared = ["/", "/home", "/tmp", "/var", "/var/lib", "/var/tmp", "/run", "/mnt", "/media", "/srv"];
     let holds_sockets = ["/dev", "/proc", "/run/user"];
     shared.iter().any(|folder| path == Path::new(folder))
@@ -38,7 +38,7 @@ pub(super) fn is_too_wide(path: &Path) -> bool {
 }
 
 /// What root could read under `/etc` and an ordinary user could not, such as password hashes and host keys.
-pub(super) fn secrets() -> Vec<PathBuf> {
+pub(crate) fn secrets() -> Vec<PathBuf> {
     let mut found = Vec::new();
     if rustix::process::geteuid().is_root() {
         collect_unshared(Path::new("/etc"), 3, &mut found);

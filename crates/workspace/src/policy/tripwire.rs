@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::git::Repository;
-use super::policy::{MAX_SMALL_FILE, read_small};
+use super::{MAX_SMALL_FILE, read_small};
 
 const MAX_HOOKS: usize = 200;
 const MAX_NAMED: usize = 5;
@@ -25,20 +25,20 @@ enum Mark {
     Settings(Vec<String>),
 }
 
-pub(super) struct Tripwire {
+pub(crate) struct Tripwire {
     root: PathBuf,
     repository: Option<Repository>,
     last: Mutex<BTreeMap<PathBuf, Mark>>,
 }
 
 impl Tripwire {
-    pub(super) fn new(root: PathBuf, repository: Option<Repository>) -> Self {
+    pub(crate) fn new(root: PathBuf, repository: Option<Repository>) -> Self {
         let mut tripwire = Self { root, repository, last: Mutex::default() };
         tripwire.last = Mutex::new(tripwire.marks());
         tripwire
     }
 
-    pub(super) fn check(&self) -> Vec<String> {
+    pub(crate) fn check(&self) -> Vec<String> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let now = self.marks();
         let changed = now.iter().filter(|(path, mark)| last.get(*path) != Some(mark));

@@ -1,6 +1,13 @@
 //! What commands may reach, whatever enforces it. It is an allow-list: the rest of the machine is absent.
 
-use std::collections::BTreeMap;
+pub(crate) mod environment;
+pub(crate) mod git;
+mod system;
+mod terms;
+mod toolchains;
+mod tripwire;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -8,13 +15,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use ironhand_executor::protocol::HomeEntry;
-use sha2::{Digest, Sha256};
 
-use super::git::Repository;
-use super::{system, toolchains};
+use self::git::Repository;
+pub(crate) use self::terms::Terms;
 use crate::links::{Resolved, is_within, real_or_future};
 use crate::options::create_private;
-use crate::{OpenError, Options};
+use crate::{OpenError, Options, short_digest};
 
 /// Kept hidden even inside a folder that the user has granted, unless granted by name.
 const CREDENTIALS: [&str; 14] = [
@@ -33,18 +39,19 @@ const CREDENTIALS: [&str; 14] = [
     ".config/gcloud",
     ".local/share/keyrings",
 ];
-pub(super) const MAX_SMALL_FILE: u64 = 1 << 20;
+const PLACEHOLDER: &str = "# Ironhand hides this file from the sandbox, because it holds credentials.\n";
+pub(crate) const MAX_SMALL_FILE: u64 = 1 << 20;
 
 /// How a tree looks from inside. The deepest rule above a path decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Hidden,
     Read,
     Write,
 }
 
 #[derive(Debug, Default, Clone)]
-pub(super) struct Policy {
+pub(crate) struct Policy {
     /// By real path, so parents sort before their children.
     pub rules: BTreeMap<PathBuf, Access>,
     /// The links on the way to those trees, with the real path of each.
@@ -58,12 +65,21 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    pub(super) fn new(options: &Options) -> Result<Self, OpenError> {
+    /// For commands that use this machine's programs.
+    pub(crate) fn for_machine(options: &Options) -> Result<Self, OpenError> {
+        Self::new(options, true)
+    }
+
+    /// For commands that bring their own system, and get only the project and the grants from here.
+    pub(crate) fn for_guest(options: &Options) -> Result<Self, OpenError> {
+        Self::new(options, false)
+    }
+
+    fn new(options: &Options, shares_machine: bool) -> Result<Self, OpenError> {
         let user_home = options.home().and_then(|home| home.canonicalize().ok());
         let private: Vec<_> = options.private.iter().map(|path| real_or_future(path)).collect();
         check_root(&options.root, user_home.as_deref(), &private)?;
-        let home = create_private(&options.homes.join(project_name(&options.root)))?;
-        let mut policy = Self { home, temp: create_private(&options.temp)?, ..Self::default() };
+        let mut policy = Self::default();
         let writable = options.writable();
         // Only what exists can be hidden, and a command must not be the first to make a settings folder.
         for path in private.iter().filter(|path| is_within(path, &writable) && !path.exists()) {
@@ -71,11 +87,13 @@ impl Policy {
         }
 
         policy.rules.extend(hidden_paths(options).into_iter().map(|path| (path, Access::Hidden)));
-        for path in [options.root.clone(), policy.home.clone(), policy.temp.clone()] {
-            policy.rules.insert(path, Access::Write);
+        policy.rules.insert(options.root.clone(), Access::Write);
+        if shares_machine {
+            policy.home = create_private(&options.homes.join(project_name(&options.root)))?;
+            policy.temp = create_private(&options.temp)?;
+            policy.rules.extend([&policy.home, &policy.temp].map(|path| (path.clone(), Access::Write)));
+            policy.allow_toolchains(options, user_home.as_deref(), &writable);
         }
-
-        policy.allow_toolchains(options, user_home.as_deref(), &writable);
         policy.allow_repository(options, user_home.as_deref());
         // Matters where homes live under a system folder, such as /opt.
         user_home.map(|home| policy.rules.insert(home, Access::Hidden));
@@ -87,7 +105,7 @@ impl Policy {
     }
 
     /// The same, but with only the sandbox's own two folders writable.
-    pub(super) fn without_writes(&self) -> Self {
+    pub(crate) fn without_writes(&self) -> Self {
         let mut policy = self.clone();
         for (path, access) in &mut policy.rules {
             if *access == Access::Write && *path != self.home && *path != self.temp {
@@ -98,7 +116,7 @@ impl Policy {
     }
 
     /// Opens one more tree, while the workspace is in use.
-    pub(super) fn grant(&mut self, options: &mut Options, path: &Path, write: bool) -> Result<(), OpenError> {
+    pub(crate) fn grant(&mut self, options: &mut Options, path: &Path, write: bool) -> Result<(), OpenError> {
         let refuse = |why| Err(OpenError::Settings(format!("{} {why}", path.display())));
         if path.canonicalize().ok().as_deref() != Some(path) {
             return refuse("is gone, or has become a link");
@@ -124,8 +142,18 @@ impl Policy {
         Ok(())
     }
 
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
+        self.rules.iter().filter(|(_, access)| **access == Access::Hidden).map(|(path, _)| path)
+    }
+
+    /// The files in the workspace that hold credentials, from its root.
+    pub(crate) fn hidden_in_workspace(&self, options: &Options) -> Vec<PathBuf> {
+        let found = self.hidden().filter_map(|path| Some(path.strip_prefix(&options.root).ok()?.to_owned()));
+        found.chain(options.hidden.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// The access that the folder above `path` gives.
-    pub(super) fn inherited(&self, path: &Path) -> Option<Access> {
+    pub(crate) fn inherited(&self, path: &Path) -> Option<Access> {
         path.ancestors().skip(1).find_map(|above| self.rules.get(above).copied())
     }
 
@@ -247,8 +275,8 @@ impl Policy {
         for (path, text) in files {
             if text.lines().any(is_projects_variable) {
                 self.warnings.push(format!(
-                    "{} holds a model key or a secret, so under bubblewrap commands see none of its variables. If \
-                     they need them, move the key out of the file, or name the file in sandbox.read.",
+                    "{} holds a model key or a secret, so it is hidden wherever the sandbox can do that. If \
+                     commands need its other variables, move the key out of the file, or name the file in sandbox.read.",
                     path.display()
                 ));
             }
@@ -280,9 +308,22 @@ fn hidden_paths(options: &Options) -> Vec<PathBuf> {
 }
 
 /// Where `path` is on the host: in the copy, if there is one and the path is in the workspace.
-pub(super) fn source_of(path: &Path, options: &Options) -> PathBuf {
-    path.strip_prefix(&options.root)
-        .map_or(path.into(), |inside| options.directory().join(inside).components().collect())
+///
+/// `None` if commands have removed it from the copy, or made it a link to somewhere else.
+pub(crate) fn source_of(path: &Path, options: &Options) -> Option<PathBuf> {
+    let inside = path.strip_prefix(&options.root).ok();
+    let source: PathBuf =
+        inside.map_or(path.into(), |inside| options.directory().join(inside).components().collect());
+    (source == path || source.canonicalize().is_ok_and(|real| real == source)).then_some(source)
+}
+
+/// A file to show in place of a hidden one.
+pub(crate) fn placeholder(options: &Options) -> Result<PathBuf, OpenError> {
+    let path = create_private(&options.homes)?.join(".hidden");
+    if !fs::read(&path).is_ok_and(|text| text == PLACEHOLDER.as_bytes()) {
+        fs::write(&path, PLACEHOLDER).map_err(|error| OpenError::cannot_create(&path, &error))?;
+    }
+    Ok(path)
 }
 
 fn check_root(root: &Path, user_home: Option<&Path>, private: &[PathBuf]) -> Result<(), OpenError> {
@@ -309,13 +350,11 @@ pub fn project_name(root: &Path) -> String {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String =
         name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(24).collect();
-    let digest: String =
-        Sha256::digest(root.as_os_str().as_bytes())[..8].iter().map(|b| format!("{b:02x}")).collect();
-    format!("{name}-{digest}")
+    format!("{name}-{}", short_digest(root.as_os_str().as_bytes()))
 }
 
 /// Reads a small regular file, without blocking on a pipe that a command has put in its place.
-pub(super) fn read_small(path: &Path) -> Option<String> {
+pub(crate) fn read_small(path: &Path) -> Option<String> {
     let flags = rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::NOCTTY;
     path.is_file().then_some(())?;
     let file = fs::OpenOptions::new().read(true).custom_flags(flags.bits().cast_signed()).open(path).ok()?;

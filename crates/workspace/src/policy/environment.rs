@@ -5,17 +5,27 @@ use std::path::Path;
 
 use crate::Options;
 
-const PLAIN: &[&str] = &[
-    "PATH",
-    "LANG",
-    "LANGUAGE",
+/// These mean the same on any machine.
+const PORTABLE: &[&str] = &[
     "TZ",
-    "USER",
-    "LOGNAME",
     "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL",
     "GIT_COMMITTER_NAME",
     "GIT_COMMITTER_EMAIL",
+    "GOPROXY",
+    "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "NPM_CONFIG_REGISTRY",
+    "npm_config_registry",
+];
+
+const PLAIN: &[&str] = &[
+    "PATH",
+    "LANG",
+    "LANGUAGE",
+    "USER",
+    "LOGNAME",
     "CC",
     "CXX",
     "LD_LIBRARY_PATH",
@@ -33,16 +43,10 @@ const PLAIN: &[&str] = &[
     "https_proxy",
     "all_proxy",
     "no_proxy",
-    "GOPROXY",
-    "PIP_INDEX_URL",
-    "PIP_EXTRA_INDEX_URL",
-    "UV_DEFAULT_INDEX",
-    "NPM_CONFIG_REGISTRY",
-    "npm_config_registry",
 ];
 
 /// Each names a toolchain or some certificates, which commands may then read.
-pub(super) const NAMING_PATHS: &[&str] = &[
+pub(crate) const NAMING_PATHS: &[&str] = &[
     "RUSTUP_HOME",
     "PYENV_ROOT",
     "VIRTUAL_ENV",
@@ -68,13 +72,23 @@ pub(super) const NAMING_PATHS: &[&str] = &[
     "CARGO_HTTP_CAINFO",
 ];
 
-pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTreeMap<String, String> {
+/// What a guest adds to its own.
+pub(crate) fn for_guest(options: &Options) -> BTreeMap<String, String> {
+    chosen(options, |name| PORTABLE.contains(&name))
+}
+
+fn chosen(options: &Options, is_usual: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
     let mut variables = options.environment.clone();
     variables.retain(|name, value| {
         let is_wanted = options.sandbox.env.contains(name) || is_usual(name) && !has_url_login(value);
         is_wanted && !options.holds_secret(value)
     });
     variables.extend(options.passed.clone());
+    variables
+}
+
+pub(crate) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTreeMap<String, String> {
+    let mut variables = chosen(options, is_usual);
     for (name, fallback) in [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")] {
         variables.entry(name.into()).or_insert(fallback.into());
     }
@@ -89,7 +103,7 @@ pub(super) fn for_commands(options: &Options, home: &Path, temp: &Path) -> BTree
 }
 
 /// Warnings about variables that the user would expect commands to have.
-pub(super) fn withheld(options: &Options) -> Vec<String> {
+pub(crate) fn withheld(options: &Options) -> Vec<String> {
     let warning = |(name, value): (&String, &String)| {
         if options.sandbox.env.contains(name) {
             let text = || {
@@ -114,11 +128,11 @@ pub(super) fn withheld(options: &Options) -> Vec<String> {
 }
 
 fn is_usual(name: &str) -> bool {
-    PLAIN.contains(&name) || NAMING_PATHS.contains(&name) || name.starts_with("LC_")
+    [PORTABLE, PLAIN, NAMING_PATHS].iter().any(|names| names.contains(&name)) || name.starts_with("LC_")
 }
 
 /// Whether some URL in `text` carries a name or password.
-pub(super) fn has_url_login(text: &str) -> bool {
+pub(crate) fn has_url_login(text: &str) -> bool {
     let authority_has_login =
         |rest: &str| rest.split(['/', '\n']).next().is_some_and(|host| host.contains('@'));
     // Proxies are often given without a scheme, as `name:password@host`.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ironhand_executor::protocol::HomeEntry;
 
 use super::environment::{NAMING_PATHS, has_url_login};
-use super::policy::read_small;
+use super::read_small;
 use crate::Options;
 
 /// Version managers, which look for themselves under `$HOME`.
@@ -69,13 +69,13 @@ const TOOLCHAIN_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "go.env", "relea
 const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "include", "Cellar", "opt"];
 
 #[derive(Default)]
-pub(super) struct Toolchains {
+pub(crate) struct Toolchains {
     /// Paths to read. They may not exist.
     pub readable: Vec<PathBuf>,
     pub home_entries: BTreeMap<PathBuf, HomeEntry>,
 }
 
-pub(super) fn find(options: &Options) -> Toolchains {
+pub(crate) fn find(options: &Options) -> Toolchains {
     let mut found = Toolchains::default();
     let paths_in = |name: &str| {
         let list = options.environment.get(name).into_iter().flat_map(std::env::split_paths);
