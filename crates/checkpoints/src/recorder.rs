@@ -77,6 +77,7 @@ impl Recorder {
                 .map(|path| path.as_os_str().as_bytes().into())
                 .collect(),
             forced: BTreeSet::new(),
+            is_copy: workspace.description().is_mirrored,
             max_file_bytes: (u64::from(settings.max_file_mb) << 20).min(MAX_FILE_BYTES),
             max_bytes: settings.max_step_mb.saturating_mul(1 << 20),
         };

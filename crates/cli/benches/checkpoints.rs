@@ -3,13 +3,17 @@
 //! `cargo bench --bench checkpoints [-- FILES]`
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
+mod common;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use ironhand_testkit::{API_KEY, Answer, Provider};
+use ironhand_testkit::{Answer, Provider};
+
+use self::common::{median, milliseconds};
 
 const STEPS: usize = 21;
 const FILES_IN_A_FOLDER: usize = 25;
@@ -76,28 +80,9 @@ fn steps(home: &Path, tree: &Path, has_checkpoints: bool, delay: Duration) -> Ve
             }
         }
     });
-    let mut ironhand = Command::new(env!("CARGO_BIN_EXE_ironhand"));
-    ironhand
-        .args(["run", "Work.", "--set", &format!("checkpoints.enabled={has_checkpoints}")])
-        .current_dir(tree);
-    ironhand.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home);
-    let output = ironhand
-        .env("LLM_MODEL", "scripted")
-        .env("LLM_API_KEY", API_KEY)
-        .env("LLM_BASE_URL", provider.url())
-        .output()
-        .unwrap();
+    let setting = format!("checkpoints.enabled={has_checkpoints}");
+    let output = common::run(home, tree, &provider).args(["--set", &setting]).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && !said.contains("No checkpoint"), "{said}");
     times.lock().unwrap().windows(2).map(|pair| milliseconds(pair[1].0 - pair[0].1)).collect()
-}
-
-fn milliseconds(time: Duration) -> f64 {
-    time.as_secs_f64() * 1e3
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

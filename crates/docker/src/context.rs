@@ -16,6 +16,8 @@ const IGNORE_FILE: &str = ".dockerignore";
 pub(crate) struct Context {
     pub dockerfile: String,
     pub folder: Option<PathBuf>,
+    /// An ignore file beside the Dockerfile, which replaces the folder's.
+    pub own_rules: Option<PathBuf>,
     pub hidden: Vec<PathBuf>,
 }
 
@@ -40,8 +42,21 @@ impl Context {
             )?;
         }
         let Some(folder) = &self.folder else { return archive.into_inner() };
-        let (rules, sources, mut waiting) =
-            (rules(&folder.join(IGNORE_FILE))?, sources(&self.dockerfile), vec![PathBuf::new()]);
+        let (rules, mut sources) =
+            (rules(self.own_rules.as_ref().unwrap_or(&folder.join(IGNORE_FILE)))?, sources(&self.dockerfile));
+        // The builder follows a link that is named, within the context. One that a pattern matches is named too.
+        let named = sources.iter().flat_map(|source| {
+            let inside =
+                fs::read_dir(folder.join(source)).into_iter().flatten().flatten().map(|entry| entry.path());
+            inside.chain([folder.join(source)])
+        });
+        let targets: Vec<PathBuf> = named
+            .filter_map(|path| Some(path.canonicalize().ok()?.strip_prefix(folder).ok()?.into()))
+            .collect();
+        sources.extend(targets);
+        sources.sort();
+        sources.dedup_by(|later, earlier| later.starts_with(earlier));
+        let mut waiting = vec![PathBuf::new()];
         let has_exceptions = rules.iter().any(|rule| rule.is_exception);
         while let Some(parent) = waiting.pop() {
             let entries =
@@ -156,9 +171,14 @@ mod tests {
             fs::write(at(name), name).unwrap();
         }
         std::os::unix::fs::symlink("/etc", at("src/link")).unwrap();
+        std::os::unix::fs::symlink("../main.py", at("src/deep/to")).unwrap();
         fs::write(at(IGNORE_FILE), ignored).unwrap();
-        let context =
-            Context { dockerfile: dockerfile.into(), folder: Some(at("")), hidden: vec![at(".env")] };
+        let context = Context {
+            dockerfile: dockerfile.into(),
+            folder: Some(at("").canonicalize().unwrap()),
+            own_rules: None,
+            hidden: vec![at(".env")],
+        };
         let bytes = context.pack(Vec::new()).unwrap();
         let mut archive = tar::Archive::new(&bytes[..]);
         let names = archive
@@ -172,23 +192,20 @@ mod tests {
     #[test]
     fn only_what_is_copied_is_sent() {
         check("FROM a\nRUN true\nCOPY --from=b /src /src", "", "");
-        check(
-            "FROM a\ncopy --chown=1 ./list.txt \\\n # why\n src/deep /app/",
-            "",
-            "list.txt src src/deep src/deep/keep.py",
-        );
-        check("FROM a\nCOPY src/deep/*.py /app/", "", "src src/deep src/deep/keep.py");
+        check("FROM a\ncopy --chown=1 ./list.txt \\\n # why\n src/b.log /app/", "", "list.txt src src/b.log");
+        check("FROM a\nCOPY src/deep/to /app", "", "src src/deep src/main.py src/deep/to");
+        check("FROM a\nCOPY src/deep/*.py /app/", "src/deep/to", "src src/deep src/main.py src/deep/keep.py");
         check("FROM a\nCOPY [\"list.txt\", \"/app\"]", "src", "a.log list.txt");
     }
 
     #[test]
     fn what_is_ignored_or_hidden_is_not_sent() {
         check("COPY . .", "\u{feff}*.log\r\n/src/deep/\r\n", "list.txt src src/b.log src/link src/main.py");
-        check("COPY . .", "# all\n*\n!src/deep", "src/deep src/deep/keep.py");
+        check("COPY . .", "# all\n*\n!src/deep", "src/deep src/deep/keep.py src/deep/to");
         check(
             "COPY . .",
             "**/*.log\n**/*.py\n!**/keep.py",
-            "list.txt src src/deep src/link src/deep/keep.py",
+            "list.txt src src/deep src/link src/deep/keep.py src/deep/to",
         );
     }
 }

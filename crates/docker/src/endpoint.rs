@@ -77,7 +77,7 @@ fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
 }
 
 /// A file that is missing or empty is `null`.
-fn read_json(path: &Path) -> Result<Value> {
+pub(crate) fn read_json(path: &Path) -> Result<Value> {
     let bytes = std::fs::read(path).unwrap_or_default();
     let parsed = if bytes.trim_ascii().is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes) };
     parsed.map_err(|error| Error::Settings(format!("{} is not valid JSON: {error}", path.display())))

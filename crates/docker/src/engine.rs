@@ -66,6 +66,19 @@ impl Engine {
         Ok(Self { api, address: endpoint.address, config_file })
     }
 
+    /// The variables for the proxy that the user's `docker` gives to containers and builds.
+    pub fn proxies(&self) -> Vec<(String, String)> {
+        let config = endpoint::read_json(&self.config_file).unwrap_or_default();
+        let chosen = config["proxies"].get(&self.address).unwrap_or(&config["proxies"]["default"]);
+        let given = ["http", "https", "ftp", "no", "all"]
+            .into_iter()
+            .filter_map(|kind| Some((kind, chosen[format!("{kind}Proxy")].as_str()?)));
+        let spell = |(kind, value): (&str, &str)| {
+            [format!("{kind}_proxy"), format!("{kind}_proxy").to_uppercase()].map(|name| (name, value.into()))
+        };
+        given.flat_map(spell).collect()
+    }
+
     /// Whether it can be expected to see this machine's files.
     pub fn is_local(&self) -> bool {
         self.address.starts_with("unix://")

@@ -59,6 +59,8 @@ pub struct Project<'a> {
     pub root: &'a Path,
     /// What must not get into an image, by real path.
     pub hidden: &'a [PathBuf],
+    /// Whether a build of these files may reach the network. The agent can write them.
+    pub has_network: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -68,6 +70,8 @@ pub struct Image {
     /// As Docker words them, such as `linux` and `amd64`.
     pub os: String,
     pub architecture: String,
+    /// Its `LD_PRELOAD`.
+    pub preload: String,
 }
 
 impl ImageSettings {
@@ -134,12 +138,12 @@ impl Engine {
         };
         let base = match source {
             Source::Named(name) => self.obtain(name.trim(), settings.pull, progress).await?,
-            Source::Recipe(recipe) => self.build(recipe, progress).await?,
+            Source::Recipe(recipe) => self.build(recipe, settings.pull, progress).await?,
         };
         if settings.packages.is_empty() && settings.setup.is_empty() {
             return Ok(base);
         }
-        self.build(Recipe::of_text(additions(&base, settings)), progress).await
+        self.build(Recipe::of_text(additions(&base, settings)), Pull::Never, progress).await
     }
 
     /// `None` if the engine does not have it.
@@ -157,7 +161,10 @@ impl Engine {
             Ok(found) => {
                 let [id, os, architecture] =
                     [found.id, found.os, found.architecture].map(Option::unwrap_or_default);
-                Ok(Some(Image { name: name.into(), id, os, architecture }))
+                let variables = found.config.and_then(|config| config.env).unwrap_or_default();
+                let preload =
+                    variables.iter().find_map(|it| it.strip_prefix("LD_PRELOAD=")).unwrap_or_default().into();
+                Ok(Some(Image { name: name.into(), id, os, architecture, preload }))
             }
             Err(error) if is_not_found(&error) => Ok(None),
             Err(error) => {
@@ -166,7 +173,7 @@ impl Engine {
         }
     }
 
-    async fn obtain(&self, name: &str, pull: Pull, progress: Progress<'_>) -> Result<Image> {
+    pub(crate) async fn obtain(&self, name: &str, pull: Pull, progress: Progress<'_>) -> Result<Image> {
         let mut found = self.find_image(name).await?;
         let may_pull = pull != Pull::Never && !name.starts_with(BUILT_NAME);
         if may_pull && (found.is_none() || pull == Pull::Always) {

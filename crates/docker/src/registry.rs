@@ -60,7 +60,7 @@ impl Engine {
     }
 
     /// Without one, the registry is asked as a stranger, and says if that will not do.
-    pub(crate) async fn login_for(&self, image: &str) -> Option<DockerCredentials> {
+    async fn login_for(&self, image: &str) -> Option<DockerCredentials> {
         let (file, server) = (std::fs::File::open(&self.config_file).ok()?, registry_of(image).to_owned());
         let mut login =
             DockerCredentials { serveraddress: Some(server.clone()), ..DockerCredentials::default() };

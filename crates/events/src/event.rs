@@ -158,8 +158,8 @@ pub struct WorkspaceInfo {
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub detached: bool,
     /// The settings that lead to the same place again, as `--set` takes them. An import drops them.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub directions: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub directions: Vec<(String, String)>,
     /// Whether commands can reach the network.
     pub network: bool,
     /// If there are any, the network leads only to these hosts.
@@ -176,12 +176,13 @@ impl WorkspaceInfo {
         self.seen_at.as_ref().unwrap_or(&self.directory)
     }
 
-    /// The same files as a plain directory of this machine's, with the restrictions that were in force.
+    /// The same files as a plain directory of this machine's. It keeps the restrictions, and names no other host.
     #[doc(hidden)]
     pub fn moved_to(&self, directory: String) -> Self {
-        let Self { hidden, confinement, network, allowed_hosts, read_only, .. } = self.clone();
+        let Self { hidden, confinement, read_only, .. } = self.clone();
         let backend = if self.directions.is_empty() { self.backend.clone() } else { "native".into() };
-        Self { directory, hidden, backend, confinement, network, allowed_hosts, read_only, ..Self::default() }
+        let network = self.network && self.allowed_hosts.is_empty();
+        Self { directory, hidden, backend, confinement, network, read_only, ..Self::default() }
     }
 }
 

@@ -2,24 +2,35 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use crate::LAUNCH_VARIABLE;
 use crate::protocol::{Failure, Guest, Hello, Welcome};
+use crate::{LAUNCH_VARIABLE, PRELOAD_VARIABLE};
 
 /// What describes the way that the executor was started, and not the machine.
-const NOT_INHERITED: [&str; 8] =
-    [LAUNCH_VARIABLE, "PWD", "OLDPWD", "SHLVL", "_", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION"];
+const NOT_INHERITED: [&str; 10] = [
+    LAUNCH_VARIABLE,
+    PRELOAD_VARIABLE,
+    "LD_PRELOAD",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "_",
+    "SSH_AUTH_SOCK",
+    "SSH_CLIENT",
+    "SSH_CONNECTION",
+];
 
 /// Completes `hello`. `folder` is a daemon's own.
 pub(crate) fn settle(hello: &mut Hello, guest: Guest, folder: Option<&Path>) -> Result<Welcome, Failure> {
     let own =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let own = own.filter(|(name, _)| !NOT_INHERITED.contains(&name.as_str()));
-    for (name, value) in own.chain([("LANG".into(), "C.UTF-8".into())]) {
+    let preload =
+        std::env::var(PRELOAD_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| ("LD_PRELOAD".into(), it));
+    for (name, value) in own.chain(preload).chain([("LANG".into(), "C.UTF-8".into())]) {
         hello.environment.entry(name).or_insert(value);
     }
 
@@ -36,26 +47,19 @@ pub(crate) fn settle(hello: &mut Hello, guest: Guest, folder: Option<&Path>) -> 
         Ok(inside) => home.join(inside),
         Err(_) => folder.unwrap_or(Path::new("/")).join(&hello.root),
     };
-    let copy_id =
-        guest.is_copy.then(|| name_copy(&root)).transpose().map_err(|error| cannot_use(&root, error))?;
+    if guest.is_copy {
+        fs::create_dir_all(&root).map_err(|error| cannot_use(&root, error))?;
+        // Git must not take a repository around the copy, such as one of dotfiles, for the project's.
+        hello.environment.extend(
+            root.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.to_string_lossy().into())),
+        );
+    }
     hello.root = root.canonicalize().map_err(|error| cannot_use(&root, error))?;
-    Ok(Welcome { temp, home, copy_id, ..Welcome::default() })
+    Ok(Welcome { temp, home, ..Welcome::default() })
 }
 
-/// Capabilities count, as they do when a file is opened.
 fn is_writable(folder: &Path) -> bool {
-    folder != Path::new("/")
-        && (rustix::fs::access(folder, Access::WRITE_OK).is_ok() || tempfile::tempfile_in(folder).is_ok())
-}
-
-/// The host takes what is missing from a copy for deleted, so a copy that is begun again must get a new name.
-fn name_copy(root: &Path) -> io::Result<String> {
-    let marker = root.with_file_name(format!(".{}.copy", root.file_name().unwrap_or_default().display()));
-    let known = fs::read_to_string(&marker).ok().filter(|name| root.is_dir() && !name.is_empty());
-    fs::create_dir_all(root)?;
-    let name = known.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-    fs::write(marker, &name)?;
-    Ok(format!("{name}-{}", root.metadata()?.ino()))
+    folder != Path::new("/") && rustix::fs::access(folder, Access::WRITE_OK).is_ok()
 }
 
 fn cannot_use(path: &Path, error: io::Error) -> Failure {

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Arc, Once};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, WaitOptions};
@@ -22,6 +23,9 @@ use crate::protocol::websocket::TOKEN_VARIABLE;
 
 /// Holds a [`Launch`] as JSON. Its presence tells a program that it was started as an executor.
 pub const LAUNCH_VARIABLE: &str = "IRONHAND_EXECUTOR_LAUNCH";
+
+/// Holds a guest's own `LD_PRELOAD`, which is for its commands. It may not suit the libraries that the executor brings.
+pub const PRELOAD_VARIABLE: &str = "IRONHAND_EXECUTOR_PRELOAD";
 
 /// How an executor process is to run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,13 +81,18 @@ fn start() -> io::Result<i32> {
     let outcome = match launch {
         Launch::AsRoot { users_trees } => return container::run_as_root(&users_trees),
         Launch::Attach { name, base } => return daemon::attach(&name, base).map(|()| 0),
-        Launch::Supervise { policy } => {
-            supervise(&Launch::Supervised, move |_| policy.as_ref().map_or(Ok(()), confine::restrict_thread))
+        Launch::Supervise { policy } => supervise(
+            &Launch::Supervised,
+            move |_| policy.as_ref().map_or(Ok(()), confine::restrict_thread),
+            || {},
+        ),
+        Launch::Contain(container) => {
+            let ending = container.ending()?;
+            supervise(&Launch::Supervised, move |child| container.prepare(child), ending)
         }
-        Launch::Contain(container) => supervise(&Launch::Supervised, move |child| container.prepare(child)),
         Launch::Daemon { folder } => {
             let _ = rustix::process::setsid();
-            supervise(&Launch::Lasting { folder }, |_| Ok(()))
+            supervise(&Launch::Lasting { folder }, |_| Ok(()), || {})
         }
         Launch::Supervised => work(serve_standard_streams(parent.map(Pid::as_raw_pid)), end_of(parent)),
         Launch::Lasting { folder } => {
@@ -182,10 +191,11 @@ async fn serve_standard_streams(reaper: Option<ProcessId>) -> io::Result<()> {
 }
 
 /// `prepare` runs on the thread that starts the child. What it confines binds that thread and its children, so the
-/// rest of this process stays out of their reach.
+/// rest of this process stays out of their reach. `ending` runs once they are all gone.
 fn supervise(
     child: &Launch,
     prepare: impl FnOnce(&mut Command) -> io::Result<()> + Send + 'static,
+    ending: impl Fn() + Send + Sync + 'static,
 ) -> io::Result<()> {
     processes::become_reaper();
     let (mut command, has_one_host) = (own_command(child)?, matches!(child, Launch::Supervised));
@@ -193,21 +203,32 @@ fn supervise(
         std::thread::Builder::new().spawn(move || prepare(&mut command).and_then(|()| command.spawn()))?;
     let child = starter.join().map_err(|_| io::Error::other("confining it panicked"))??.id().cast_signed();
 
+    let once = Once::new();
+    let end = Arc::new(move || {
+        once.call_once(|| {
+            end_descendants();
+            ending();
+        })
+    });
     // The child notices a dead host too, unless a command has stopped it.
     if has_one_host {
-        std::thread::Builder::new().spawn(|| {
+        let end = end.clone();
+        std::thread::Builder::new().spawn(move || {
             wait_for(io::stdin(), PollFlags::HUP);
-            end_descendants();
+            end();
             std::process::exit(0)
         })?;
     }
     loop {
         match rustix::process::wait(WaitOptions::empty()) {
-            Ok(Some((ended, _))) if ended.as_raw_pid() == child => return Ok(()),
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
+            Ok(Some((ended, _))) if ended.as_raw_pid() != child => {}
+            Ok(None) | Err(rustix::io::Errno::INTR) => {}
+            // An error means that the other thread has waited for them all.
+            Ok(Some(_)) | Err(_) => break,
         }
     }
+    end();
+    Ok(())
 }
 
 fn end_descendants() {

@@ -28,7 +28,7 @@ mod tree;
 
 pub use confine::{LandlockPolicy, LandlockSupport};
 pub use container::Container;
-pub use launch::{LAUNCH_VARIABLE, Launch, run};
+pub use launch::{LAUNCH_VARIABLE, Launch, PRELOAD_VARIABLE, run};
 pub use listen::Listener;
 pub use serve::serve;
 

@@ -22,6 +22,7 @@ use crate::protocol::tree::{Kind, ObjectId, pack, unpack};
 use crate::protocol::{Failure, FailureKind};
 use crate::tree::scan::open_folder;
 
+const CLASH: &str = "one side has a folder where the other has a file. Rename one of them";
 const PLAIN: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
 pub(crate) fn collect(root: &Path, request: &Collect) -> (Vec<Option<Failure>>, Vec<u8>) {
@@ -119,7 +120,7 @@ fn identify(mut file: File) -> io::Result<(ObjectId, u64)> {
 
 fn open_file(parent: BorrowedFd<'_>, name: &[u8]) -> io::Result<File> {
     let file = File::from(rustix::fs::openat(parent, name, OFlags::RDONLY | PLAIN, Mode::empty())?);
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("what is there is not a file")) }
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other(CLASH)) }
 }
 
 fn open_parent<'a>(root: &Path, path: &'a [u8], creates: bool) -> io::Result<(OwnedFd, &'a [u8])> {
@@ -137,6 +138,7 @@ fn enter(parent: BorrowedFd<'_>, name: &[u8], creates: bool) -> io::Result<Owned
             rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o777))?;
             open_folder(parent, name)
         }
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => Err(io::Error::other(CLASH)),
         opened => opened,
     }
 }

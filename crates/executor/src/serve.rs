@@ -209,7 +209,7 @@ impl Executor {
             }
             Survey::METHOD => {
                 let surveyor = self.surveyor.clone();
-                let survey = move || lock(&surveyor).survey(&setup.root, &parse(params)?, &payload);
+                let survey = move || lock(&surveyor).survey(&setup, &parse(params)?, &payload);
                 blocking(survey).await.and_then(|(surveyed, bytes)| with_bytes::<Survey>(surveyed, bytes))
             }
             Collect::METHOD => {

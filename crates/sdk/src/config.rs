@@ -63,6 +63,8 @@ pub struct Config {
     key_owner: Option<String>,
     /// Why a table of a model, by its name, no longer has a weaker layer's key.
     keys_left_out: BTreeMap<String, String>,
+    /// What the caller has set, in order and as they wrote it.
+    choices: Vec<(String, String)>,
     borrowed: Borrowed,
     /// The secrets of `ironhand secret`, or why they cannot be read.
     stored: Result<Secrets>,
@@ -135,6 +137,7 @@ impl Config {
             llm_overrides: Table::new(),
             key_owner: None,
             keys_left_out: BTreeMap::new(),
+            choices: Vec::new(),
             borrowed: Borrowed::default(),
             stored: crate::secrets::read(&folders),
             directory: None,
@@ -167,6 +170,7 @@ impl Config {
             self.origins.remove(key);
         }
         self.put(entry, Origin::Flag);
+        self.choices.push((key.into(), text.clone()));
         self.settle()?;
         match (key, &self.settings.approvals.deny) {
             ("secrets", _) => self.check_secrets()?,

@@ -165,8 +165,7 @@ impl History {
             self.store.delete(lease).await?;
         }
         self.trees().release(id).await?;
-        let _ = std::fs::remove_file(folders.mirror_record(id));
-        for folder in [folders.temp(id), folders.copy(id)] {
+        for folder in [folders.temp(id), folders.copy(id), folders.mirror(id)] {
             copies::remove(&folder).map_err(|error| {
                 Error::new(
                     ErrorKind::Storage,

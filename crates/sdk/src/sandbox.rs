@@ -97,15 +97,8 @@ pub(crate) async fn open(
     conversation: &str,
     last_event: EventId,
 ) -> Result<(Workspace, Vec<String>)> {
-    let options = Options { epoch: last_event, ..options(config, place, conversation)? };
-    if config.has_chosen_image() && !matches!(options.backend, BackendKind::Docker | BackendKind::Kubernetes)
-    {
-        let backend = options.backend.name();
-        return Err(Error::config(format!(
-            "the `{backend}` workspace cannot honour `--image`; use `docker` or `kubernetes`"
-        )));
-    }
-    start(options).await
+    config.check_choices()?;
+    start(Options { epoch: last_event, ..options(config, place, conversation)? }).await
 }
 
 /// A workspace on the directory itself, for Ironhand's own work on its files: to list, copy or rewind them. That
@@ -160,7 +153,8 @@ fn options(config: &Config, place: &Place, conversation: &str) -> Result<Options
         homes: folders.homes(),
         temp: folders.temp(conversation),
         cache: folders.cache.clone(),
-        mirror_record: folders.mirror_record(conversation),
+        mirror_folder: folders.mirror(conversation),
+        largest_recorded_file: u64::from(settings.checkpoints.max_file_mb.min(50)) << 20,
         progress: config.progress.clone(),
     })
 }

@@ -5,13 +5,14 @@ use crate::{BackendKind, OpenError, Options};
 
 pub(crate) fn check(options: &Options) -> Result<(), OpenError> {
     let sandbox = &options.sandbox;
-    let wishes: [(&str, bool, &[BackendKind]); 7] = [
+    let wishes: [(&str, bool, &[BackendKind]); 8] = [
         ("--plan", options.read_only, &[Native, Docker]),
         ("--network off", !sandbox.network, &[Native, Docker, Kubernetes]),
         ("sandbox.allow_hosts", sandbox.is_proxied(), &[Native, Docker, Kubernetes]),
         ("sandbox.read", !sandbox.read.is_empty(), &[Native, Local, Docker]),
         ("sandbox.write", !sandbox.write.is_empty(), &[Native, Local, Docker]),
         ("sandbox.max_cpus", sandbox.max_cpus.is_some(), &[Docker, Kubernetes]),
+        ("sandbox.keep", sandbox.keep && options.backend.is_guest(), &[Kubernetes, Ssh, Remote]),
         ("sandbox.repository", sandbox.repository.is_some(), &[Docker, Kubernetes, Ssh, Remote]),
     ];
     match wishes.into_iter().find(|(_, is_wanted, able)| *is_wanted && !able.contains(&options.backend)) {

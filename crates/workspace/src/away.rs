@@ -5,7 +5,7 @@
 pub(crate) mod install;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::client::Services;
 use crate::mirror::Mirror;
 use crate::policy::{Policy, Terms};
-use crate::{Backend, Connection, Description, OpenError, Options, Progress, Workspace};
+use crate::{Backend, Connection, Description, OpenError, Options, Progress, Workspace, lock};
 
 /// How long to try to reach a daemon again, before its command counts as lost.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -57,6 +57,7 @@ struct Away {
     hello: Hello,
     epoch: u64,
     progress: Progress,
+    lost_at: Arc<Mutex<Option<Instant>>>,
     /// For a copy, since its changes come back to the user's repository.
     terms: Option<Terms>,
     expected: Description,
@@ -102,6 +103,7 @@ pub(crate) async fn open(
         hello,
         epoch: options.epoch,
         progress: options.progress.clone(),
+        lost_at: Arc::default(),
         terms: policy.map(|policy| Terms::new(options, policy)),
         expected: Description {
             is_lasting: true,
@@ -149,13 +151,16 @@ impl Backend for Away {
         };
         let (tether, stream) = Tether::new();
         let keeper = tokio::spawn({
-            let (route, progress) = (self.route.clone(), self.progress.clone());
+            let (route, progress, lost_at) =
+                (self.route.clone(), self.progress.clone(), self.lost_at.clone());
             async move {
-                tokio::select! {
+                let why = tokio::select! {
                     biased;
                     () = tether.closed() => String::new(),
-                    why = keep_connected(&tether, wire, greeting, &*route, &progress) => why,
-                }
+                    why = keep_connected(&tether, wire, greeting, &*route, &progress, &lost_at) => why,
+                };
+                lock(&lost_at).take();
+                why
             }
         });
         let (reader, writer) = tokio::io::split(stream);
@@ -180,6 +185,10 @@ impl Backend for Away {
         self.route.news()
     }
 
+    fn time_out_of_reach(&self) -> Duration {
+        lock(&self.lost_at).map_or(Duration::ZERO, |at| at.elapsed())
+    }
+
     async fn release(&self) {
         self.route.release().await;
     }
@@ -192,11 +201,14 @@ async fn keep_connected(
     mut greeting: Greeting,
     route: &dyn Route,
     progress: &Progress,
+    lost_at: &Mutex<Option<Instant>>,
 ) -> String {
     let mut received_there = 0;
     loop {
+        lock(lost_at).take();
         tether.carry(&mut wire.reader, &mut wire.writer, received_there).await;
         drop(wire);
+        *lock(lost_at) = Some(Instant::now());
         greeting.received = Some(tether.received());
         let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::from_millis(100));
         (wire, received_there) = loop {

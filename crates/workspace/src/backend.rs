@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use ironhand_executor::protocol::{Hello, Welcome};
@@ -30,6 +31,11 @@ pub trait Backend: Send + Sync {
     /// What has become of the sandbox since the last call, for the model and the user.
     fn news(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// For how long it has been trying to make a lost connection again.
+    fn time_out_of_reach(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// Removes whatever [`connect`](Self::connect) has made. The executor has ended.

@@ -22,11 +22,15 @@ use self::specification::{KIT_FOLDER, Specification};
 use crate::client::Services;
 use crate::kit::Kit;
 use crate::mirror::Mirror;
+use crate::policy::environment::has_url_login;
 use crate::policy::{Policy, Terms};
 use crate::settings::Files;
 use crate::{Backend, Connection, Description, OpenError, Options, Reach, Workspace, lock, process};
 
 const COPIES: &str = "/workspace";
+const RESUMED: &str = "This is a new container: what was installed in the last one, and all its files outside the workspace, are gone.";
+const ADVICE: &str = "The container has only the workspace of the user's files, and git's hooks and config are read-only. \
+    The user can grant a path with `--set sandbox.write=PATH` (or sandbox.read), or in config.toml.";
 
 struct Docker {
     engine: Engine,
@@ -55,7 +59,8 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
         chosen => chosen == Files::Copy,
     };
     check_wishes(options, is_copy)?;
-    let image = find_image(&engine, options, &policy, &mut warnings).await?;
+    let image =
+        find_image(&engine, options, &policy, options.sandbox.has_own_network(), &mut warnings).await?;
     if image.os != "linux" {
         return Err(OpenError::Settings(format!(
             "{} is an image for {}, and Ironhand needs Linux",
@@ -78,7 +83,8 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
     let mirror = if is_copy { Some(Mirror::new(options, &policy).await?) } else { None };
     let (kit, terms) =
         (Kit::for_system(options, &image.os, &image.architecture)?, Terms::new(options, policy));
-    let (settled, container, news, from_engine) = Default::default();
+    let (settled, container, from_engine) = Default::default();
+    let news = Mutex::new(Vec::from_iter((options.epoch > 0).then(|| RESUMED.into())));
     let docker = Docker {
         engine: engine.clone(),
         image,
@@ -99,13 +105,11 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
     Ok((workspace, warnings))
 }
 
-const ADVICE: &str = "The container has only the workspace of the user's files, and git's hooks and config are read-only. \
-    The user can grant a path with `--set sandbox.write=PATH` (or sandbox.read), or in config.toml.";
-
-/// Pulls or builds the image that a container would get. Returns its name, and warnings.
+/// Pulls or builds the image that a container would get, with the network whatever the sandbox has.
+/// Returns its name, and warnings.
 pub async fn provide_image(options: &Options) -> Result<(String, Vec<String>), OpenError> {
     let (policy, mut warnings) = (Policy::for_guest(options)?, Vec::new());
-    let image = find_image(&connect(options).await?, options, &policy, &mut warnings).await?;
+    let image = find_image(&connect(options).await?, options, &policy, true, &mut warnings).await?;
     Ok((image.name, warnings))
 }
 
@@ -123,9 +127,10 @@ async fn find_image(
     engine: &Engine,
     options: &Options,
     policy: &Policy,
+    has_network: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Image, OpenError> {
-    // The agent may have edited the Dockerfile since, and a build has the network and none of the limits.
+    // The agent may have edited the Dockerfile since, and a build has none of the limits.
     if let Some(name) = &options.earlier_image
         && let Some(image) = engine.find_image(name).await?
     {
@@ -136,7 +141,7 @@ async fn find_image(
     Ok(engine
         .provide(
             &options.image,
-            &Project { root: &options.root, hidden: &hidden },
+            &Project { root: &options.root, hidden: &hidden, has_network },
             &*options.progress,
             warnings,
         )
@@ -182,6 +187,12 @@ impl Backend for Docker {
             Guest { is_copy: self.expected.is_mirrored, is_contained: true },
         );
         hello.home.extend(policy.home_entries.clone());
+        let proxies = self
+            .engine
+            .proxies()
+            .into_iter()
+            .filter(|(_, it)| options.sandbox.has_own_network() && !has_url_login(it));
+        hello.environment = proxies.chain(hello.environment).collect();
         // The kernel sees to that.
         hello.limits.memory_bytes = None;
         attachment::start(&self.engine, name, hello).await.map_err(|error| self.cannot("started", &error))
@@ -300,6 +311,8 @@ impl Docker {
             () if why.to_lowercase().contains("unknown runtime") || why.contains("invalid runtime") => {
                 ". `docker info` lists those for docker.runtime"
             }
+            () if why.contains("CPUs") => " (sandbox.max_cpus)",
+            () if why.contains("memory limit") => " (sandbox.max_memory_mb)",
             () if is_not_found(error) && why.contains("network") => ". See docker.network",
             () => "",
         };

@@ -1,5 +1,6 @@
 //! The `kubernetes` backend: one pod for each conversation, with a copy of the workspace and a daemon in it.
 
+mod channels;
 mod cluster;
 mod manifest;
 mod status;
@@ -80,13 +81,13 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
 impl Route for Kubernetes {
     async fn prepare(&self) -> Result<(), OpenError> {
         let found = self.cluster.pod(&self.name).await?;
-        let had_one = lock(&self.uid).is_some();
+        let had_one = lock(&self.uid).is_some() || self.options.epoch > 0;
         let is_alike = |pod: &Value| {
             pod["metadata"]["annotations"][FINGERPRINT]
                 == self.manifest["metadata"]["annotations"][FINGERPRINT]
         };
         let flaw = match found.as_ref().map(|pod| (status::stage(pod), is_alike(pod))) {
-            None => Some("was deleted".into()),
+            None => Some("is gone".into()),
             Some((Stage::Over(why), _)) => Some(format!("has ended ({why})")),
             Some((_, false)) => Some("had other settings".into()),
             Some(_) => None,

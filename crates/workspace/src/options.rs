@@ -62,8 +62,10 @@ pub struct Options {
     pub temp: PathBuf,
     /// For what can be made again. Commands cannot write there.
     pub cache: PathBuf,
-    /// The file that says what this workspace and its copy elsewhere last had in common.
-    pub mirror_record: PathBuf,
+    /// For what this workspace and its copy elsewhere last had in common.
+    pub mirror_folder: PathBuf,
+    /// The size beyond which no checkpoint can bring a file back.
+    pub largest_recorded_file: u64,
     pub progress: Progress,
 }
 

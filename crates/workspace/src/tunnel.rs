@@ -5,6 +5,7 @@ mod proxy;
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use ironhand_executor::protocol::Peer;
 use ironhand_executor::protocol::sockets::{
@@ -13,6 +14,7 @@ use ironhand_executor::protocol::sockets::{
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 use self::proxy::Proxy;
 use crate::settings::Port;
@@ -21,6 +23,8 @@ use crate::{Options, Progress, lock};
 const BUFFER: usize = 256 << 10;
 /// Each costs the host descriptors and memory, and commands decide how many they open.
 const MOST_PROXIED: usize = 200;
+/// To accept, such as for lack of descriptors, which passes.
+const AFTER_A_FAILURE: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(crate) struct Tunnels {
@@ -79,7 +83,11 @@ impl Tunnels {
 
 async fn forward(listener: TcpListener, port: u16, peer: Arc<Mutex<Weak<Peer>>>) {
     let mut connections = JoinSet::new();
-    while let Ok((stream, _)) = listener.accept().await {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(AFTER_A_FAILURE).await;
+            continue;
+        };
         while connections.try_join_next().is_some() {}
         let Some(peer) = lock(&peer).upgrade() else { continue };
         connections.spawn(async move {
@@ -93,7 +101,11 @@ async fn forward(listener: TcpListener, port: u16, peer: Arc<Mutex<Weak<Peer>>>)
 
 async fn serve_proxy(proxy: Arc<Proxy>, peer: Arc<Peer>) {
     let mut connections = JoinSet::new();
-    while let Ok((id, _)) = peer.call(&SocketAccept, &[]).await {
+    while !peer.is_closed() {
+        let Ok((id, _)) = peer.call(&SocketAccept, &[]).await else {
+            sleep(AFTER_A_FAILURE).await;
+            continue;
+        };
         while connections.try_join_next().is_some() {}
         let ((near, far), peer, proxy) = (tokio::io::duplex(BUFFER), peer.clone(), proxy.clone());
         connections.spawn(async move { tokio::join!(carry(&peer, id, near), proxy.serve(far)) });

@@ -1,20 +1,23 @@
 //! Lists what a directory has. It ignores what checkpoints ignore, and reads a file only if it has changed.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rustix::fs::{AtFlags, CWD, Dir, FileType};
 
 use super::{identify, open_file};
 use crate::files::UNFINISHED;
-use crate::protocol::Failure;
-use crate::protocol::mirror::{Differences, Entry, Forced, Name, Survey, Surveyed};
+use crate::protocol::mirror::{Differences, Entry, Forced, Identity, Name, Survey, Surveyed};
 use crate::protocol::tree::{Kind, MAX_DEPTH, ObjectId, ScanRules};
+use crate::protocol::{Failure, Hello};
 use crate::tree::ignores::{Ignores, MARKERS, Matchers};
 use crate::tree::index::{self, Stamp};
 use crate::tree::scan::open_folder;
+
+const REPOSITORY_MARKER: &str = "ironhand-copy";
 
 type Found = BTreeMap<Name, (Entry, Option<Stamp>)>;
 
@@ -46,16 +49,24 @@ enum Region {
 impl Surveyor {
     pub(crate) fn survey(
         &mut self,
-        root: &Path,
+        setup: &Hello,
         request: &Survey,
         payload: &[u8],
     ) -> Result<(Surveyed, Vec<u8>), Failure> {
-        let (forced, rules) = (postcard::from_bytes(payload).map_err(Failure::other)?, ScanRules::default());
+        let (root, is_copy) = (&*setup.root, setup.guest.is_some_and(|guest| guest.is_copy));
+        let (forced, rules) = (
+            postcard::from_bytes(payload).map_err(Failure::other)?,
+            ScanRules { is_copy, ..ScanRules::default() },
+        );
+        let identity = if is_copy { identity_of(root)? } else { Identity::default() };
         let (ignores, now) = (Ignores::new(root, &rules, &mut self.matchers), index::now());
         let mut walk = Walk { ignores, forced: &forced, last: &self.last, found: Found::new(), now };
         open_folder(CWD, root)
             .and_then(|folder| walk.folder(folder.as_fd(), &[], Region::Project, 0))
             .map_err(|error| Failure::other(format!("{} cannot be read: {error}", root.display())))?;
+        if is_copy && identity_of(root)? != identity {
+            return Err(Failure::other("the copy was replaced just now"));
+        }
         let found = walk.found;
         let mut last = std::mem::replace(&mut self.last, found);
 
@@ -73,10 +84,28 @@ impl Surveyor {
         // By the clock, so that a number from another executor matches nothing.
         self.number = self.number.max(now.cast_unsigned()) + 1;
         Ok((
-            Surveyed { number: self.number, is_whole },
+            Surveyed { number: self.number, is_whole, identity },
             postcard::to_stdvec(&differences).map_err(Failure::other)?,
         ))
     }
+}
+
+fn identity_of(root: &Path) -> io::Result<Identity> {
+    let name_in = |marker: PathBuf, is_new: bool| {
+        let known = fs::read_to_string(&marker).ok().filter(|name| !is_new && !name.is_empty());
+        let name = known.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        known.map_or_else(|| fs::write(marker, &name), |_| Ok(())).map(|()| name)
+    };
+    let (is_new, git) = (!root.is_dir(), root.join(".git"));
+    fs::create_dir_all(root)?;
+    let name = name_in(
+        root.with_file_name(format!(".{}.copy", root.file_name().unwrap_or_default().display())),
+        is_new,
+    )?;
+    // The marker is beside the root, and so survives its being removed and made again. Its inode and birth do not.
+    let folder = root.metadata()?;
+    let repository = git.is_dir().then(|| name_in(git.join(REPOSITORY_MARKER), false)).transpose()?;
+    Ok(Identity { copy: format!("{name} {} {:?}", folder.ino(), folder.created().ok()), repository })
 }
 
 impl Walk<'_> {
@@ -89,7 +118,11 @@ impl Walk<'_> {
     ) -> io::Result<()> {
         let names = Dir::read_from(folder)?.map(|entry| Ok(entry?.file_name().to_bytes().to_vec()));
         let mut names: Vec<Name> = names.collect::<io::Result<_>>()?;
-        names.retain(|name| !matches!(&name[..], b"." | b"..") && !name.starts_with(UNFINISHED.as_bytes()));
+        names.retain(|name| {
+            !matches!(&name[..], b"." | b"..")
+                && !name.starts_with(UNFINISHED.as_bytes())
+                && name != REPOSITORY_MARKER.as_bytes()
+        });
         let holds = |wanted: &[u8]| names.iter().any(|name| name == wanted);
         if depth > 0 && names.is_empty() && (region != Region::Ignored || self.forced.contains(path)) {
             self.found.insert(path.into(), (Entry::without_content(Kind::Folder), None));

@@ -41,11 +41,20 @@ pub struct Survey {
 /// The paths to take in even if they are ignored.
 pub type Forced = BTreeSet<Name>;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Surveyed {
     pub number: u64,
     /// Whether the differences are from nothing, because `since` was not the last.
     pub is_whole: bool,
+    pub identity: Identity,
+}
+
+/// Names a copy, and its repository. A name changes when that has been removed and begun again, so that the host
+/// does not take all that it had for deleted.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub copy: String,
+    pub repository: Option<String>,
 }
 
 /// Reads parts of files and the targets of links. One object for each comes [packed](super::tree::pack) as the

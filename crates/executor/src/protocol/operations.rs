@@ -117,8 +117,6 @@ pub struct Welcome {
     /// Where a guest can keep files.
     pub temp: PathBuf,
     pub home: PathBuf,
-    /// Names a guest's copy of the workspace. It changes when the copy has been lost and begun again.
-    pub copy_id: Option<String>,
     /// What is less than the host asked for.
     pub warnings: Vec<String>,
 }

@@ -161,6 +161,8 @@ pub struct ScanRules {
     pub hidden: BTreeSet<Vec<u8>>,
     /// Paths to capture even if they are ignored, unless by `exclude`.
     pub forced: BTreeSet<Vec<u8>>,
+    /// Whether the root is a copy, to which the rules of the folders around it do not apply.
+    pub is_copy: bool,
     pub max_file_bytes: u64,
     /// The most that one scan reads.
     pub max_bytes: u64,

@@ -44,8 +44,10 @@ impl<'a> Ignores<'a> {
         let users = Layer { folder: root.into(), text: rules.exclude.join("\n"), hash: hash(rules) };
         let mut ignores = Self { root, rules, layers: Vec::new(), users, matchers };
         ignores.push(root.into(), BUILT_IN.into());
-        if let Some(top) =
-            root.ancestors().position(|folder| folder.join(".git").exists()).filter(|&top| top > 0)
+        if let Some(top) = root
+            .ancestors()
+            .position(|folder| folder.join(".git").exists())
+            .filter(|&top| top > 0 && !rules.is_copy)
         {
             for folder in root.ancestors().take(top + 1).skip(1).collect::<Vec<_>>().into_iter().rev() {
                 for file in [".git/info/exclude", ".gitignore"] {

@@ -1,14 +1,12 @@
 //! Which backend the settings come to, and how a resumed conversation finds its way back to the same place.
 
-use std::collections::BTreeMap;
-
 use ironhand_events::WorkspaceInfo;
 use ironhand_workspace::BackendKind;
 use toml::Value;
 
 use super::Config;
 use super::source::Origin;
-use crate::Result;
+use crate::{Error, Result};
 
 /// Each names the image in its own way, so the strongest layer that has one displaces the others.
 const IMAGE_SOURCES: [&str; 3] = ["name", "dockerfile", "devcontainer"];
@@ -22,8 +20,8 @@ const WHEREABOUTS: [&str; 6] = [
     "ssh.host",
 ];
 /// Kept if they were chosen, as are the backend's own settings.
-const LIMITS: [&str; 4] =
-    ["sandbox.keep", "sandbox.max_cpus", "sandbox.max_memory_mb", "sandbox.max_processes"];
+const LIMITS: [&str; 5] =
+    ["sandbox.keep", "sandbox.max_cpus", "sandbox.max_memory_mb", "sandbox.max_processes", "sandbox.ports"];
 
 impl Config {
     /// An image that the caller has chosen stands for Docker, unless anything names a workspace.
@@ -35,7 +33,32 @@ impl Config {
         }
     }
 
-    pub(crate) fn has_chosen_image(&self) -> bool {
+    /// Refuses a choice that is for another backend. A file may have settings for them all.
+    pub(crate) fn check_choices(&self) -> Result<()> {
+        let backend = self.backend();
+        let is_for_another = |key: &&str| match key.split_once('.') {
+            Some(("image", _)) => !matches!(backend, BackendKind::Docker | BackendKind::Kubernetes),
+            Some((table, _)) => {
+                BackendKind::ALL.iter().any(|&other| other != backend && other.name() == table)
+            }
+            None => false,
+        };
+        let Some(key) = self.chosen_keys().find(is_for_another) else { return Ok(()) };
+        let fix = match key.split('.').next() {
+            Some("image") | None => "`docker` or `kubernetes`".into(),
+            Some(table) => format!("`{table}`"),
+        };
+        let option = if key == "image.name" { "--image" } else { key };
+        Err(Error::config(format!("the `{}` workspace cannot honour `{option}`; use {fix}", backend.name())))
+    }
+
+    /// Whether the caller has only added to this list, as opposed to replacing it.
+    pub(crate) fn has_added_to(&self, key: &str) -> bool {
+        let is_replaced = self.choices.iter().any(|(chosen, text)| chosen == key && text.starts_with('['));
+        self.is_chosen(key) && self.get(key).is_some_and(Value::is_array) && !is_replaced
+    }
+
+    fn has_chosen_image(&self) -> bool {
         self.chosen_keys().any(|key| key.starts_with("image.") && key != "image.pull")
     }
 
@@ -49,39 +72,49 @@ impl Config {
     }
 
     /// What files have is left out, unless it says where the work is: they are read again, and may be stricter by then.
-    pub(crate) fn directions(&self) -> BTreeMap<String, String> {
+    pub(crate) fn directions(&self) -> Vec<(String, String)> {
         let backend = self.backend();
         if !backend.is_guest() {
-            return BTreeMap::new();
+            return Vec::new();
         }
-        let keys = self.chosen_keys().chain(WHEREABOUTS).filter(|key| is_direction(key, backend));
-        let values = keys.filter_map(|key| Some((key.into(), toml_text(self.get(key)?))));
-        values.chain([("workspace".into(), backend.name().into())]).collect()
+        let from_files = WHEREABOUTS.into_iter().filter(|key| !self.is_chosen(key));
+        let from_files =
+            from_files.filter_map(|key| Some((key.into(), serde_json::json!(self.get(key)?).to_string())));
+        let chosen = self.choices.iter().filter(|(key, _)| self.is_chosen(key)).cloned();
+        let kept = from_files.chain(chosen).filter(|(key, _)| is_direction(key, backend));
+        [("workspace".into(), backend.name().into())].into_iter().chain(kept).collect()
     }
 
     /// Leads back to where a conversation last worked, unless the caller has chosen otherwise.
     pub(crate) fn following(mut self, earlier: &WorkspaceInfo) -> Result<Self> {
-        let named = earlier.directions.get("workspace");
-        let backend = BackendKind::ALL.into_iter().find(|kind| named.is_some_and(|name| name == kind.name()));
+        let backend = BackendKind::ALL
+            .into_iter()
+            .find(|kind| earlier.directions.contains(&("workspace".into(), kind.name().into())));
         let Some(backend) =
             backend.filter(|&it| !self.is_chosen("workspace") || it == self.settings.workspace)
         else {
             return Ok(self);
         };
-        let (directory, has_own_image) = (format!("{}.directory", backend.name()), self.has_chosen_image());
+        let (directory, given) = (format!("{}.directory", backend.name()), self.clone());
         if !self.is_chosen(&directory) {
             self.given
                 .get_mut(backend.name())
                 .and_then(Value::as_table_mut)
                 .map(|table| table.remove("directory"));
         }
-        for (key, value) in &earlier.directions {
-            let is_overruled = self.is_chosen(key) || has_own_image && key.starts_with("image.");
+        let is_source =
+            |key: &str| key.strip_prefix("image.").is_some_and(|name| IMAGE_SOURCES.contains(&name));
+        for direction @ (key, value) in &earlier.directions {
+            let is_addition =
+                given.has_added_to(key) && !value.starts_with('[') && !given.choices.contains(direction);
+            let is_overruled =
+                given.is_chosen(key) && !is_addition || is_source(key) && given.chosen_keys().any(is_source);
             if key == "workspace" || !is_overruled && is_direction(key, backend) {
                 self = self.set(key, value)?;
             }
         }
-        Ok(Self { earlier_image: earlier.image.clone().filter(|_| !has_own_image), ..self })
+        let keeps_image = !given.chosen_keys().any(|key| key.starts_with("image."));
+        Ok(Self { earlier_image: earlier.image.clone().filter(|_| keeps_image), ..self })
     }
 
     pub(super) fn displace_images(&mut self, key: &str, origin: &Origin) {
@@ -104,18 +137,4 @@ impl Config {
 fn is_direction(key: &str, backend: BackendKind) -> bool {
     let table = key.split_once('.').map(|(table, _)| table);
     table == Some(backend.name()) || table == Some("image") && backend.is_sandbox() || LIMITS.contains(&key)
-}
-
-/// JSON's strings, numbers and lists are TOML's too.
-fn toml_text(value: &Value) -> String {
-    match value {
-        Value::Table(table) => {
-            let pairs: Vec<_> = table
-                .iter()
-                .map(|(key, it)| format!("{} = {}", serde_json::json!(key), toml_text(it)))
-                .collect();
-            format!("{{{}}}", pairs.join(", "))
-        }
-        other => serde_json::json!(other).to_string(),
-    }
 }

@@ -87,7 +87,7 @@ impl Folders {
     }
 
     /// What a conversation's directory and its copy elsewhere last had in common.
-    pub(crate) fn mirror_record(&self, conversation: &str) -> PathBuf {
+    pub(crate) fn mirror(&self, conversation: &str) -> PathBuf {
         self.data.join("mirrors").join(conversation)
     }
 

@@ -15,7 +15,7 @@ pub(super) const UNREAD_VARIABLES: [(&str, &str); 4] = [
     ("LLM_API_VERSION", "llm.api_version"),
     ("MAX_BUDGET_PER_TASK", "max_cost"),
     ("MAX_ITERATIONS", "max_steps"),
-    ("SANDBOX_VOLUMES", "sandbox.write or docker.mounts"),
+    ("SANDBOX_VOLUMES", "sandbox.write"),
 ];
 
 impl Config {

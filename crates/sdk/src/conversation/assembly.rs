@@ -119,6 +119,11 @@ impl Ground {
 
         let site = Site::new(&config, journal.clone(), &self.place, self.workspace.clone(), masker.clone());
         let earlier = journal.state().workspace.clone();
+        let has_crashed = kind.is_none() && journal.state().status == Status::Running;
+        let left = earlier.iter().filter(|it| has_crashed && it.lasting && it.location != site.info.location);
+        warnings.extend(left.filter_map(|it| it.location.as_ref()).map(|location| {
+            format!("The last run was cut off at {location}. Its command, and what that has changed, are left there.")
+        }));
         // Another backend has the files at another path.
         let is_moved =
             |earlier: &WorkspaceInfo| !earlier.directions.is_empty() || !site.info.directions.is_empty();

@@ -244,10 +244,13 @@ fn keep_earlier_choices(config: &mut Config, state: &State) {
         config.settings.sandbox.network &= earlier.is_none_or(|workspace| workspace.network);
     }
     let allowed = earlier.map_or(&[][..], |workspace| &workspace.allowed_hosts);
-    let is_lifted = config.is_chosen("sandbox.network") || config.is_chosen("sandbox.allow_hosts");
-    if !allowed.is_empty() && !is_lifted && config.settings.sandbox.allow_hosts.is_empty() {
+    let is_untouched = config.settings.sandbox.allow_hosts.is_empty()
+        && !["sandbox.network", "sandbox.allow_hosts"].iter().any(|key| config.is_chosen(key));
+    if !allowed.is_empty() && (is_untouched || config.has_added_to("sandbox.allow_hosts")) {
         let sandbox = &mut config.settings.sandbox;
-        sandbox.allow_hosts = allowed.iter().filter_map(|host| host.clone().try_into().ok()).collect();
+        let earlier = allowed.iter().filter_map(|host| host.clone().try_into().ok());
+        let missing: Vec<_> = earlier.filter(|host| !sandbox.allow_hosts.contains(host)).collect();
+        sandbox.allow_hosts.extend(missing);
         sandbox.network &= !sandbox.allow_hosts.is_empty();
     }
     if !config.is_chosen("plan") {

@@ -114,12 +114,15 @@ pub(crate) async fn fork(
     drop(hold);
 
     let mut site = Site::open(config, journal, &copy.place).await?;
+    if !earlier.allowed_hosts.is_empty() {
+        (site.info.network, site.info.allowed_hosts) = (earlier.network, earlier.allowed_hosts);
+    }
     if !earlier.directions.is_empty() {
         // It goes on with the same backend, but on files of its own.
         (site.info.backend, site.info.confinement, site.info.image) =
             (earlier.backend, earlier.confinement, earlier.image);
         site.info.directions = earlier.directions;
-        site.info.directions.retain(|key, _| !key.ends_with(".directory"));
+        site.info.directions.retain(|(key, _)| !key.ends_with(".directory"));
     }
     let outcome = site
         .move_in(files.as_deref(), state.workspace.as_ref().map_or(&source.directory, |it| it.root()))

@@ -8,7 +8,7 @@ use crate::conversation::checkpoints::tree;
 use crate::conversation::fork::fork;
 use crate::conversation::rewind::{no_checkpoint, no_such_step};
 use crate::conversation::site::{Site, explain};
-use crate::{Fork, Result, Rewind, RewindReport};
+use crate::{Error, ErrorKind, Fork, Result, Rewind, RewindReport};
 
 /// Changes to files, in the form that `git apply` takes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -60,7 +60,12 @@ impl History {
     pub async fn rewind(&self, conversation: &Summary, rewind: Rewind) -> Result<RewindReport> {
         let mut site = Site::reopen(&self.config, &self.store, &conversation.id, None).await?;
         let report = site.rewind(rewind).await;
+        let folder = self.config.folders.mirror(&conversation.id);
+        let marked = report.iter().try_for_each(|_| ironhand_workspace::outdate_copy(&folder));
         site.close().await;
+        marked.map_err(|error| {
+            Error::new(ErrorKind::Storage, format!("{} cannot be written: {error}", folder.display()))
+        })?;
         report
     }
 

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use ironhand_executor::{LAUNCH_VARIABLE, Launch};
+use ironhand_executor::{LAUNCH_VARIABLE, Launch, PRELOAD_VARIABLE};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
@@ -53,7 +53,11 @@ pub(crate) async fn attach(
         let launch =
             Launch::Attach { name: options.name.clone(), base: base.map(|base| base.join("workspaces")) };
         let words: Vec<_> = kit.command_line("$kit").iter().map(|word| format!("\"{word}\"")).collect();
-        let order = format!("{LAUNCH_VARIABLE}={} exec {}\0", quote(&launch.encode()?), words.join(" "));
+        let order = format!(
+            "{PRELOAD_VARIABLE}=${{LD_PRELOAD-}} LD_PRELOAD= {LAUNCH_VARIABLE}={} exec {}\0",
+            quote(&launch.encode()?),
+            words.join(" ")
+        );
         wire.writer.write_all(order.as_bytes()).await
     };
     match started.await {

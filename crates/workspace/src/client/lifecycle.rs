@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ironhand_executor::protocol::{End, Failure, Peer, Welcome};
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::mirror::Mirror;
 use crate::tunnel::Tunnels;
@@ -17,6 +17,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(20);
 const END_TIMEOUT: Duration = Duration::from_secs(2);
 /// A daemon may have a large copy to remove, and an engine may be slow to say why a container has gone.
 const GUEST_END_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a run that is over still waits for a lost connection. A resume can do the rest.
+const LAST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What the host does for an executor.
 #[derive(Default)]
@@ -55,6 +57,12 @@ impl Core {
     }
 
     pub(super) async fn begin(&self) -> Result<Welcome, OpenError> {
+        if let Some(mirror) = &self.services.mirror
+            && mirror.lock().await.is_outdated()
+        {
+            // Its shell, and any command in it, belong to steps that have been undone.
+            self.end(self.greet().await?.0, false).await;
+        }
         let (link, welcome) = self.connect().await?;
         *self.link.lock().await = Some(link);
         self.has_begun.store(true, Ordering::Relaxed);
@@ -128,7 +136,16 @@ impl Core {
             return;
         }
         let is_complete = if has_begun {
-            self.synchronise().await
+            let out_of_reach = async {
+                while self.backend.time_out_of_reach() < LAST_PATIENCE {
+                    sleep(LAST_PATIENCE / 20).await;
+                }
+            };
+            tokio::select! {
+                biased;
+                is_complete = self.synchronise() => is_complete,
+                () = out_of_reach => false,
+            }
         } else {
             // A start that fails must not destroy what a killed run has left there.
             !self.services.mirror.iter().any(|mirror| mirror.try_lock().is_ok_and(|it| it.has_history()))
@@ -139,7 +156,7 @@ impl Core {
             lock(&self.warnings).extend((!is_complete).then(|| warning.into()));
             return;
         }
-        if let Some(old) = link {
+        if let Some(old) = link.filter(|_| self.backend.time_out_of_reach() < LAST_PATIENCE) {
             self.end(old, true).await;
         }
         self.backend.release().await;
@@ -160,7 +177,7 @@ impl Core {
         link.take()
     }
 
-    async fn connect(&self) -> Result<(Link, Welcome), OpenError> {
+    async fn greet(&self) -> Result<(Link, Welcome), OpenError> {
         let Connection { reader, writer, hello, ended } = self.backend.connect().await?;
         let peer = Peer::start(reader, writer, async |request| {
             Err(Failure::other(format!("the host does not offer `{}`", request.method)))
@@ -181,9 +198,14 @@ impl Core {
                 }
             };
         self.backend.welcomed(&welcome);
+        Ok((link, welcome))
+    }
+
+    async fn connect(&self) -> Result<(Link, Welcome), OpenError> {
+        let (link, welcome) = self.greet().await?;
         if let Some(mirror) = &self.services.mirror {
             let filled = Box::pin(async {
-                mirror.lock().await.meet(&link.peer, welcome.copy_id.clone().unwrap_or_default()).await?;
+                mirror.lock().await.clone_once(&link.peer).await?;
                 self.synchronise_over(mirror, &link.peer).await
             });
             if let Err(failure) = filled.await {

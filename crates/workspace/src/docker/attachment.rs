@@ -33,12 +33,17 @@ pub(super) async fn start(
         let last_words = carrier.await.unwrap_or_default();
         let _ = engine.api.wait_container(&name, None).next().await;
         let state = engine.api.inspect_container(&name, None).await.ok().and_then(|it| it.state);
-        match state.map(|state| (state.oom_killed, state.exit_code)) {
-            _ if !last_words.is_empty() => last_words,
-            Some((Some(true), _)) => "the container ran out of memory (sandbox.max_memory_mb).".into(),
-            Some((_, Some(code @ 1..))) => format!("the container stopped with exit code {code}."),
-            _ => String::new(),
-        }
+        let (code, was_short) =
+            state.map_or((0, false), |it| (it.exit_code.unwrap_or(0), it.oom_killed == Some(true)));
+        // The engine does not say whether that was the cause, or long before.
+        let memory = was_short
+            .then(|| "The container had run out of memory since its start (sandbox.max_memory_mb).".into());
+        let stop = (code != 0).then(|| format!("the container stopped with exit code {code}."));
+        stop.into_iter()
+            .chain(memory)
+            .chain((!last_words.is_empty()).then_some(last_words))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let (reader, writer) = tokio::io::split(near);
     Ok(Connection { reader: Box::new(reader), writer: Box::new(writer), hello, ended: Box::pin(ended) })

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType};
 use ironhand_docker::Image;
-use ironhand_executor::{Container, LAUNCH_VARIABLE, Launch};
+use ironhand_executor::{Container, LAUNCH_VARIABLE, Launch, PRELOAD_VARIABLE};
 
 use super::claims::LABEL;
 use crate::kit::Kit;
+use crate::links::{Resolved, real_or_future};
 use crate::policy::{Access, Policy, placeholder, source_of};
 use crate::{OpenError, Options};
 
@@ -80,7 +81,11 @@ impl Specification<'_> {
             image: Some(self.image.id.clone()),
             cmd: Some(words.split_off(1)),
             entrypoint: Some(words),
-            env: Some(vec![format!("{LAUNCH_VARIABLE}={launch}")]),
+            env: Some(vec![
+                format!("{LAUNCH_VARIABLE}={launch}"),
+                format!("{PRELOAD_VARIABLE}={}", self.image.preload),
+                "LD_PRELOAD=".into(),
+            ]),
             user: Some("0:0".into()),
             working_dir: Some("/".into()),
             labels: Some([(LABEL.into(), self.options.name.clone())].into()),
@@ -116,6 +121,12 @@ impl Specification<'_> {
         Ok(mounts)
     }
 
+    fn would_expose(&self, source: &Path) -> bool {
+        let mut private = self.options.private.iter().map(|path| real_or_future(path));
+        self.options.root.starts_with(source)
+            || private.any(|path| path.starts_with(source) || source.starts_with(path))
+    }
+
     fn extra_mount(&self, written: &str) -> Result<Mount, OpenError> {
         let wrong = |what: &str| OpenError::Settings(format!("docker.mounts has `{written}`, {what}"));
         let (source, target, is_read_only) = match written.trim().split(':').collect::<Vec<_>>()[..] {
@@ -133,9 +144,12 @@ impl Specification<'_> {
             return Err(wrong("whose source must start with / or ~/, or be a volume's name"));
         }
         // The engine follows links each time that it starts the container.
-        match crate::links::Resolved::new(&path).filter(|_| self.is_here) {
+        match Resolved::new(&path).filter(|_| self.is_here) {
             Some(found) if found.is_controlled(&self.options.writable()) => Err(wrong(
                 "whose source commands could turn into a link to anywhere. Mount a folder outside the workspace",
+            )),
+            Some(found) if self.would_expose(&found.real) => Err(wrong(
+                "which would show the workspace or Ironhand's own files unprotected. Use sandbox.read or sandbox.write",
             )),
             None if self.is_here => Err(wrong("whose source does not exist")),
             _ => Ok(mount(MountType::BIND, Some(&path), Path::new(target), is_read_only)),

@@ -5,8 +5,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Pod;
-use kube::api::{Api, AttachParams, DeleteParams, ListParams, PostParams, Preconditions};
+use kube::api::{AttachParams, DeleteParams, ListParams, PostParams, Preconditions};
 use kube::client::UpgradeConnectionError;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
@@ -20,7 +19,6 @@ use crate::{OpenError, Options};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const DELETION_TIMEOUT: Duration = Duration::from_secs(90);
-const BUFFER: usize = 256 << 10;
 
 pub(super) struct Cluster {
     pub namespace: String,
@@ -122,17 +120,10 @@ impl Cluster {
     }
 
     pub(super) async fn exec(&self, name: &str, command: [&str; 3]) -> Result<Wire, OpenError> {
-        let streams = AttachParams::default()
-            .container(CONTAINER)
-            .stdin(true)
-            .max_stdin_buf_size(BUFFER)
-            .max_stdout_buf_size(BUFFER);
-        let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);
-        let mut process = self.answer("run a command in the pod", pods.exec(name, command, &streams)).await?;
-        let pipes = process.stdin().zip(process.stdout()).zip(process.stderr());
-        let ((input, output), errors) =
-            pipes.ok_or_else(|| OpenError::Unavailable("the pod's command has no streams".into()))?;
-        Ok(Wire::to_program(process, input, output, errors))
+        let request =
+            self.core("pods").exec(name, command, &AttachParams::default().container(CONTAINER).stdin(true));
+        let opened = async { self.client.connect(request.map_err(kube::Error::BuildRequest)?).await };
+        Ok(super::channels::wire(self.answer("run a command in the pod", opened).await?.into_stream()))
     }
 
     fn core(&self, kind: &str) -> Request {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use ironhand_executor::protocol::mirror::{Differences, Entry, Manifest, Name};
 use ironhand_executor::protocol::tree::Kind;
 
-use super::git::{self, Travel};
+use super::git::{INDEX, PACKED_REFS, Place, Repositories, Travel};
 
 /// Ends the name under which the copy's version is kept, when both sides have changed a file.
 const CONFLICT_SUFFIX: &[u8] = b".from-sandbox";
@@ -17,6 +17,9 @@ pub(super) struct Plan {
     /// From the copy to the directory, in the order to make them.
     pub pulls: Vec<Move>,
     pub pushes: Vec<Move>,
+    /// How many of the pulls, from the first, are git's objects.
+    pub objects: usize,
+    pub warnings: BTreeSet<String>,
 }
 
 /// Makes `name` on the receiving side what `source` is on the other.
@@ -29,62 +32,158 @@ pub(super) struct Move {
     pub replaces: Option<Entry>,
 }
 
-pub(super) fn plan(common: &Manifest, here: &Manifest, there: &Manifest, withheld: &HashSet<Name>) -> Plan {
-    let differ = |side: &'_ Manifest| -> Vec<Name> {
-        let changed =
-            side.iter().filter(|(name, entry)| common.get(*name) != Some(entry)).map(|(name, _)| name);
-        changed.chain(common.keys().filter(|name| !side.contains_key(*name))).cloned().collect()
+/// What the sides last had in common, and what each has now.
+#[derive(Clone, Copy)]
+pub(super) struct Sides<'a> {
+    pub common: &'a Manifest,
+    pub here: &'a Manifest,
+    pub there: &'a Manifest,
+}
+
+pub(super) fn plan(sides: Sides<'_>, withheld: &HashSet<Name>) -> Plan {
+    let (Sides { common, here, there }, mut plan, mut names) = (sides, Plan::default(), BTreeSet::new());
+    for side in [here, there] {
+        names.extend(
+            side.iter().filter(|(name, entry)| common.get(*name) != Some(entry)).map(|(name, _)| name),
+        );
+        names.extend(common.keys().filter(|name| !side.contains_key(*name)));
+    }
+    let is_unknown = |name: &[u8]| {
+        withheld.contains(name)
+            || [here, there].iter().any(|side| side.get(name).is_some_and(|it| !it.kind.is_captured()))
     };
-    let (names, mut plan) =
-        (differ(here).into_iter().chain(differ(there)).collect::<BTreeSet<_>>(), Plan::default());
-    let are_packed_refs_disputed = {
-        let [was, mine, theirs] = [common, here, there].map(|side| side.get(git::PACKED_REFS));
-        mine != was && theirs != was && mine != theirs
-    };
-    for name in names {
-        let is_unknown = |above: &[u8]| {
-            withheld.contains(above)
-                || [here, there].iter().any(|side| side.get(above).is_some_and(|it| !it.kind.is_captured()))
+    names.retain(|name| !is_unknown(name) && !folders_above(name).any(is_unknown));
+    if names.is_empty() {
+        return plan;
+    }
+    let repositories = Repositories::of(here);
+    let mut places: Vec<_> = names.into_iter().map(|name| (name, repositories.locate(name))).collect();
+    // What becomes of the index depends on the branches, and which objects are needed depends on both.
+    places.sort_by_key(|(_, place)| (place.travel == Travel::AsAddition, place.is(INDEX)));
+    // For each way, the repositories whose data goes that way, and those whose commit changes.
+    let [mut pulled, mut pushed, mut moved_there, mut moved_here] = [0; 4].map(|_| HashSet::new());
+    for (name, place) in places {
+        let (before, repository) = ((plan.pulls.len(), plan.pushes.len()), place.repository);
+        let news = News {
+            pulls_data: pulled.contains(repository),
+            pushes_data: pushed.contains(repository),
+            only_sandbox_committed: moved_there.contains(repository) && !moved_here.contains(repository),
         };
-        let ([was, mine, theirs], travel) =
-            ([common, here, there].map(|side| side.get(&name).copied()), git::travel(&name));
-        if travel == Travel::Never || is_unknown(&name) || folders_above(&name).any(is_unknown) {
-            continue;
+        plan.decide(sides, name, &place, news);
+        for (is_moved, all, commits) in [
+            (plan.pulls.len() > before.0, &mut pulled, &mut moved_there),
+            (plan.pushes.len() > before.1, &mut pushed, &mut moved_here),
+        ] {
+            all.extend((is_moved && place.travel == Travel::AsData).then_some(repository));
+            commits.extend((is_moved && place.moves_head()).then_some(repository));
         }
+    }
+    arrange(&mut plan.pulls, there, &repositories);
+    arrange(&mut plan.pushes, here, &repositories);
+    plan.objects =
+        plan.pulls.partition_point(|it| repositories.locate(&it.name).travel == Travel::AsAddition);
+    plan
+}
+
+/// What else is happening to a path's repository in this round.
+#[derive(Clone, Copy)]
+struct News {
+    pulls_data: bool,
+    pushes_data: bool,
+    only_sandbox_committed: bool,
+}
+
+impl Sides<'_> {
+    fn at(self, name: &[u8]) -> [Option<Entry>; 3] {
+        [self.common, self.here, self.there].map(|side| side.get(name).copied())
+    }
+}
+
+impl Plan {
+    fn decide(&mut self, sides: Sides<'_>, name: &Name, place: &Place<'_>, news: News) {
+        let [was, mine, theirs] = sides.at(name);
         let pull = Move { source: name.clone(), name: name.clone(), entry: theirs, replaces: mine };
         let push = Move { entry: mine, replaces: theirs, ..pull.clone() };
-        let is_ref = name.starts_with(git::REFS);
-        let may_come_back = match travel {
-            Travel::Freely => true,
-            _ if !there.contains_key(git::HEAD) || theirs.is_some_and(|it| it.kind == Kind::Link) => false,
-            // A branch that seems removed may only have been packed.
-            Travel::AsData => !(is_ref && theirs.is_none() && are_packed_refs_disputed),
-            Travel::AsAddition => was.is_none() && mine.is_none(),
-            Travel::OnlyOut | Travel::Never => false,
-        };
+        if place.travel == Travel::Never {
+            return;
+        }
+        if mine == theirs {
+            return self.agreed.push((name.clone(), mine));
+        }
+        let may_come_back = self.may_come_back(sides, place, theirs, theirs != was);
+        if place.travel == Travel::AsAddition {
+            // One side may have pruned an object that the other has since come to need.
+            match (mine, theirs) {
+                (None, _) if may_come_back && (was.is_none() || news.pulls_data) => self.pulls.push(pull),
+                (_, None) if was.is_none() || news.pushes_data => self.pushes.push(push),
+                _ => {}
+            }
+            return;
+        }
+        // A branch that is not a file of its own may have been packed, and moved before that.
+        let [packed, my_packed, their_packed] = sides.at(&place.beside(PACKED_REFS));
+        let is_packed =
+            |entry: Option<Entry>, own_packed| place.is_ref() && entry.is_none() && own_packed != packed;
+        let (may_be_mine, may_be_theirs) = (is_packed(mine, my_packed), is_packed(theirs, their_packed));
+        if may_be_theirs && mine != was {
+            self.warnings.insert(format!(
+                "{} was changed here while the sandbox packed its branches. Yours stays; the sandbox's is in packed-refs beside it.",
+                String::from_utf8_lossy(name)
+            ));
+        }
         match () {
-            () if mine == theirs => plan.agreed.push((name, mine)),
-            () if travel == Travel::AsAddition && !may_come_back => {
-                plan.pushes.extend((was.or(theirs).is_none()).then_some(push))
-            }
-            () if !may_come_back => plan.pushes.extend((mine != was).then_some(push)),
-            () if theirs == was => plan.pushes.push(push),
-            // A change outweighs a removal. Git rewrites its index whenever it looks, so the one that goes with the commits wins.
-            () if mine == was || is_nothing(mine) && theirs.is_some() || name == git::INDEX => {
-                plan.pulls.push(pull)
-            }
+            () if !may_come_back => self.pushes.extend((mine != was).then_some(push)),
+            () if theirs == was || may_be_theirs && my_packed != packed => self.pushes.push(push),
+            () if mine == was && !may_be_mine => self.pulls.push(pull),
+            // Git rewrites its index whenever it looks. The one that goes with the new commit is the one that counts.
+            () if place.is(INDEX) && news.only_sandbox_committed => self.pulls.push(pull),
+            // A change outweighs a removal.
+            () if is_nothing(mine) && theirs.is_some() && !may_be_mine => self.pulls.push(pull),
             () => {
-                if !is_nothing(theirs) && (travel == Travel::Freely || is_ref) {
-                    plan.pulls.push(Move { name: free_name(&name, here, theirs), replaces: None, ..pull });
-                    plan.pulls.pop_if(|kept| here.contains_key(&kept.name));
+                let kept = free_name(name, sides.here, theirs);
+                let is_worth_keeping =
+                    place.travel == Travel::Freely || place.is_ref() || place.is(PACKED_REFS);
+                if is_worth_keeping && !is_nothing(theirs) && !sides.here.contains_key(&kept) {
+                    self.pulls.push(Move { name: kept, replaces: None, ..pull });
                 }
-                plan.pushes.push(push);
+                self.pushes.push(push);
             }
         }
     }
-    arrange(&mut plan.pulls, there);
-    arrange(&mut plan.pushes, here);
-    plan
+
+    /// Warns of a change that the user would miss.
+    fn may_come_back(
+        &mut self,
+        sides: Sides<'_>,
+        place: &Place<'_>,
+        theirs: Option<Entry>,
+        has_changed: bool,
+    ) -> bool {
+        let (has, repository) = (
+            |side: &Manifest, inside| side.contains_key(&place.beside(inside)),
+            String::from_utf8_lossy(place.repository),
+        );
+        let missed = match place.travel {
+            Travel::Freely => return true,
+            _ if !has(sides.there, b"HEAD") || theirs.is_some_and(|it| it.kind == Kind::Link) => {
+                return false;
+            }
+            _ if has(sides.here, b"reftable/tables.list") => {
+                "uses reftable, so commits in the sandbox do not come back"
+            }
+            Travel::AsData | Travel::AsAddition => return true,
+            Travel::UnderWay if theirs.is_none() => return true,
+            Travel::UnderWay => {
+                "is in the middle of a rebase or the like in the sandbox, whose state does not come back"
+            }
+            Travel::OnlyOut if place.is(b"HEAD") => {
+                "is a new repository in the sandbox. Its files come back, and its history does not"
+            }
+            Travel::OnlyOut | Travel::Never => return false,
+        };
+        self.warnings.extend(has_changed.then(|| format!("{repository} {missed}.")));
+        false
+    }
 }
 
 fn is_nothing(entry: Option<Entry>) -> bool {
@@ -101,7 +200,7 @@ fn free_name(name: &[u8], here: &Manifest, version: Option<Entry>) -> Name {
 }
 
 /// Adds the removal of the folders that `sender` no longer has, and puts each move after those that it needs.
-fn arrange(moves: &mut Vec<Move>, sender: &Manifest) {
+fn arrange(moves: &mut Vec<Move>, sender: &Manifest, repositories: &Repositories) {
     let is_gone = |folder: &&[u8]| {
         let inside = [folder, &b"/"[..]].concat();
         sender.get(*folder).is_none_or(|it| it.kind != Kind::Folder)
@@ -111,12 +210,14 @@ fn arrange(moves: &mut Vec<Move>, sender: &Manifest) {
     let mut folders: BTreeSet<Name> =
         removed.flat_map(|it| folders_above(&it.name).filter(is_gone)).map(Vec::from).collect();
     // Git does not know a repository without them.
-    folders.retain(|folder| ![&b".git"[..], b".git/refs", b".git/objects"].contains(&&folder[..]));
+    folders.retain(|folder| {
+        ![&b""[..], b"refs", b"objects"].iter().any(|inside| repositories.locate(folder).is(inside))
+    });
     let replaces = Some(Entry::without_content(Kind::Folder));
     moves.extend(folders.into_iter().map(|name| Move { source: name.clone(), name, entry: None, replaces }));
-    moves.sort_by_cached_key(|it| match (git::travel(&it.name), it.entry) {
-        (Travel::AsAddition, _) => (0, 0),
-        _ if it.name == git::PACKED_REFS => (1, 0),
+    moves.sort_by_cached_key(|it| match (repositories.locate(&it.name), it.entry) {
+        (Place { travel: Travel::AsAddition, .. }, _) => (0, 0),
+        (place, _) if place.is(PACKED_REFS) => (1, 0),
         (_, None) => (2, usize::MAX - it.name.len()),
         (_, Some(_)) => (3, 0),
     });
@@ -127,79 +228,4 @@ fn folders_above(name: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 #[cfg(test)]
-mod tests {
-    use ironhand_executor::protocol::tree::ObjectId;
-
-    use super::*;
-
-    /// Each word is NAME=CONTENT. `@` is a link, and `?` is unreadable.
-    fn manifest(words: &str) -> Manifest {
-        let entry = |content: &str| Entry {
-            kind: [("@", Kind::Link), ("?", Kind::Unreadable)]
-                .iter()
-                .find(|it| it.0 == content)
-                .map_or(Kind::File, |it| it.1),
-            id: ObjectId::of(content.as_bytes()),
-            ..Entry::without_content(Kind::File)
-        };
-        words
-            .split_whitespace()
-            .map(|word| word.split_once('=').unwrap())
-            .map(|(name, it)| (name.into(), entry(it)))
-            .collect()
-    }
-
-    /// A move is `<` towards the directory or `>` towards the copy, then `-` if it is a removal.
-    #[track_caller]
-    fn check(common: &str, here: &str, there: &str, expected: &str) {
-        let Plan { pulls, pushes, .. } =
-            plan(&manifest(common), &manifest(here), &manifest(there), &[b".env".into()].into());
-        let moves = pulls.iter().map(|it| ('<', it)).chain(pushes.iter().map(|it| ('>', it)));
-        let words = moves.map(|(way, it)| {
-            format!("{way}{}{}", if it.entry.is_none() { "-" } else { "" }, it.name.escape_ascii())
-        });
-        assert_eq!(words.collect::<Vec<_>>().join(" "), expected);
-    }
-
-    #[test]
-    fn each_change_goes_to_the_other_side() {
-        check("a=1 b=1 d/e/c=1", "a=2 b=1 d/e/c=1 n=1", "a=1 b=2", "<-d/e/c <-d/e <-d <b >a >n");
-        check("d/a=1", "d/a=1", "d=1", "<-d/a <-d <d");
-        check("a=1", "a=2", "a=2", "");
-    }
-
-    #[test]
-    fn no_version_is_lost_when_both_sides_have_changed() {
-        check("a=1", "a=2", "a=3", "<a.from-sandbox >a");
-        check("a=1 a.from-sandbox=0", "a=2 a.from-sandbox=0", "a=3 a.from-sandbox=0", "<a.from-sandbox+ >a");
-        check("a=1 b=1", "b=2", "a=2", "<a >b");
-    }
-
-    #[test]
-    fn what_is_withheld_or_cannot_be_read_is_left_alone() {
-        check("d/a=1", "d/a=1 .env=key", "d=?", "");
-        check("", "", ".env=planted", "");
-    }
-
-    #[test]
-    fn commits_come_back_and_nothing_that_git_would_run() {
-        let same = ".git/HEAD=1 .git/config=1 .git/objects/aa/1=1 .git/objects/aa/2=1";
-        let planted = ".git/hooks/pre-commit=1 .git/commondir=1 .GIT/config=1 sub/.git/config=1 other/.git=1 \
-                       .git/objects/info/alternates=1 .git/refs/link=@ .git/modules/a/config=1";
-        let there = format!(
-            ".git/HEAD=1 .git/config=2 .git/objects/aa/1=2 .git/objects/bb/1=1 .git/refs/heads/a=1 {planted}"
-        );
-        check(same, same, &there, "<.git/objects/bb/1 <.git/refs/heads/a");
-    }
-
-    #[test]
-    fn a_branch_stays_when_the_file_that_it_was_packed_into_cannot_come_back() {
-        let same = ".git/HEAD=1 .git/refs/heads/a=1";
-        check(
-            same,
-            &format!("{same} .git/packed-refs=1"),
-            ".git/HEAD=1 .git/packed-refs=2",
-            ">.git/packed-refs",
-        );
-    }
-}
+mod tests;

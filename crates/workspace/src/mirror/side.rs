@@ -1,7 +1,7 @@
 //! Learns what one side has, and carries files from one to the other in batches.
 
 use ironhand_executor::protocol::mirror::{
-    Change, Collect, Deliver, Differences, Entry, Forced, Manifest, Piece, Survey,
+    Change, Collect, Deliver, Differences, Entry, Forced, Identity, Manifest, Piece, Survey,
 };
 use ironhand_executor::protocol::tree::{Kind, pack, unpack};
 use ironhand_executor::protocol::{Failure, Peer};
@@ -14,6 +14,7 @@ const MOST_IN_A_BATCH: usize = 1_000;
 #[derive(Default)]
 pub(super) struct Side {
     pub manifest: Manifest,
+    pub identity: Identity,
     last_survey: Option<u64>,
 }
 
@@ -39,7 +40,7 @@ impl Side {
                 None => self.manifest.remove(&name),
             };
         }
-        self.last_survey = Some(surveyed.number);
+        (self.last_survey, self.identity) = (Some(surveyed.number), surveyed.identity);
         Ok(())
     }
 }

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use url::Host;
 
 const WEB_PORTS: [u16; 2] = [80, 443];
+/// What commands call the host's loopback, since `localhost` is their own.
+pub(crate) const THIS_MACHINE: &str = "host.internal";
 
 /// A host that commands may reach, on the given port or else on 80 and 443.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -63,6 +65,9 @@ impl TryFrom<String> for HostPattern {
         };
         let below = name.strip_prefix("*.");
         let host = Host::parse(below.unwrap_or(name).trim_end_matches('.')).map_err(|_| wrong())?;
+        if ["localhost", "127.0.0.1", "[::1]"].contains(&&*host.to_string()) {
+            return Err(format!("`{text}` would be the sandbox itself; this machine is {THIS_MACHINE}:PORT"));
+        }
         let is_label = |label: &str| {
             !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
@@ -116,7 +121,7 @@ mod tests {
             ("*.example.org", "example.org", 80, false),
             ("*.example.org", "notexample.org", 80, false),
             ("mirror:8080", "mirror", 80, false),
-            ("[::1]:8080", "[0:0::1]", 8080, true),
+            ("[fd00::1]:8080", "[fd00:0::1]", 8080, true),
         ] {
             let parsed = HostPattern::try_from(pattern.to_owned()).unwrap();
             assert_eq!(
@@ -126,9 +131,17 @@ mod tests {
             );
             assert_eq!(HostPattern::try_from(parsed.to_string()), Ok(parsed));
         }
-        for wrong in
-            ["", "*", "https://pypi.org", "pypi.org/simple", "a.org,b.org", "a*.org", "*.10.0.0.1", "a:0"]
-        {
+        for wrong in [
+            "",
+            "*",
+            "https://pypi.org",
+            "pypi.org/simple",
+            "a.org,b.org",
+            "a*.org",
+            "*.10.0.0.1",
+            "a:0",
+            "localhost:80",
+        ] {
             assert!(HostPattern::try_from(wrong.to_owned()).is_err(), "{wrong}");
         }
     }

@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use url::{Host, Position, Url};
 
-use crate::settings::HostPattern;
+use crate::settings::{HostPattern, THIS_MACHINE};
 use crate::{Options, lock};
 
 const LONGEST_HEAD: usize = 64 << 10;
@@ -105,6 +105,9 @@ impl Proxy {
         let onward =
             request.url[..Position::BeforePath].parse().ok().and_then(|uri| self.onward.intercept(&uri));
         let mut server = match &onward {
+            _ if host == Host::Domain(THIS_MACHINE) => {
+                TcpStream::connect(("localhost", port)).await.map_err(failed)?
+            }
             Some(onward) => tunnel_through(onward, &target).await.map_err(failed)?,
             None => {
                 let mut addresses: Vec<SocketAddr> =
@@ -188,7 +191,7 @@ async fn tunnel_through(onward: &Intercept, target: &str) -> io::Result<TcpStrea
 }
 
 /// Whoever owns a name decides where it leads. Only a name that the user has spelled out may lead into their
-/// network, and only an address or `localhost` to this machine or to a cloud's metadata service.
+/// network, and only an address to this machine or to a cloud's metadata service.
 fn may_lead_to(pattern: &HostPattern, address: IpAddr) -> bool {
     let (is_this_machine, is_private) = match address.to_canonical() {
         IpAddr::V4(it) => {
@@ -203,7 +206,7 @@ fn may_lead_to(pattern: &HostPattern, address: IpAddr) -> bool {
         }
     };
     match &pattern.host {
-        Host::Domain(name) if name != "localhost" => !(is_this_machine || is_private && pattern.is_wildcard),
+        Host::Domain(_) => !(is_this_machine || is_private && pattern.is_wildcard),
         _ => true,
     }
 }
@@ -221,7 +224,7 @@ mod tests {
             ("mirror.example.org", "10.1.2.3", true),
             ("mirror.example.org", "127.0.0.2", false),
             ("mirror.example.org", "::ffff:169.254.1.1", false),
-            ("localhost:8080", "127.0.0.1", true),
+            ("127.0.0.2:8080", "127.0.0.2", true),
         ] {
             let parsed = HostPattern::try_from(pattern.to_owned()).unwrap();
             assert_eq!(may_lead_to(&parsed, address.parse().unwrap()), expected, "{pattern} {address}");

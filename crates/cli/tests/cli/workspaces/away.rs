@@ -16,7 +16,7 @@ super::in_places!([kubernetes, ssh, websocket] [
 mod in_place {
     use super::a_directory_there_is_worked_on_in_place;
 
-    crate::workspaces::in_places!([ssh, socket] [a_directory_there_is_worked_on_in_place]);
+    crate::workspaces::in_places!([ssh, socket][a_directory_there_is_worked_on_in_place]);
 }
 
 /// Waits for the user to make a file, which reaches the copy when a run starts.
@@ -170,6 +170,7 @@ fn what_a_backend_cannot_honour_is_refused_by_name() {
         (&["--network", "off"], "--network off"),
         (&["--image", "any"], "--image"),
         (&["--set", "sandbox.allow_hosts=example.org"], "sandbox.allow_hosts"),
+        (&["--set", "docker.runtime=runsc"], "docker.runtime"),
         (&["--set", "sandbox.max_cpus=1"], "sandbox.max_cpus"),
         (&["--set", "sandbox.write=/tmp"], "sandbox.write"),
     ] {
@@ -197,4 +198,21 @@ fn ssh_says_why_it_cannot_connect() {
     site.set("ssh.arguments", json!(["-F", service("ssh/config"), "-l", "nobody-at-all"]));
     site.run(&[]).expect(1).says("rig cannot be reached").says("Permission denied");
     site.unset("ssh.host").run(&[]).expect(2).says("--set ssh.host=HOST");
+}
+
+#[test]
+fn an_interrupt_ends_a_run_whose_sandbox_is_out_of_reach_and_a_resume_brings_the_rest() {
+    let mut site = Site::running(
+        Place::Socket,
+        &["touch made; echo begun-$((1+1)); until [ -e go ]; do sleep 0.05; done"],
+    );
+    let (run, url) = (site.start(&[]).until("begun-2"), site.setting("remote.url").to_owned());
+    let mut listener = site.listener.take().unwrap();
+    listener.kill().and_then(|()| listener.wait()).unwrap();
+    let run = run.until("(os error 111)");
+    crate::trial::signal(&run.child, rustix::process::Signal::INT);
+    run.finish().expect(130).says("The copy is left where it is");
+    assert!(!site.has("made"));
+    site.listen(&url).resume(&["--confirm", "never"]).expect(0);
+    assert!(site.has("made"));
 }

@@ -81,10 +81,13 @@ fn files_belong_to_the_user_who_can_still_use_apt() {
         let create = json!({"command": "create", "path": "by/editor", "file_text": "text"});
         site.provider = ironhand_testkit::Provider::start([
             Answer::shell(
-                "touch by-shell; sudo -E mkdir -p by-root/deep; git init -q; git add .; git commit -qm a; id -un",
+                "touch by-shell; sudo -E mkdir -p by-root/deep; git init -q; git add .; git commit -qm a && id -un",
             ),
             Answer::call("file_editor", create),
             Answer::shell(install),
+            Answer::shell(
+                "cp -a /etc/skel copied; touch armed; chown 0:0 armed; chmod 4755 armed; echo id -u | sudo -s; sudo -Hu nobody id -un; bash -lc 'sudo id -u'; sudo -l",
+            ),
         ]);
         let (url, scratch) = (site.provider.url(), site.scratch.path().to_owned());
         site.set_env("LLM_BASE_URL", url);
@@ -100,6 +103,8 @@ fn files_belong_to_the_user_who_can_still_use_apt() {
         let results = site.provider.results();
         assert_holds(&results[0], &format!("{name}\n[exit code 0]"));
         assert_holds(&results[2], "configured as 0\n[exit code 0]");
+        assert_holds(&results[3], "0\nnobody\n0\nsudo: -l is not supported");
+        assert_eq!(site.workspace.join("armed").metadata().unwrap().mode() & 0o7777, 0o755);
         let strangers = snapshot(&site.workspace)
             .into_keys()
             .filter(|path| site.workspace.join(path).metadata().unwrap().uid() != user);
@@ -202,6 +207,48 @@ fn a_crashed_runs_container_stops_and_is_reaped_and_a_live_ones_is_not() {
     assert!(site.containers_of(&crashed_id).is_empty() && !site.containers_of(&live_id).is_empty());
     site.write("go", "");
     live.finish().expect(0);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_resume_keeps_what_the_flags_chose_and_not_what_a_file_has_since_lost() {
+    let mut site = Site::running(Place::Docker, &[]);
+    ["one", "two", "three"]
+        .iter()
+        .for_each(|name| site.write(site.home.join(name).join("file"), format!("{name}\n")));
+    site.configure(&format!("image.name = '{BARE}'\ndocker.mounts = ['~/one:/one']"));
+    site.set("docker.mounts", "~/two:/two").play();
+    site.configure(&format!("image.name = '{BARE}'"));
+    site.script(&["cat /*/file /made; type python3"]);
+    site.resume(&[
+        "Again.",
+        "--set",
+        "docker.mounts=~/three:/three",
+        "--set",
+        "image.setup=echo made > /made",
+    ])
+    .expect(0);
+    let seen = site.provider.results().pop().unwrap();
+    assert!(
+        seen.contains("three\ntwo\nmade\npython3 is")
+            && !seen.contains("one\n")
+            && seen.contains("This is a new container"),
+        "{seen}"
+    );
+    site.set("docker.mounts", "~:/home").run(&[]).expect(2).says("unprotected");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn commands_get_the_images_preload_and_the_proxy_of_the_users_docker() {
+    let mut site = Site::running(Place::Docker, &["echo $LD_PRELOAD $https_proxy; sudo id -u"]);
+    site.write("Dockerfile", "FROM rig.test/old:1\nENV LD_PRELOAD=/lib64/libpthread.so.0");
+    site.write(
+        site.home.join(".docker/config.json"),
+        r#"{"proxies": {"default": {"httpsProxy": "http://proxy.test:1"}}}"#,
+    );
+    let results = site.unset("image.name").set("image.dockerfile", "Dockerfile").play();
+    assert_holds(&results[0], "/lib64/libpthread.so.0 http://proxy.test:1\n0\n");
 }
 
 #[test]

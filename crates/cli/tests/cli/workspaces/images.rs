@@ -86,6 +86,25 @@ fn a_dockerfile_is_built_again_only_for_what_it_copies_and_never_on_resume() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_projects_build_has_the_network_only_if_the_sandbox_does_or_the_user_asks() {
+    let mut site = Site::running(Place::Docker, &["cat /platform; ls /copied"]);
+    let steps = "ARG TARGETOS\nRUN ls /sys/class/net/eth0 && echo $TARGETOS > /platform\nCOPY . /copied";
+    site.write("Dockerfile", format!("FROM {BARE}\nENV MARK={}\n{steps}", site.mark()));
+    site.write("Dockerfile.dockerignore", "Dockerfile*\nprivate");
+    ["private", "public"].iter().for_each(|name| site.write(name, ""));
+    site.unset("image.name").set("image.dockerfile", "Dockerfile").set("sandbox.network", false);
+    site.run(&[]).expect(1).says("`ironhand image` builds it with the network");
+    site.image().expect(0);
+    assert_holds(&site.play()[0], "linux\npublic\n");
+
+    site.write("Dockerfile", format!("FROM {BARE}\nRUN --mount=type=cache,target=/cache true"));
+    site.image().expect(1).says("pass `--image NAME`");
+    site.write("Dockerfile", "FROM 127.0.0.1:5000/none");
+    site.set("image.pull", "never").image().expect(2).says("may not pull it");
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn a_devcontainer_gives_its_image_or_its_build() {
     let mut site = Site::running(Place::Docker, &["cat /word /file"]);
     let file = ".devcontainer/devcontainer.json";

@@ -32,7 +32,7 @@ impl Site {
 #[test]
 #[ignore = "needs Kubernetes"]
 fn the_pod_is_as_asked_and_goes_with_its_policy() {
-    let class = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: NAME}, handler: runc}";
+    let class = "apiVersion: node.k8s.io/v1\nkind: RuntimeClass\nmetadata: {name: NAME}\nhandler: runc";
     let look = "id -u; ls /var/run/secrets; touch made; echo begun-$((1+1)); until [ -e /tmp/go ]; do sleep 0.1; done";
     let mut site = Site::running(Place::Kubernetes, &[look]).with_namespace(class);
     let name = site.setting("kubernetes.namespace").to_owned();
@@ -162,7 +162,8 @@ fn a_kept_pod_still_has_its_shell() {
 #[test]
 #[ignore = "needs Kubernetes and root"]
 fn a_pods_own_account_will_do_with_the_documented_role() {
-    let docs = include_str!("../../../../../docs/kubernetes.md");
+    let docs =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/kubernetes.md")).unwrap();
     let role = docs.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     let mut site = Site::running(Place::Kubernetes, &["echo in the cluster > file"]).with_namespace(role);
     let namespace = site.setting("kubernetes.namespace").to_owned();

@@ -188,3 +188,80 @@ fn the_users_own_hook_sees_the_step_and_the_agent_sees_what_it_did() {
     site.write(site.home.join(".config/ironhand/hooks.json"), hooks);
     assert_holds(&site.play()[1], "UPPER");
 }
+
+#[test]
+fn a_copy_that_vanishes_under_its_executor_deletes_nothing() {
+    for wipe in ["rm -rf ~/.cache", "rm -rf $PWD"] {
+        let site = Site::running(Place::Socket, &[]);
+        site.write("file", "mine");
+        let (_, there) = play(&site, &[("", &format!("{wipe}; mkdir -p $PWD; touch $PWD/new"))]);
+        assert!(site.read("file") == "mine" && site.has("new") && there == site.sh(LIST), "{there}");
+    }
+}
+
+#[test]
+fn a_repository_that_is_begun_again_takes_no_history_with_it() {
+    let site = Site::running(Place::Socket, &[]);
+    site.write("file", "one");
+    site.commit_all();
+    site.sh("git branch -M main; git branch other; git tag first");
+    play(&site, &[("", &format!("rm -rf .git; git init -qb main; git add .; {COMMIT} -m anew"))]);
+    let refs = site.sh("git fsck --no-dangling; git for-each-ref --format='%(refname:short) %(subject)'");
+    assert_eq!(refs, "main start\nmain.from-sandbox anew\nother start\nfirst start\n");
+}
+
+#[test]
+fn a_large_file_that_moves_out_of_sight_is_kept() {
+    let site = Site::running(Place::Socket, &[]);
+    site.sh("echo archive > .gitignore; head -c 11000000 /dev/zero > large");
+    let (warnings, _) = play(&site, &[("", "mv large renamed"), ("", "mkdir archive; mv renamed archive")]);
+    let [warning] = &warnings[..] else { panic!("{warnings:?}") };
+    let kept = warning.split_once("kept as ").unwrap().1.trim_end_matches('.');
+    assert!(!site.has("renamed") && std::fs::metadata(kept).unwrap().len() == 11_000_000);
+}
+
+#[test]
+fn the_sandbox_cannot_ask_for_ignored_files_or_logins_but_can_add_its_own() {
+    let site = Site::running(Place::Socket, &[]);
+    site.sh("printf '*.key\\ndist\\n' > .gitignore; echo private > prod.key");
+    site.commit_all();
+    site.sh("git init -q nested; git -C nested remote add origin https://name:word@example.org/a");
+    let rounds = [
+        ("", "mkdir dist; echo built > dist/x; git add -f dist/x"),
+        ("", "echo > .gitignore"),
+        ("", "cat nested/.git/config prod.key > seen"),
+    ];
+    let (warnings, there) = play(&site, &rounds);
+    assert!(
+        site.read("dist/x") == "built\n" && site.read("seen").is_empty() && !there.contains("private"),
+        "{there}"
+    );
+    assert_holds(&warnings.concat(), "prod.key is no longer ignored");
+}
+
+#[test]
+fn rules_from_around_either_side_lose_no_file_and_hold_nothing_up() {
+    let mut site = Site::running(Place::Socket, &["echo new > new; echo theirs > a.log; git status"]);
+    site.sh(&format!(
+        "git init -q {0}; echo '*' > {0}/.gitignore; git init -q; echo '*.log' > .gitignore",
+        site.far_home().display()
+    ));
+    site.workspace = site.workspace.join("part");
+    site.write("a.log", "mine");
+    let ended = site.run(&[]).expect(0).says("a.log is not brought back");
+    assert!(site.has("new") && site.read("a.log") == "mine" && !ended.stderr.contains("The copy is left"));
+    assert_holds(&site.provider.results()[0], "not a git repository");
+}
+
+#[test]
+fn a_rewind_after_a_kill_is_not_undone_by_the_copy() {
+    let mut site = Site::running(
+        Place::Socket,
+        &["echo one > a", "echo two > a; touch bad; echo begun-$((1+1)); sleep 300"],
+    );
+    site.start(&[]).until("begun-2").kill();
+    site.ironhand(&["rewind", "last", "--step", "1"]).expect(0);
+    site.script(&["ls; cat a"]).resume(&["--confirm", "never"]).expect(0);
+    assert_holds(site.provider.results().last().unwrap(), "a\none\n[exit code 0]");
+    assert!(site.read("a") == "one\n" && !site.has("bad"));
+}

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use ironhand_testkit::Answer;
 use serde_json::json;
 
-use super::servers::{Files, free_port};
+use super::servers::{Files, Relay, free_port};
 use super::site::{Place, Site};
 use crate::trial::{assert_holds, wait_until};
 
@@ -43,6 +43,15 @@ fn only_the_allowed_host_is_reached(place: Place) {
         .expect(0)
         .says("1 host allowed");
     assert!(other.heads.lock().unwrap().is_empty());
+
+    // And can be given more, such as a port of this machine's loopback.
+    let relay = Relay::to_address(bad);
+    let here = format!("host.internal:{}", relay.port);
+    site.script(&[&format!("curl -sS http://{good}/page http://{here}/page")]);
+    site.resume(&["Again.", "--set", &format!("sandbox.allow_hosts={here}")])
+        .expect(0)
+        .says("2 hosts allowed");
+    assert_holds(site.provider.results().last().unwrap(), "the page\nthe page\n");
 }
 
 fn a_port_is_offered_though_the_network_is_off(place: Place) {

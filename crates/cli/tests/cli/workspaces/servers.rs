@@ -47,12 +47,16 @@ impl Files {
 
 impl Relay {
     pub(super) fn to(port: u16) -> Self {
+        Self::to_address(([127, 0, 0, 1], port).into())
+    }
+
+    pub(super) fn to_address(address: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = Self { port: listener.local_addr().unwrap().port(), open: Arc::default() };
         let open = relay.open.clone();
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
-                let far = TcpStream::connect(("127.0.0.1", port)).unwrap();
+                let far = TcpStream::connect(address).unwrap();
                 for (from, to) in [(&near, &far), (&far, &near)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
                     to.set_nodelay(true).unwrap();
