@@ -54,7 +54,7 @@ fn mistakes_are_named_without_showing_values() {
     check(load(b"llm = 'sk-123'", &[]), "line 1: the setting `llm` must be a table");
     check(load(b"# caf\xe9", &[]), "config.toml is not UTF-8 text");
     check(load(b"", &[]).unwrap().set("max_steps", "0"), "`max_steps` must be a whole number from 1");
-    check(load(b"", &[]).unwrap().set("workspace", "moon"), "`workspace` must be `native` or `local`");
+    check(load(b"", &[]).unwrap().set("workspace", "moon"), "`workspace` must be one of `native`, `local`");
     check(Config::with_environment([("PATH", "/bin")]), "HOME is not set");
 }
 

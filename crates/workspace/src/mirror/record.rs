@@ -59,7 +59,7 @@ impl Record {
     /// forgotten. Returns whether anything is new, and the names that are forgotten.
     pub(super) fn meet(&mut self, identity: &Identity) -> Option<Vec<Name>> {
         let earlier = std::mem::replace(&mut self.identity, identity.clone());
-        let is_replaced = earlier.repository.is_some() && earlier.repository != identity.repository;
+        let is_replaced = earlier.repository != identity.repository;
         let is_lost = |name: &Name, _: &mut Entry| {
             earlier.copy != identity.copy || is_replaced && name.starts_with(TOP)
         };

@@ -54,6 +54,9 @@ impl Mirror {
             self.visible =
                 Some(self.here.manifest.keys().chain(pulls.iter().map(|pull| &pull.name)).cloned().collect());
         }
+        // A survey has to name the copy's new repository before a command can replace it.
+        let has_new_repository =
+            self.there.identity.repository.is_none() && pushes.iter().any(|push| push.name.starts_with(TOP));
         let moved = self.carry_out(peer, &pulls, objects, pushes).await;
         self.record.save(&self.options.mirror_folder)?;
         self.has_history = true;
@@ -66,7 +69,7 @@ impl Mirror {
                 .filter(|name| self.path(name).symlink_metadata().is_err());
             self.forced.extend(added.collect::<Vec<_>>());
         }
-        Ok((moved?, self.visible.is_some() || self.forced.len() > count))
+        Ok((moved?, has_new_repository || self.visible.is_some() || self.forced.len() > count))
     }
 
     /// Returns whether the record has changed.

@@ -1,4 +1,3 @@
-
 use ironhand_executor::protocol::tree::ObjectId;
 
 use super::*;
