@@ -16,7 +16,11 @@ fn main() {
         return;
     }
     // It puts the functions that every run calls side by side.
-    println!("cargo::rustc-link-arg-bins=-T{}/hot.ld", env!("CARGO_MANIFEST_DIR"));
+    // The copy stays valid when the sources move, as in another worktree with the same target folder.
+    let script = var("OUT_DIR").map(|folder| format!("{folder}/hot.ld")).unwrap_or_default();
+    if std::fs::copy("hot.ld", &script).is_ok() {
+        println!("cargo::rustc-link-arg-bins=-T{script}");
+    }
     // Every process reads the whole table of relocations as it starts, and unpacked that is 2 MB.
     if glibc() >= Some(FIRST_GLIBC_WITH_PACKING) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");

@@ -16,3 +16,11 @@ install_packages() {
         DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
     fi
 }
+
+# Makes a Python 3.12 environment in a folder, and has uv install the rest of the arguments there. It needs micromamba.
+modern_environment() {
+    local python=$RIGS/python3.12
+    [ -x "$python/bin/uv" ] || micromamba create -q -y -p "$python" -c conda-forge python=3.12 uv
+    [ -x "$1/bin/python" ] || "$python/bin/uv" venv -q --clear --python "$python/bin/python" "$1"
+    "$python/bin/uv" pip install -q --python "$1" "${@:2}"
+}

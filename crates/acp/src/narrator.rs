@@ -73,7 +73,7 @@ impl Narrator {
         });
         let blocked: HashSet<_> = blocked.collect();
         let tell = |event: &Event| match &event.kind {
-            EventKind::UserMessage { content } if !blocked.contains(&event.id) => {
+            EventKind::UserMessage { content, .. } if !blocked.contains(&event.id) => {
                 self.speech.end();
                 let text = |part: &Content| match part {
                     Content::Text { text } => text.clone(),

@@ -155,7 +155,7 @@ impl Session {
             }
             ["/model", ref name @ ..] => {
                 if !name.is_empty() {
-                    conversation.switch_model(&name.join(" ")).map_err(failure)?;
+                    conversation.switch_model(&name.join(" ")).await.map_err(failure)?;
                 }
                 self.editor.tell(self.narrator.say(&format!("The model is {}.", conversation.model().name)));
                 return Ok(StopReason::EndTurn);

@@ -18,7 +18,7 @@ pub mod text_actions;
 
 use std::sync::Arc;
 
-use ironhand_events::{Content, Request, State, Turn};
+use ironhand_events::{Content, Request, State, Turn, keep_both_ends, left_out};
 
 pub use self::actions::{actions, ask_for_label, inner_action, names_of, our_name};
 pub use self::next::{Next, next};
@@ -39,6 +39,22 @@ pub fn request(state: &State) -> Request {
 pub fn describe_image(prompts: &Prompts, image: Content) -> Result<Request, PromptError> {
     let question = Turn::User(vec![image, Content::text("Describe it.")]);
     Ok(side_request(&prompts.render(Prompt::DescribeImage {})?, question))
+}
+
+/// What to ask on behalf of a user who wants to know about the work. `room` is the model's limit in tokens.
+pub fn aside(
+    prompts: &Prompts,
+    state: &State,
+    question: &str,
+    room: Option<u64>,
+) -> Result<Request, PromptError> {
+    const MOST_TOKENS: u64 = 100_000;
+    const MOST_BYTES_OF_A_RESULT: usize = 4_000;
+    let record: String =
+        state.view.entries().iter().map(|entry| entry.transcript(MOST_BYTES_OF_A_RESULT)).collect();
+    let most = condense::TokenRate::of(state).bytes(room.unwrap_or(MOST_TOKENS).min(MOST_TOKENS)) * 3 / 4;
+    let text = format!("<record>\n{}</record>\n\n{question}", keep_both_ends(&record, most, left_out));
+    Ok(side_request(&prompts.render(Prompt::Aside {})?, Turn::said(text)))
 }
 
 fn side_request(system: &str, question: Turn) -> Request {

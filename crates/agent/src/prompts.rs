@@ -66,11 +66,12 @@ pub(crate) enum Prompt<'a> {
     DescribeImage {},
     CheckFailed { exit_code: i32, timed_out: bool, output: &'a str },
     Judge {},
+    Aside {},
 }
 
 impl Prompt<'_> {
     /// One of each, to try users' templates on.
-    const SAMPLES: [Prompt<'static>; 15] = [
+    const SAMPLES: [Prompt<'static>; 16] = [
         Prompt::System {},
         Prompt::Plan {},
         Prompt::TextActions {},
@@ -86,6 +87,7 @@ impl Prompt<'_> {
         Prompt::DescribeImage {},
         Prompt::CheckFailed { exit_code: 1, timed_out: false, output: "output" },
         Prompt::Judge {},
+        Prompt::Aside {},
     ];
 
     /// Its file's name, and the built-in text.
@@ -111,6 +113,7 @@ impl Prompt<'_> {
             Self::DescribeImage {} => file!("describe_image.md"),
             Self::CheckFailed { .. } => file!("check_failed.md"),
             Self::Judge {} => file!("judge.md"),
+            Self::Aside {} => file!("aside.md"),
         }
     }
 }
@@ -140,6 +143,11 @@ impl Prompts {
             .into_iter()
             .map(|prompt| prompt.template().0.into())
             .chain(tools.iter().map(tool_file))
+    }
+
+    /// A template that gives `text` as it is.
+    pub fn verbatim(text: &str) -> String {
+        text.replace('{', "{{ '{' }}")
     }
 
     /// `replacements` holds the user's templates, by file name. Each is tried now, and not hours into a run.

@@ -50,7 +50,7 @@ fn decide(state: &State) -> Next {
 }
 
 fn say(state: &mut State, text: &str) {
-    apply(state, EventKind::UserMessage { content: vec![Content::text(text)] });
+    apply(state, EventKind::UserMessage { content: vec![Content::text(text)], key: None });
     apply(state, EventKind::MessageDelivered { message: state.head.unwrap(), context: Vec::new() });
 }
 
@@ -125,7 +125,7 @@ fn the_call_that_met_the_output_limit_never_runs() {
 fn useless_replies_are_nudged_three_times() {
     let mut state = State::default();
     assert_eq!(decide(&state), Next::Wait);
-    apply(&mut state, EventKind::UserMessage { content: vec![Content::text("task")] });
+    apply(&mut state, EventKind::UserMessage { content: vec![Content::text("task")], key: None });
     apply(&mut state, EventKind::MessageDelivered { message: 1, context: Vec::new() });
     for (stop, part) in
         [(Stop::Complete, "no text"), (Stop::OutputLimit, "cut off"), (Stop::Complete, "no text")]

@@ -81,7 +81,8 @@ fn steps(home: &Path, tree: &Path, has_checkpoints: bool, delay: Duration) -> Ve
         }
     });
     let setting = format!("checkpoints.enabled={has_checkpoints}");
-    let output = common::run(home, tree, &provider).args(["--set", &setting]).output().unwrap();
+    let output =
+        common::ironhand(home, tree, &provider).args(["run", "Work.", "--set", &setting]).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && !said.contains("No checkpoint"), "{said}");
     times.lock().unwrap().windows(2).map(|pair| milliseconds(pair[1].0 - pair[0].1)).collect()

@@ -68,7 +68,8 @@ fn ironhand(home: &Path, project: &Path, image: &str) -> (f64, f64) {
         }
     });
     let started = Instant::now();
-    let output = common::run(home, project, &provider)
+    let output = common::ironhand(home, project, &provider)
+        .args(["run", "Work."])
         .args(["--workspace", "docker", "--image", image])
         .output()
         .unwrap();

@@ -29,10 +29,11 @@ pub(crate) async fn export(common: &Common, args: &args::Export) -> Result<Exit,
 
 pub(crate) async fn import(common: &Common, args: &args::Import) -> Result<Exit, Failure> {
     let history = History::open(&common.config()?).await?;
-    let created = history
-        .import(open(&args.file)?, common.directory()?)
-        .await
-        .map_err(|error| in_file(&args.file, error))?;
+    let created = match args.file.is_dir() {
+        true => history.import_openhands(&args.file, common.directory()?).await,
+        false => history.import(open(&args.file)?, common.directory()?).await,
+    };
+    let created = created.map_err(|error| in_file(&args.file, error))?;
     let conversation = created.conversation;
     let steps = units::counted(conversation.steps, "step");
     Screen::stderr().line(

@@ -50,7 +50,7 @@ pub(crate) enum Command {
     Fork(Fork),
     /// Print a conversation as JSON Lines: its log, and the files of its checkpoints
     Export(Export),
-    /// Read an export back, as a conversation of this directory
+    /// Read an export or a conversation folder of OpenHands', as a conversation of this directory
     Import(Import),
     /// Show an exported conversation, or run its actions again with no model
     Replay(Replay),
@@ -62,6 +62,8 @@ pub(crate) enum Command {
     Config(crate::config::Args),
     /// Keep secrets, encrypted, for commands and models to use
     Secret(crate::secret::Args),
+    /// Host conversations for programs and other terminals, over REST and WebSockets
+    Serve(crate::serve::Args),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp(Choices),
     /// Check the store, the sandbox and the model, by trying them
@@ -84,6 +86,9 @@ pub(crate) struct Common {
     /// Override a setting of config.toml, such as sandbox.write=~/notes
     #[arg(long = "set", global = true, value_name = "KEY=VALUE", value_parser = key_and_value, display_order = 101)]
     settings: Vec<(String, String)>,
+    /// Use the conversations of an `ironhand serve`. Its token comes from the link, or from SESSION_API_KEY
+    #[arg(long, global = true, value_name = "LINK", display_order = 102)]
+    pub server: Option<String>,
 }
 
 #[derive(Args, Default)]
@@ -233,7 +238,8 @@ pub(crate) struct Export {
 
 #[derive(Args)]
 pub(crate) struct Import {
-    /// What `export` printed. `-` reads it from stdin
+    /// What `export` printed, or a conversation folder of OpenHands'. `-` reads an export from stdin
+    #[arg(value_name = "PATH")]
     pub file: PathBuf,
 }
 
@@ -269,7 +275,27 @@ impl Cli {
                 )
                 .exit();
         }
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+        let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Some(name) = matches.subcommand_name()
+            && cli.common.server.is_some()
+            && !cli.command.as_ref().is_some_and(Command::takes_server)
+        {
+            command
+                .error(
+                    ErrorKind::ArgumentConflict,
+                    format!("`{name}` works only on this machine, so it takes no --server"),
+                )
+                .exit();
+        }
+        cli
+    }
+}
+
+impl Command {
+    /// Whether it can work on a server's conversations.
+    pub(crate) fn takes_server(&self) -> bool {
+        use Command::{Delete, Diff, Export, Fork, List, Rewind, Run, Show};
+        matches!(self, Run(_) | List(_) | Show(_) | Diff(_) | Rewind(_) | Fork(_) | Export(_) | Delete(_))
     }
 }
 
@@ -284,7 +310,9 @@ impl Common {
 
     /// The directory whose settings count: that of `-C`, or else where a resumed conversation works.
     pub(crate) async fn project(&self, resumed: Option<&str>) -> ironhand_sdk::Result<Option<PathBuf>> {
-        let Some(id) = resumed.filter(|&id| id != "last" && self.directory.is_none()) else {
+        let Some(id) =
+            resumed.filter(|&id| id != "last" && self.directory.is_none() && self.server.is_none())
+        else {
             return Ok(self.directory.clone());
         };
         let found = ironhand_sdk::History::open(&Config::load()?).await?.find(id, ".").await?;
@@ -292,7 +320,11 @@ impl Common {
     }
 
     pub(crate) fn config_in(&self, directory: Option<&Path>) -> ironhand_sdk::Result<Config> {
-        let config = Config::load_in(directory)?.on_progress(|line| Screen::stderr().line(FAINT, line));
+        let config = match &self.server {
+            Some(link) => crate::serve::reach(Config::load()?, link)?,
+            None => Config::load_in(directory)?,
+        };
+        let config = config.on_progress(|line| Screen::stderr().line(FAINT, line));
         self.settings.iter().try_fold(config, |config, (key, value)| config.set(key, value))
     }
 }

@@ -81,7 +81,9 @@ pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
 pub(crate) fn despite_project(common: &Common) -> Result<(Config, Option<String>), Failure> {
     match common.config() {
         Ok(config) => Ok((config, None)),
-        Err(in_flags) if Config::load_in(common.directory.as_deref()).is_ok() => Err(in_flags.into()),
+        Err(in_flags) if common.server.is_some() || Config::load_in(common.directory.as_deref()).is_ok() => {
+            Err(in_flags.into())
+        }
         Err(mistake) => Ok((Config::load()?, Some(mistake.to_string()))),
     }
 }

@@ -42,7 +42,7 @@ impl Failure {
 
 impl From<ironhand_sdk::Error> for Failure {
     fn from(error: ironhand_sdk::Error) -> Self {
-        let is_usage = matches!(error.kind(), ErrorKind::Config | ErrorKind::NotFound);
+        let is_usage = matches!(error.kind(), ErrorKind::Config | ErrorKind::NotFound | ErrorKind::Forbidden);
         Self { exit: if is_usage { Exit::Usage } else { Exit::Failed }, message: Some(error.to_string()) }
     }
 }

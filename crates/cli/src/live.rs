@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ironhand_sdk::Conversation;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 
 use crate::failure::{Exit, Failure};
@@ -19,6 +19,28 @@ impl Signalled {
     }
 }
 
+/// The signals that ask a program to end.
+pub(crate) struct Signals([Signal; 3]);
+
+impl Signals {
+    pub(crate) fn listen() -> std::io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
+    }
+
+    pub(crate) async fn next(&mut self) {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    }
+}
+
 /// Does `work`, and then closes the conversations.
 ///
 /// The first signal interrupts them. A second ends the process, which the log and the sandbox can take.
@@ -30,21 +52,12 @@ pub(crate) fn spawn<T: Send + 'static, F: Future<Output = Result<T, Failure>> + 
     let work = work(signalled.clone());
     tokio::spawn(async move {
         let outcome = async {
-            let [interrupt, terminate, hangup] =
-                [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-            let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-            let mut next_signal = async || {
-                tokio::select! {
-                    _ = interrupt.recv() => {}
-                    _ = terminate.recv() => {}
-                    _ = hangup.recv() => {}
-                }
-            };
+            let mut signals = Signals::listen()?;
             let obey_signals = async {
-                next_signal().await;
+                signals.next().await;
                 signalled.0.store(true, Ordering::Relaxed);
                 conversations.iter().for_each(Conversation::interrupt);
-                next_signal().await;
+                signals.next().await;
                 std::process::exit(Exit::Interrupted as i32)
             };
             tokio::select! {

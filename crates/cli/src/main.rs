@@ -16,6 +16,7 @@ mod progress;
 mod run;
 mod screen;
 mod secret;
+mod serve;
 mod table;
 mod timeline;
 mod units;
@@ -29,7 +30,9 @@ fn main() -> ExitCode {
     ironhand_sdk::init();
     let cli = Cli::read();
     // One worker runs the conversation while this thread prints, so a slow terminal never holds it up.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let is_server = matches!(cli.command, Some(Command::Serve(_)));
+    let workers = if is_server { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let outcome = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(dispatch(cli)));
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
 }
@@ -50,6 +53,7 @@ async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit,
         Command::Mcp(args) => mcp::run(&common, args).await,
         Command::Config(args) => config::run(&common, args).await,
         Command::Secret(args) => secret::run(&common, args).await,
+        Command::Serve(args) => serve::run(common, args).await,
         Command::Acp(choices) => interactive::serve_editor(common, choices).await,
         Command::Doctor => inspect::doctor(&common).await,
         Command::Image => places::image(&common).await,

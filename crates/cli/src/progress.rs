@@ -137,7 +137,7 @@ impl Progress {
     pub(crate) fn past_event(&mut self, event: &Event) {
         self.event(event);
         let (style, text) = match &event.kind {
-            EventKind::UserMessage { content } => {
+            EventKind::UserMessage { content, .. } => {
                 (STRONG, format!("> {}", text_of(content).replace('\n', "\n> ")))
             }
             EventKind::ActionResult(ActionResult { details: Some(Details::Answer { text }), .. }) => {

@@ -16,7 +16,10 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let task = read_task(&args)?;
     let started = Instant::now();
     let project = common.project(args.resume.as_deref()).await?;
-    let mut builder = Conversation::builder().config(args.apply(common.config_in(project.as_deref())?)?);
+    let config = args.apply(common.config_in(project.as_deref())?)?;
+    // A server keeps what it was asked for.
+    let flags = config.server().map_or(args.choices.to_repeat(), |url| format!(" --server {url}"));
+    let mut builder = Conversation::builder().config(config);
     if let Some(directory) = &common.directory {
         builder = builder.directory(directory);
     }
@@ -28,7 +31,6 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     if let Some(count) = args.attempts {
         return attempts::run(builder, count, task.unwrap_or_default(), args.json).await;
     }
-    let flags = args.choices.to_repeat();
     let can_ask = approval::can_ask(&args);
     let builder = if can_ask { builder.wait_for_approvals() } else { builder };
     let conversation = match &args.resume {

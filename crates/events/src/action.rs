@@ -1,12 +1,13 @@
 //! What the agent does, and what comes of it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Content, EventId, Risk, TestRun, text_of};
 
 /// A tool call that the agent means to carry out. The id of the event that proposes it is its id.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Action {
     /// The step whose reply asked for it.
@@ -36,7 +37,7 @@ impl Action {
 }
 
 /// The one result that every action gets.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ActionResult {
     /// The action that it closes.
@@ -63,7 +64,7 @@ impl ActionResult {
 }
 
 /// How an action went.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -78,7 +79,7 @@ pub enum Outcome {
 }
 
 /// The structured side of a result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Details {
@@ -97,7 +98,7 @@ pub enum Details {
 }
 
 /// What a patch did to one file.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FileChange {
     /// From the workspace root, if it is inside.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,7 +21,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub type EventId = u64;
 
 /// One immutable fact about a conversation.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Event {
     /// The version of the format that it was written in.
@@ -32,6 +33,7 @@ pub struct Event {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<EventId>,
     /// When it was recorded.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     /// What happened.
     #[serde(flatten)]
@@ -39,7 +41,7 @@ pub struct Event {
 }
 
 /// What an event records.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
@@ -49,6 +51,8 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         delegate_of: Option<String>,
     },
+    /// The user gave it a title, in place of the start of its first message.
+    Renamed { title: String },
     /// A delegate has stopped. `spent` is all that it has used so far, by model.
     DelegateSpent { conversation: String, spent: BTreeMap<String, Spending> },
     /// Actions run in this workspace from here on.
@@ -58,7 +62,12 @@ pub enum EventKind {
     /// Requests go to this model from here on.
     ModelSelected { model: ModelSpec },
     /// The user said something. It waits in a queue until it is delivered.
-    UserMessage { content: Vec<Content> },
+    UserMessage {
+        content: Vec<Content>,
+        /// Its sender's name for it. Sending one with the same key again records nothing.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    },
     /// A queued message joined the model's view.
     MessageDelivered {
         message: EventId,
@@ -126,7 +135,7 @@ pub enum EventKind {
 }
 
 /// Where actions run.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct WorkspaceInfo {
     /// The directory being worked on.
@@ -187,7 +196,7 @@ impl WorkspaceInfo {
 }
 
 /// The fixed head of every request.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Setup {
     /// The rendered system prompt.
@@ -219,7 +228,7 @@ impl Setup {
 }
 
 /// How much a notice matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Level {
@@ -230,7 +239,7 @@ pub enum Level {
 }
 
 /// Where a conversation stands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -274,7 +283,7 @@ impl fmt::Display for Status {
 }
 
 /// Why a conversation is paused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StopReason {
@@ -297,7 +306,7 @@ pub enum StopReason {
 }
 
 /// A piece of something that is still under way. Deltas are broadcast and never stored.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Delta {

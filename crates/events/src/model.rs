@@ -1,5 +1,6 @@
 //! The model that a conversation talks to.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
@@ -7,7 +8,7 @@ use crate::is_default;
 /// Everything about a model that shapes the bytes of a request.
 ///
 /// It is logged so that past requests can be rebuilt, and therefore holds no key and no address.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ModelSpec {
     /// The name as the user gave it, such as `openai/gpt-4o`.

@@ -1,11 +1,12 @@
 //! Tokens and money.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{BlobId, Usage};
 
 /// What some calls to models took.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Spending {
     /// How many calls were answered.
@@ -51,7 +52,7 @@ impl Spending {
 }
 
 /// A question to a model that is not a step, such as for a summary.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SideCall {
     /// What it was for, such as `summary` or `vision`.

@@ -110,6 +110,11 @@ impl State {
         state
     }
 
+    /// The approvals that wait for an answer, oldest first.
+    pub fn questions(&self) -> impl Iterator<Item = (EventId, &Approval)> {
+        self.approvals.iter().filter(|(_, (_, answer))| answer.is_none()).map(|(&id, (asked, _))| (id, asked))
+    }
+
     /// A measure of the next request's size, in which tokens are roughly linear.
     pub fn request_bytes(&self) -> usize {
         self.setup_bytes + self.view.bytes()
@@ -129,7 +134,7 @@ impl State {
                 self.last_request.take_if(|_| self.model.as_ref().is_none_or(|old| old.name != model.name));
                 self.model = Some(model.clone());
             }
-            EventKind::UserMessage { content } => {
+            EventKind::UserMessage { content, .. } => {
                 self.queued.insert(event.id, content.clone());
                 self.status = self.status.after_message();
             }
@@ -193,6 +198,7 @@ impl State {
             })
             | EventKind::Forked { .. } => self.queued.clear(),
             EventKind::Created { .. }
+            | EventKind::Renamed { .. }
             | EventKind::DelegateSpent { .. }
             | EventKind::Checkpoint(_)
             | EventKind::Rewound(_)

@@ -3,12 +3,13 @@
 //! History branches, but files have only one past. So checkpoints are looked up in the whole log, where steps
 //! and their numbers only ever rise.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Event, EventId, EventKind};
 
 /// The workspace's files at one moment. One is recorded only when they have changed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Checkpoint {
     /// The step that it comes before or after.
@@ -31,7 +32,7 @@ impl Checkpoint {
 }
 
 /// Where a checkpoint lies in relation to its step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Moment {
     /// What changed was not the agent's doing: it is the start, the user's own edits, or a rewind.
@@ -41,7 +42,7 @@ pub enum Moment {
 }
 
 /// The conversation went back. If its history did, this event's parent is where to.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Rewound {
     /// Counted from 1, undoing included.
@@ -71,7 +72,7 @@ impl Rewound {
 }
 
 /// A point that a conversation can go back to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RewindTarget {
@@ -84,7 +85,7 @@ pub enum RewindTarget {
 }
 
 /// What a rewind puts back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RewindParts {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Event, EventKind, Moment, Spending, Usage};
+use crate::{Event, EventId, EventKind, Moment, Spending, Usage};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Totals {
@@ -19,6 +19,8 @@ pub struct Totals {
     pub first_files: Option<String>,
     pub latest_files: Option<String>,
     pub withheld: BTreeSet<String>,
+    /// The messages that came with a key.
+    pub messages: BTreeMap<String, EventId>,
     pub rewinds: u32,
     /// The first of the rewinds that were cut short, until one is complete.
     pub unfinished_rewind: Option<u32>,
@@ -34,6 +36,7 @@ impl Totals {
                 self.last_cost = reply.cost;
                 self.add_call(reply.model(), reply.usage, reply.cost);
             }
+            EventKind::UserMessage { key: Some(key), .. } => _ = self.messages.insert(key.clone(), event.id),
             EventKind::SideCall(call) => self.add_call(&call.model, call.usage, call.cost),
             // Keeps the number taken even if the reply itself was lost.
             EventKind::ActionProposed(action) => self.last_step = self.last_step.max(action.step),

@@ -1,11 +1,12 @@
 //! How the agent's work was judged.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{TestReport, is_default};
 
 /// One run of the command that has to pass before the agent may finish.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Verification {
     /// The command.
@@ -33,7 +34,7 @@ impl Verification {
 }
 
 /// A test file that was there at the start, and is not as it was.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ChangedTest {
     /// From the workspace root.
@@ -44,7 +45,7 @@ pub struct ChangedTest {
 }
 
 /// The outcome of several attempts at one task. Each of their logs has it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Choice {
     /// The conversations' ids.

@@ -4,6 +4,7 @@ mod transcript;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{BlobId, Block, Content, Exchange, ToolResult, Turn, keep_both_ends};
@@ -42,7 +43,7 @@ pub enum Origin {
 }
 
 /// One change that makes the view smaller. The log keeps what the view loses.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "how", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Condensation {

@@ -161,9 +161,10 @@ pub(crate) fn end(lasting: &Lasting, discards: bool) -> Result<(), Failure> {
     let _ = fs::remove_file(folder.join(SOCKET));
     lasting.kill_shells();
     lasting.reaper.into_iter().for_each(processes::kill_commands);
-    Ok(if discards {
-        fs::remove_dir_all(folder)?
-    })
+    if discards {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(())
 }
 
 fn remove_old_folders(base: &Path) {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::protocol::{
     AppendFile, DirectoryEntry, EntryKind, Expect, Failure, FailureKind, FileInfo, ListDirectory, Listing,
-    MAX_PAYLOAD, ReadFile, ReadPiece, RemoveFile, WriteFile, WritePiece,
+    Locate, MAX_PAYLOAD, ReadFile, ReadPiece, RemoveFile, WriteFile, WritePiece,
 };
 
 /// The kernel's own bound on a chain of links.
@@ -108,6 +108,24 @@ pub(crate) fn list(root: &Path, request: &ListDirectory) -> Result<Listing, Fail
         entries: found.iter().take(request.max_entries).map(describe).collect(),
         total: found.len(),
     })
+}
+
+pub(crate) fn locate(root: &Path, Locate(path): &Locate) -> Result<PathBuf, Failure> {
+    let (mut existing, mut missing) = (root.join(path), Vec::new());
+    let real = loop {
+        existing = follow_links(existing)?;
+        match (existing.canonicalize(), existing.file_name()) {
+            (Err(error), Some(name)) if error.kind() == io::ErrorKind::NotFound => {
+                missing.push(name.to_owned());
+                existing.pop();
+            }
+            (real, _) => break real?,
+        }
+    };
+    if !real.starts_with(root.canonicalize()?) {
+        return Err(Failure::new(FailureKind::Denied, "it leads out of the workspace"));
+    }
+    Ok(missing.iter().rev().fold(real, |path, name| path.join(name)))
 }
 
 fn digest(bytes: &[u8]) -> String {
@@ -241,6 +259,23 @@ mod tests {
             assert_eq!(put(root.path(), "f", expect, "three").unwrap_err().kind, FailureKind::Stale);
         }
         assert_eq!(fs::read(root.path().join("f")).unwrap(), b"two");
+    }
+
+    #[test]
+    fn no_way_out_of_the_workspace_is_located() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap().join("root");
+        fs::create_dir_all(root.join("a")).unwrap();
+        for (link, target) in [("in", "a"), ("up", ".."), ("dangling", "../new"), ("loop", "loop")] {
+            std::os::unix::fs::symlink(target, root.join(link)).unwrap();
+        }
+        let found = |path: &str| locate(&root, &Locate(path.into())).ok();
+        assert_eq!(found("in/b/c"), Some(root.join("a/b/c")));
+        assert_eq!(found("up/root/a"), Some(root.join("a")));
+        assert_eq!(found(""), Some(root.clone()));
+        for path in ["..", "/", "up/x", "dangling", "dangling/x", "loop", "missing/../../x", "../root-two"] {
+            assert_eq!(found(path), None, "{path}");
+        }
     }
 
     #[test]

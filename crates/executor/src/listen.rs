@@ -100,7 +100,6 @@ fn bind_privately(path: &Path) -> io::Result<UnixListener> {
 
 async fn check_and_join(socket: TcpStream, token: Arc<str>) -> io::Result<()> {
     socket.set_nodelay(true)?;
-    #[expect(clippy::result_large_err, reason = "the library's own type")]
     let check = |request: &Request, response: Response| {
         let shown = request
             .headers()

@@ -1,17 +1,21 @@
 //! Long-lived programs that the host talks to through their input and output, such as a kernel or a browser.
 
 use std::collections::HashMap;
+use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use rustix::termios::{Winsize, tcsetwinsize};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
-use crate::protocol::{Failure, FailureKind, Hello, ProcessEnd, ProcessStart};
+use crate::protocol::{Failure, FailureKind, Hello, ProcessEnd, ProcessStart, WindowSize};
+use crate::shell::pty;
 use crate::{exec, lock, processes};
 
 const CHUNK: usize = 64 << 10;
@@ -19,11 +23,24 @@ const STDERR_BYTES: usize = 4 << 10;
 /// After the end, output that is this slow to come is an orphan's.
 const LAST_WORDS: Duration = Duration::from_millis(20);
 
+type Input = Box<dyn AsyncWrite + Send + Unpin>;
+type Output = Box<dyn AsyncRead + Send + Unpin>;
+
+/// A program that has just begun, with our ends of its input and outputs.
+struct Started {
+    child: Child,
+    stdin: Input,
+    stdout: Output,
+    stderr: Output,
+    terminal: Option<OwnedFd>,
+}
+
 #[derive(Default)]
 pub(crate) struct Programs(Mutex<(u64, HashMap<u64, Arc<Program>>)>);
 
 pub(crate) struct Program {
-    input: tokio::sync::Mutex<ChildStdin>,
+    input: tokio::sync::Mutex<Input>,
+    terminal: Option<OwnedFd>,
     output: tokio::sync::Mutex<mpsc::Receiver<Vec<u8>>>,
     end: watch::Receiver<Option<ProcessEnd>>,
     /// Only the task that waits for the child may signal it, or its id could be another's by then.
@@ -37,12 +54,9 @@ impl Programs {
             .arg("-c")
             .arg(exec::after_restoring(&request.shell, &request.command))
             .current_dir(&setup.root);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(processes::cannot_start_bash)?;
-        let (Some(stdin), Some(stdout), Some(stderr)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(Failure::other("the program has no pipes"));
+        let Started { child, stdin, stdout, stderr, terminal } = match request.terminal {
+            Some(size) => on_terminal(command, size)?,
+            None => on_pipes(command)?,
         };
         let ((chunks, output), (ended, end), (signals, orders)) =
             (mpsc::channel(4), watch::channel(None), mpsc::unbounded_channel());
@@ -52,8 +66,10 @@ impl Programs {
         // Far apart in each executor, so that a number from before a restart names nothing.
         *last_id =
             (*last_id).max(std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64)) + 1;
-        programs
-            .insert(*last_id, Arc::new(Program { input: stdin.into(), output: output.into(), end, signals }));
+        programs.insert(
+            *last_id,
+            Arc::new(Program { input: stdin.into(), terminal, output: output.into(), end, signals }),
+        );
         Ok(*last_id)
     }
 
@@ -82,15 +98,54 @@ impl Program {
         Ok(self.input.lock().await.write_all(bytes).await?)
     }
 
+    pub(crate) fn resize(&self, size: WindowSize) -> Result<(), Failure> {
+        resize(self.terminal.as_ref().ok_or_else(|| Failure::other("the program has no terminal"))?, size)
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
         let _ = self.signals.send(signal);
     }
 }
 
+fn on_pipes(mut command: Command) -> Result<Started, Failure> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(processes::cannot_start_bash)?;
+    let (Some(stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(Failure::other("the program has no pipes"));
+    };
+    Ok(Started {
+        child,
+        stdin: Box::new(stdin),
+        stdout: Box::new(stdout),
+        stderr: Box::new(stderr),
+        terminal: None,
+    })
+}
+
+fn on_terminal(mut command: Command, size: WindowSize) -> Result<Started, Failure> {
+    let (master, slave) = pty::open_pair()?;
+    resize(&master, size)?;
+    command.env("TERM", "xterm-256color").stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave);
+    pty::take_control(&mut command);
+    Ok(Started {
+        stdin: Box::new(pipe::Sender::from_owned_fd_unchecked(master.try_clone()?)?),
+        stdout: Box::new(pipe::Receiver::from_owned_fd_unchecked(master.try_clone()?)?),
+        stderr: Box::new(tokio::io::empty()),
+        child: command.spawn().map_err(processes::cannot_start_bash)?,
+        terminal: Some(master),
+    })
+}
+
+fn resize(terminal: &OwnedFd, WindowSize { columns, rows }: WindowSize) -> Result<(), Failure> {
+    Ok(tcsetwinsize(terminal, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })?)
+}
+
 async fn supervise(
     mut child: Child,
-    mut stdout: ChildStdout,
-    mut stderr: ChildStderr,
+    mut stdout: Output,
+    mut stderr: Output,
     chunks: mpsc::Sender<Vec<u8>>,
     ended: watch::Sender<Option<ProcessEnd>>,
     mut orders: mpsc::UnboundedReceiver<Signal>,

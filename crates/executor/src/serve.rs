@@ -16,10 +16,10 @@ use crate::processes::ProcessId;
 use crate::protocol::mirror::{Collect, Deliver, Survey};
 use crate::protocol::tree::{CopyTree, LoadIndex, Restore, SaveIndex, Scan, ScanMore};
 use crate::protocol::{
-    Activity, AppendFile, End, Exec, Failure, Hello, Incoming, ListDirectory, Operation, Peer,
-    ProcessInterrupt, ProcessKill, ProcessRead, ProcessStart, ProcessWrite, ReadFile, ReadPiece, RemoveFile,
-    Response, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRejoin, ShellRun, VERSION, Welcome,
-    WriteFile, WritePiece,
+    Activity, AppendFile, End, Exec, Failure, Hello, Incoming, ListDirectory, Locate, Operation, Peer,
+    ProcessInterrupt, ProcessKill, ProcessRead, ProcessResize, ProcessStart, ProcessWrite, ReadFile,
+    ReadPiece, RemoveFile, Response, ShellClose, ShellInput, ShellInterrupt, ShellRead, ShellRejoin,
+    ShellRun, VERSION, Welcome, WriteFile, WritePiece,
 };
 use crate::shell::Shell;
 use crate::sockets::Sockets;
@@ -130,6 +130,9 @@ impl Executor {
             ListDirectory::METHOD => {
                 output::<ListDirectory>(blocking(move || files::list(&setup.root, &parse(params)?)).await?)
             }
+            Locate::METHOD => {
+                output::<Locate>(blocking(move || files::locate(&setup.root, &parse(params)?)).await?)
+            }
             ShellRun::METHOD => {
                 let ShellRun { shell, action, restore, needs } = parse(params)?;
                 output::<ShellRun>(
@@ -181,6 +184,10 @@ impl Executor {
             ProcessInterrupt::METHOD => {
                 self.programs.get(parse::<ProcessInterrupt>(params)?.0)?.signal(rustix::process::Signal::INT);
                 output::<ProcessInterrupt>(())
+            }
+            ProcessResize::METHOD => {
+                let ProcessResize(id, size) = parse(params)?;
+                self.programs.get(id)?.resize(size).and_then(output::<ProcessResize>)
             }
             ProcessKill::METHOD => {
                 self.programs.kill(parse::<ProcessKill>(params)?.0);

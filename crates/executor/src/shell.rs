@@ -5,7 +5,7 @@
 mod backlog;
 mod bash;
 pub(crate) mod driver;
-mod pty;
+pub(crate) mod pty;
 mod told;
 mod waiting;
 

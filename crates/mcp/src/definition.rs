@@ -84,6 +84,11 @@ impl Entry {
         self.fields["enabled"] != false && self.fields["disabled"] != true
     }
 
+    /// Whether it gets nothing from the host: no variables, and for a program only the sandbox.
+    pub fn is_sandboxed(&self) -> bool {
+        self.fields["sandbox"] == true
+    }
+
     pub fn is_remote(&self) -> bool {
         !self.fields["url"].is_null()
     }
@@ -96,7 +101,7 @@ impl Entry {
     pub fn resolve(&self, variables: Variables<'_>) -> Result<Definition, String> {
         let fields = Fields { object: &self.fields, variables };
         let is_flag = |key: &&str| matches!(self.fields[key], Value::Null | Value::Bool(_));
-        if let Some(key) = ["enabled", "disabled"].into_iter().find(|key| !is_flag(key)) {
+        if let Some(key) = ["enabled", "disabled", "sandbox"].into_iter().find(|key| !is_flag(key)) {
             return Err(format!("`{key}` must be true or false, without quotes"));
         }
         let transport = fields.text("transport")?.or(fields.text("type")?);

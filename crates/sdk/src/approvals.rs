@@ -17,6 +17,11 @@ pub(crate) enum Policy {
 impl Policy {
     const ALL: [(Self, &str); 3] = [(Self::Never, "never"), (Self::Risky, "risky"), (Self::Always, "always")];
 
+    /// The default.
+    pub(crate) fn usual(is_sandboxed: bool) -> Self {
+        if is_sandboxed { Self::Never } else { Self::Risky }
+    }
+
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|(_, own)| *own == name).map(|(policy, _)| policy)
     }

@@ -6,6 +6,7 @@ mod document;
 mod dotenv;
 mod folders;
 mod harmless;
+mod hosted;
 mod layers;
 mod limits;
 mod mistakes;
@@ -16,6 +17,7 @@ mod pairing;
 mod project;
 mod save;
 mod schema;
+mod server;
 mod settings;
 mod source;
 #[cfg(test)]
@@ -36,14 +38,17 @@ use toml::{Table, Value};
 
 use self::document::Entry;
 pub(crate) use self::folders::Folders;
+use self::hosted::Hosting;
 use self::layers::Borrowed;
 use self::mistakes::{check_rules, validate};
 pub(crate) use self::models::Providers;
 pub use self::overview::{Overview, Setting, SettingsFile};
+pub use self::server::ServerSettings;
 pub(crate) use self::settings::{Settings, VerifySettings};
 use self::source::{Origin, Source};
 pub use self::text_file::decode_text;
 pub(crate) use self::text_file::read_text;
+use crate::remote::Link;
 use crate::secrets::Secrets;
 use crate::{Error, Result};
 
@@ -81,6 +86,10 @@ pub struct Config {
     pub(crate) progress: Progress,
     /// The image that a resumed conversation had.
     pub(crate) earlier_image: Option<String>,
+    /// The server that conversations are on.
+    pub(crate) link: Option<Link>,
+    /// Set if this process is that server.
+    pub(crate) hosting: Option<Arc<Hosting>>,
 }
 
 impl Config {
@@ -149,6 +158,8 @@ impl Config {
             own_servers: Vec::new(),
             progress: Arc::new(|_| {}),
             earlier_image: None,
+            link: None,
+            hosting: None,
         })
     }
 
@@ -187,6 +198,27 @@ impl Config {
         Self { progress: Arc::new(show), ..self }
     }
 
+    /// Has conversations and their [`History`](crate::History) be those of the `ironhand serve` at `url`.
+    ///
+    /// The server's settings apply there, with what you [`set`](Self::set) as far as it allows that. Paths are the server's.
+    pub fn on_server(self, url: &str, token: &str) -> Result<Self> {
+        Ok(Self { link: Some(Link::new(url, token)?), ..self })
+    }
+
+    /// The address given to [`on_server`](Self::on_server).
+    pub fn server(&self) -> Option<&str> {
+        self.link.as_ref().map(Link::address)
+    }
+
+    pub(crate) fn require_local(&self, what: &str) -> Result<()> {
+        match self.link {
+            Some(_) => Err(Error::config(format!(
+                "{what} cannot be had on a server; leave that out, or work locally"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// Where the user's settings are read from. The file need not exist.
     pub fn file(&self) -> PathBuf {
         self.folders.config_file()
@@ -211,6 +243,9 @@ impl Config {
     }
 
     pub(crate) async fn open_store(&self) -> Result<Store> {
+        if let Some(hosting) = &self.hosting {
+            return Ok(hosting.store.clone());
+        }
         let durability = if self.settings.store.fsync { Durability::PowerCut } else { Durability::Crash };
         Ok(Store::open(self.folders.data.clone(), durability).await?)
     }

@@ -1,4 +1,4 @@
-//! A conversation: the one writer of its log, and the handle that front ends hold.
+//! The handle that front ends hold, to a conversation in this process or on a server.
 
 mod agent_files;
 mod ask;
@@ -13,6 +13,7 @@ mod gate;
 pub(crate) mod glance;
 mod ground;
 pub(crate) mod journal;
+mod local;
 mod outside;
 mod prompt_files;
 mod purse;
@@ -23,56 +24,47 @@ mod roster;
 mod runner;
 pub(crate) mod site;
 mod stop;
-mod subscription;
+pub(crate) mod subscription;
 mod toolbox;
 mod verify;
 
-use std::sync::{Arc, Mutex, Weak};
-
-use ironhand_events::{Action, Approval, BlobId, Content, Decision, EventId, EventKind, Spending, Status};
-use ironhand_llm::Model;
-use ironhand_tools::{Masker, picture};
-use ironhand_workspace::Workspace;
-use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
+use ironhand_events::{Action, Approval, Decision, EventId, Spending, State, Status};
 
 pub use self::attempts::{Attempt, Attempts, AttemptsReport};
 pub use self::builder::Builder;
-use self::desk::Desk;
 pub use self::fork::Fork;
-use self::journal::{Entry, Journal};
+pub use self::local::Extent;
+pub(crate) use self::local::Local;
 pub use self::replay::{Difference, Replay};
 pub use self::report::Report;
 pub use self::rewind::{Rewind, RewindReport};
-use self::runner::{Controls, Runner};
 pub use self::subscription::{Subscription, Update};
-use crate::config::Providers;
-use crate::knowledge::Knowledge;
-use crate::{Config, Error, ErrorKind, Result, lock};
+use crate::remote::Remote;
+use crate::{Glance, ModelInfo, Result, SlashCommand, Survey};
 
 /// An agent at work in one workspace.
 ///
 /// Clones are handles to the same conversation, so one task can run it while another steers it. When the last
 /// is dropped, the sandbox ends with everything in it. The log stays, and [`Builder::resume`] picks it up.
+///
+/// With [`Config::on_server`](crate::Config::on_server) it lives on a server, and outlasts its handles.
 #[derive(Clone)]
-pub struct Conversation {
-    journal: Arc<Journal>,
-    /// Locked for as long as a run lasts. `None` once closed.
-    runner: Arc<tokio::sync::Mutex<Option<Runner>>>,
-    shared: Arc<Shared>,
+pub struct Conversation(pub(crate) Handle);
+
+#[derive(Clone)]
+pub(crate) enum Handle {
+    Local(Local),
+    Remote(Remote),
 }
 
-/// What a handle needs while a run holds the runner.
-struct Shared {
-    config: Config,
-    providers: Providers,
-    masker: Arc<Masker>,
-    next_model: Arc<Mutex<Option<Model>>>,
-    /// Those of the current run.
-    controls: Mutex<Controls>,
-    opened_at: EventId,
-    desk: Arc<Desk>,
-    knowledge: Arc<Knowledge>,
-    workspace: Weak<Workspace>,
+/// Both kinds have a method for each of the handle's.
+macro_rules! either {
+    ($handle:ident . $($call:tt)*) => {
+        match &$handle.0 {
+            Handle::Local(it) => it.$($call)*,
+            Handle::Remote(it) => it.$($call)*,
+        }
+    };
 }
 
 impl Conversation {
@@ -83,57 +75,63 @@ impl Conversation {
 
     /// Its id.
     pub fn id(&self) -> &str {
-        self.journal.id()
+        either!(self.id())
     }
 
     /// Where it stands.
     pub fn status(&self) -> Status {
-        self.journal.state().status
+        self.state().status
     }
 
     /// The tokens and money that it has used, in all its runs.
     pub fn spent(&self) -> Spending {
-        self.journal.state().totals.spent
+        self.state().totals.spent
+    }
+
+    /// How it stands now.
+    pub fn glance(&self) -> Glance {
+        Glance::of(&self.state())
+    }
+
+    /// The model that its next request goes to.
+    pub fn model(&self) -> ModelInfo {
+        either!(self.model())
+    }
+
+    /// Looks around its workspace, also during a run.
+    pub async fn survey(&self) -> Result<Survey> {
+        either!(self.survey().await)
     }
 
     /// The actions that have no result yet, with their ids.
     pub fn open_actions(&self) -> Vec<(EventId, Action)> {
-        self.journal.state().open_actions.iter().map(|(&id, open)| (id, open.action.clone())).collect()
+        self.state().open_actions.iter().map(|(&id, open)| (id, open.action.clone())).collect()
     }
 
     /// The questions that wait for [`decide`](Self::decide), oldest first, with their ids. Delegates' are among them.
     pub fn pending_approvals(&self) -> Vec<(EventId, Approval)> {
-        let state = self.journal.state();
-        let open = state.approvals.iter().filter(|(_, (_, decision))| decision.is_none());
-        open.map(|(&id, (approval, _))| (id, approval.clone())).collect()
+        self.state().questions().map(|(id, approval)| (id, approval.clone())).collect()
     }
 
     /// Answers a question. A run that [waits](Builder::wait_for_approvals) goes on at once, and otherwise the next
     /// run does. An approval lasts only until the conversation is closed.
-    pub async fn decide(&self, request: EventId, mut decision: Decision) -> Result<()> {
-        if let Decision::Reject { reason: Some(reason) } = &mut decision {
-            self.shared.masker.mask_in_place(reason);
-        }
-        let (desk, journal) = (self.shared.desk.clone(), self.journal.clone());
-        tokio::spawn(async move { desk.decide(&journal, request, decision).await })
-            .await
-            .map_err(Error::internal)?
+    pub async fn decide(&self, request: EventId, decision: Decision) -> Result<()> {
+        either!(self.decide(request, decision).await)
     }
 
     /// Whether it is in plan mode, where the workspace is read-only.
     pub fn is_planning(&self) -> bool {
-        self.journal.state().workspace.as_ref().is_some_and(|workspace| workspace.read_only)
+        self.state().workspace.as_ref().is_some_and(|workspace| workspace.read_only)
     }
 
     /// Enters or leaves plan mode, between runs. The sandbox is started again, which ends its processes.
     pub async fn set_planning(&self, is_planning: bool) -> Result<()> {
-        let work = self.with_runner(false, async move |mut runner, _| runner.set_planning(is_planning).await);
-        work.await.ok_or_else(already_running)?
+        either!(self.set_planning(is_planning).await)
     }
 
     /// The user's and the project's skills, as commands for [`send`](Self::send).
-    pub fn slash_commands(&self) -> Vec<crate::SlashCommand> {
-        self.shared.knowledge.commands()
+    pub fn slash_commands(&self) -> Vec<SlashCommand> {
+        either!(self.slash_commands())
     }
 
     /// Says something to the agent, and returns once that is recorded.
@@ -149,128 +147,99 @@ impl Conversation {
         message: impl Into<String>,
         images: Vec<Vec<u8>>,
     ) -> Result<EventId> {
-        let mut text = message.into();
-        if text.trim().is_empty() && images.is_empty() {
-            return Err(Error::config("the message is empty"));
-        }
-        self.shared.masker.mask_in_place(&mut text);
-        let (mut content, mut blobs) =
-            (Vec::from_iter((!text.trim().is_empty()).then(|| Content::text(text))), Vec::new());
-        for bytes in images {
-            let image = picture::fit(bytes)
-                .map_err(|why| Error::config(format!("an image cannot be sent: {why}")))?;
-            let blob = BlobId::of(&image.bytes);
-            content.push(Content::Image { media_type: image.media_type.into(), blob: blob.clone() });
-            blobs.push((blob, image.bytes));
-        }
-        self.journal.append_surely(Entry { events: vec![EventKind::UserMessage { content }], blobs }).await
+        either!(self.send(message.into(), images, None).await)
+    }
+
+    /// Asks the model about the work so far, also during a run. The agent hears neither the question nor the answer.
+    pub async fn ask(&self, question: &str) -> Result<String> {
+        either!(self.ask(question).await)
+    }
+
+    /// Gives it a title, in place of the start of its first message.
+    pub async fn rename(&self, title: &str) -> Result<()> {
+        either!(self.rename(title).await)
     }
 
     /// Changes the agent's model, from the next request on. `name` is a profile, or `provider/name`.
-    pub fn switch_model(&self, name: &str) -> Result<()> {
-        let model = self.shared.config.named_model("the switch", name.trim(), &self.shared.providers)?;
-        if self.journal.state().totals.max_cost.is_some() {
-            roster::require_prices(&model)?;
+    pub async fn switch_model(&self, name: &str) -> Result<()> {
+        match &self.0 {
+            Handle::Local(local) => local.switch_model(name),
+            Handle::Remote(remote) => remote.switch_model(name).await,
         }
-        *lock(&self.shared.next_model) = Some(model);
-        Ok(())
     }
 
     /// Makes the model's view smaller: now, or during a run before the next step.
     pub async fn condense(&self) -> Result<()> {
-        self.record(EventKind::CondensationRequested).await?;
-        let work = self.with_runner(false, async |mut runner, controls| runner.condense(controls).await);
-        work.await.unwrap_or(Ok(()))
+        either!(self.condense().await)
     }
 
     /// Puts files and history back, between runs. The present state is recorded first, so this can be undone.
     ///
     /// When history goes back, the sandbox's processes are ended.
     pub async fn rewind(&self, rewind: Rewind) -> Result<RewindReport> {
-        let work = self.with_runner(false, async move |mut runner, _| runner.rewind(rewind).await);
-        work.await.ok_or_else(already_running)?
+        either!(self.rewind(rewind).await)
     }
 
     /// Runs until the agent answers, or is stopped. Dropping the future interrupts it.
     ///
-    /// After a pause, an interruption or an error, calling this again goes on from there.
+    /// After a pause, an interruption or an error, calling this again goes on from there. On a server, it joins a
+    /// run that is under way.
     pub async fn run(&self) -> Result<Report> {
-        self.drive(false).await
+        either!(self.run(Extent::Whole).await)
     }
 
     /// Takes one step: one reply from the model, and the actions in it.
     pub async fn step(&self) -> Result<Report> {
-        self.drive(true).await
+        either!(self.run(Extent::Step).await)
     }
 
     /// Ends the current run once its current step is complete.
     pub fn pause(&self) {
-        lock(&self.shared.controls).pause.cancel();
+        either!(self.pause());
     }
 
     /// Ends the current run at once, cutting off the model or the running command.
     pub fn interrupt(&self) {
-        lock(&self.shared.controls).interrupt.cancel();
+        either!(self.interrupt());
     }
 
     /// Follows the conversation from when this process opened it.
     pub fn subscribe(&self) -> Subscription {
-        self.subscribe_after(self.shared.opened_at)
+        self.subscribe_after(either!(self.opened_at()))
     }
 
     /// Follows the conversation from just after an event. 0 gives its whole past.
     pub fn subscribe_after(&self, event: EventId) -> Subscription {
-        Subscription::new(&self.journal, event)
+        either!(self.subscribe_after(event))
     }
 
     /// Interrupts any run, ends the sandbox and all subscriptions, and lets another process take over.
+    ///
+    /// On a server it ends only the subscriptions, and a run goes on.
     pub async fn close(&self) {
-        self.interrupt();
-        let (runner, journal) = (self.runner.clone(), self.journal.clone());
-        let closing = tokio::spawn(async move {
-            if let Some(runner) = runner.lock().await.take() {
-                runner.close().await;
-            }
-            journal.close().await;
-        });
-        let _ = closing.await;
+        either!(self.close().await);
     }
 
-    async fn record(&self, event: EventKind) -> Result<EventId> {
-        self.journal.append_surely(Entry::of([event])).await
+    /// Waits for a run that somebody else has begun on a server.
+    #[doc(hidden)]
+    pub async fn join_run(&self) -> Result<Report> {
+        match &self.0 {
+            Handle::Local(_) => Err(local::already_running()),
+            Handle::Remote(remote) => remote.join_run().await,
+        }
     }
 
-    async fn drive(&self, single_step: bool) -> Result<Report> {
-        let run = self.with_runner(single_step, async |mut runner, controls| runner.run(controls).await);
-        run.await.ok_or_else(already_running)?
-    }
-
-    /// Does `work` in a task of its own, which is interrupted if this future is dropped. `None` if a run is on.
-    async fn with_runner<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
-        &self,
-        single_step: bool,
-        work: impl FnOnce(OwnedMappedMutexGuard<Option<Runner>, Runner>, Controls) -> F,
-    ) -> Option<Result<T>> {
-        let slot = match self.runner.clone().try_lock_owned() {
-            Ok(slot) => slot,
-            // That run is on its way out, perhaps because its future was dropped.
-            Err(_) if lock(&self.shared.controls).interrupt.is_cancelled() => {
-                self.runner.clone().lock_owned().await
-            }
-            Err(_) => return None,
-        };
-        let Ok(runner) = OwnedMutexGuard::try_map(slot, Option::as_mut) else {
-            return Some(Err(journal::closed()));
-        };
-        let controls = Controls { single_step, ..Controls::default() };
-        *lock(&self.shared.controls) = controls.clone();
-        let _interrupt_if_dropped = controls.interrupt.clone().drop_guard();
-        Some(tokio::spawn(work(runner, controls)).await.map_err(Error::internal).flatten())
+    /// The writer waits for as long as this is held.
+    #[doc(hidden)]
+    pub fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        either!(self.state())
     }
 }
 
-fn already_running() -> Error {
-    Error::new(ErrorKind::Unavailable, "the conversation is already running")
+impl From<Local> for Conversation {
+    fn from(local: Local) -> Self {
+        Self(Handle::Local(local))
+    }
 }
 
 impl std::fmt::Debug for Conversation {

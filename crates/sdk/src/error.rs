@@ -25,8 +25,10 @@ pub enum ErrorKind {
     Config,
     /// There is no such conversation, step or directory.
     NotFound,
-    /// The conversation is in use, already running, or closed.
+    /// The conversation is in use, already running or closed, or its server is out of reach.
     Unavailable,
+    /// A server does not allow it, or does not know the token.
+    Forbidden,
     /// The model could not be reached, or refused the request.
     Model,
     /// No sandbox could be started.
@@ -43,7 +45,8 @@ impl Error {
         self.kind
     }
 
-    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
         Self { kind, message: message.to_string() }
     }
 

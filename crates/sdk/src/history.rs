@@ -1,17 +1,19 @@
 //! Past conversations. Nothing here needs a model, and reading one does not disturb its writer.
 
 mod archive;
+mod openhands;
 mod timeline;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ironhand_checkpoints::Trees;
-use ironhand_events::{BlobId, Event, EventKind, Spending, State, Status};
+use ironhand_events::{BlobId, Event, EventId, EventKind, Spending, State, Status};
 use ironhand_llm::Images;
 use ironhand_store::{Filter, Lineage, Store};
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 pub use self::archive::{Export, Recording};
 pub use self::timeline::{Created, Patch};
@@ -20,12 +22,13 @@ use crate::{Config, Error, ErrorKind, Result, copies, log};
 /// All of the user's conversations.
 #[derive(Clone)]
 pub struct History {
-    store: Store,
+    /// There is none here if the conversations are on a server.
+    store: Option<Store>,
     config: Config,
 }
 
 /// A conversation, in brief.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Summary {
     /// Its id.
@@ -39,9 +42,10 @@ pub struct Summary {
     /// How many steps it has taken.
     pub steps: u64,
     /// When it last changed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub updated: Timestamp,
-    #[serde(skip)]
-    stored: ironhand_store::Summary,
+    /// The number of its newest event.
+    pub last_event: EventId,
 }
 
 /// A conversation's events.
@@ -71,13 +75,17 @@ pub struct PastRequest {
 impl History {
     /// Opens the store that `config` names.
     pub async fn open(config: &Config) -> Result<Self> {
-        Ok(Self { store: config.open_store().await?, config: config.clone() })
+        let store = if config.link.is_some() { None } else { Some(config.open_store().await?) };
+        Ok(Self { store, config: config.clone() })
     }
 
     /// Every conversation but those of delegates, the most recently changed first.
     pub async fn list(&self) -> Result<Vec<Summary>> {
+        if let Some(link) = &self.config.link {
+            return link.list(&[]).await;
+        }
         Ok(self
-            .store
+            .store()?
             .list(Filter { lineage: Lineage::WithoutParent, ..Filter::default() })
             .await?
             .into_iter()
@@ -87,12 +95,20 @@ impl History {
 
     /// Finds a conversation by its id, by a unique prefix, or as `last`: the latest in `directory`.
     pub async fn find(&self, name: &str, directory: impl AsRef<Path>) -> Result<Summary> {
-        Ok(self.summarise(log::find(&self.store, name, directory.as_ref()).await?))
+        if let Some(link) = &self.config.link {
+            return link.find(name, directory.as_ref()).await;
+        }
+        Ok(self.summarise(log::find(self.store()?, name, directory.as_ref()).await?))
     }
 
     /// Reads a conversation's events.
     pub async fn transcript(&self, conversation: &Summary) -> Result<Transcript> {
-        let log = log::load(&self.store, &conversation.id, conversation.stored.last_event).await?;
+        let log = match &self.config.link {
+            Some(link) => {
+                log::Log { events: link.events(&conversation.id).await?, loss: None, last_lost: None }
+            }
+            None => log::load(self.store()?, &conversation.id, conversation.last_event).await?,
+        };
         let totals = State::of(&log.events).totals;
         Ok(Transcript {
             spent: totals.spent,
@@ -105,7 +121,7 @@ impl History {
     /// Rebuilds the request that a step answered. The step after the last gives the one that went
     /// unanswered, or would come next.
     pub async fn request(&self, conversation: &Summary, step: u64) -> Result<PastRequest> {
-        let events = log::load(&self.store, &conversation.id, conversation.stored.last_event).await?.events;
+        let events = log::load(self.store()?, &conversation.id, conversation.last_event).await?.events;
         let reply = events.iter().enumerate().find_map(|(index, event)| match &event.kind {
             EventKind::Reply(reply) if reply.step == step => Some((index, reply)),
             _ => None,
@@ -122,7 +138,7 @@ impl History {
         };
 
         let (request, mut images) = (ironhand_agent::request(&state), Images::new());
-        log::load_images(&self.store, &conversation.id, &request, &mut images).await?;
+        log::load_images(self.store()?, &conversation.id, &request, &mut images).await?;
         let body = ironhand_llm::encode(model, &request, &images).map_err(Error::config)?;
         let sent = reply.and_then(|(_, reply)| reply.request_digest.as_ref());
         let warning = sent.is_some_and(|sent| *sent != BlobId::of(&body)).then(|| {
@@ -147,24 +163,27 @@ impl History {
             )
         };
         let call = number.checked_sub(1).and_then(|index| calls.get(index)).ok_or_else(missing)?;
-        self.store.blob(&conversation.id, call.request.as_str()).await?.ok_or_else(missing)
+        self.store()?.blob(&conversation.id, call.request.as_str()).await?.ok_or_else(missing)
     }
 
     /// Erases a conversation, with its delegates, its checkpoints, its temp folder and, for an attempt, its copy of the files.
     /// A directory of the user's stays as it is, a fork's or a worktree's included.
     pub async fn delete(&self, conversation: &Summary) -> Result<()> {
+        if let Some(link) = &self.config.link {
+            return link.delete(&conversation.id).await;
+        }
         let (id, folders) = (&conversation.id, &self.config.folders);
         let (mut leases, mut waiting) = (Vec::new(), vec![id.clone()]);
         while let Some(id) = waiting.pop() {
-            leases.push(self.store.lease(&id).await?);
+            leases.push(self.store()?.lease(&id).await?);
             let delegates =
-                self.store.list(Filter { lineage: Lineage::ChildOf(id), ..Filter::default() }).await?;
+                self.store()?.list(Filter { lineage: Lineage::ChildOf(id), ..Filter::default() }).await?;
             waiting.extend(delegates.into_iter().map(|delegate| delegate.id));
         }
         for lease in leases.into_iter().rev() {
-            self.store.delete(lease).await?;
+            self.store()?.delete(lease).await?;
         }
-        self.trees().release(id).await?;
+        self.trees()?.release(id).await?;
         for folder in [folders.temp(id), folders.copy(id), folders.mirror(id)] {
             copies::remove(&folder).map_err(|error| {
                 Error::new(
@@ -176,23 +195,28 @@ impl History {
         Ok(())
     }
 
-    fn trees(&self) -> Trees {
-        Trees(self.store.objects().clone())
+    fn store(&self) -> Result<&Store> {
+        let absent = || Error::config("that needs the store itself, so do it on the server's machine");
+        self.store.as_ref().ok_or_else(absent)
+    }
+
+    fn trees(&self) -> Result<Trees> {
+        Ok(Trees(self.store()?.objects().clone()))
     }
 
     fn summarise(&self, stored: ironhand_store::Summary) -> Summary {
         let status = match serde_json::from_value(stored.status.as_str().into()).unwrap_or_default() {
-            Status::Running if !self.store.is_leased(&stored.id) => Status::Paused,
+            Status::Running if !self.store.iter().any(|store| store.is_leased(&stored.id)) => Status::Paused,
             status => status,
         };
         Summary {
-            id: stored.id.clone(),
-            title: stored.title.clone(),
-            directory: stored.directory.as_str().into(),
+            id: stored.id,
+            title: stored.title,
+            directory: stored.directory.into(),
             status,
             steps: stored.steps,
             updated: Timestamp::from_millisecond(stored.updated_ms).unwrap_or_default(),
-            stored,
+            last_event: stored.last_event,
         }
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::library::{Knowledge, Remark};
 pub(crate) use self::notes::{NOTES_TOOL, Notes};
+pub(crate) use self::skill::check_skill;
 pub(crate) use self::tool::{SKILL_COMMAND, SKILL_TOOL, SkillCommand, SkillTool};
 
 /// Instructions, skills and notes.
@@ -32,7 +33,7 @@ impl Default for KnowledgeSettings {
 }
 
 /// A skill that the user can call up by sending `/NAME`, perhaps with more words after it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SlashCommand {
     /// Without the slash.

@@ -26,12 +26,17 @@ mod error;
 mod history;
 pub mod hooks;
 mod host;
+#[doc(hidden)]
+pub mod hosting;
 mod knowledge;
 mod log;
 pub mod mcp;
+mod remote;
 mod sandbox;
 pub mod secrets;
 mod source;
+#[doc(hidden)]
+pub mod wire;
 
 pub use async_trait::async_trait;
 #[doc(hidden)]

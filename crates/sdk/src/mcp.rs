@@ -24,6 +24,7 @@ use serde::Deserialize;
 
 pub(crate) use self::connect::{Servers, connect};
 pub use self::registry::{Listed, Server, add, file, list, remove, set_enabled};
+pub(crate) use self::registry::{put, uses_variable};
 pub use self::session::{check, login, logout};
 use crate::Config;
 
@@ -55,6 +56,17 @@ impl McpSettings {
             [self.start_timeout, self.call_timeout].map(|time| Duration::from_secs(time.get()));
         Timeouts { start, call }
     }
+}
+
+/// A server as a client of `ironhand serve` has described it. It gets nothing from the host.
+pub(crate) fn of_client(fields: &serde_json::Value) -> crate::Result<Server> {
+    let wrong = |problem| crate::Error::config(format!("an MCP server is wrong: {problem}"));
+    if !fields.is_object() {
+        return Err(wrong("it must be an object with a `command` or a `url`".into()));
+    }
+    let server = Server(fields.clone()).sandboxed();
+    server.clone().named(String::new()).resolve(&|_| Some("unknown".into())).map_err(wrong)?;
+    Ok(server)
 }
 
 /// The names and values of the servers' credentials, to be masked.

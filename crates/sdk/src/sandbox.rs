@@ -4,7 +4,7 @@ mod alone;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use ironhand_events::{EventId, State, WorkspaceInfo};
@@ -119,7 +119,10 @@ pub(crate) async fn open_files(config: &Config, place: &Place, conversation: &st
 
 /// For the user's own commands.
 pub(crate) async fn open_unconfined(config: &Config, place: &Place, conversation: &str) -> Result<Workspace> {
-    Ok(start(unconfined(options(config, place, conversation)?)).await?.0)
+    let mut options = unconfined(options(config, place, conversation)?);
+    // A variable such as BASH_ENV would run a client's code out here.
+    config.clients_secrets().for_each(|(name, _)| _ = options.passed.remove(&name));
+    Ok(start(options).await?.0)
 }
 
 fn unconfined(options: Options) -> Options {
@@ -161,8 +164,9 @@ fn options(config: &Config, place: &Place, conversation: &str) -> Result<Options
 
 async fn start(options: Options) -> Result<(Workspace, Vec<String>)> {
     let _ = File::open(&options.temp).and_then(|temp| temp.set_modified(SystemTime::now()));
-    let opened = ironhand_workspace::open(&options).await;
+    let opened = Box::pin(ironhand_workspace::open(&options)).await;
     match opened {
+        Ok(_) if !is_time_to_sweep() => {}
         Ok(_) => drop(std::thread::Builder::new().spawn(move || options.temp.parent().map(remove_old_temps))),
         Err(_) => drop(fs::remove_dir(&options.temp)),
     }
@@ -193,6 +197,13 @@ fn executor(config: &Config) -> Result<PathBuf> {
             "there is no executor: call `ironhand_sdk::init()` first in `main`, or set `executor` to an `ironhand` binary",
         )),
     }
+}
+
+/// A server opens many sandboxes.
+fn is_time_to_sweep() -> bool {
+    static LAST_HOUR: AtomicU64 = AtomicU64::new(0);
+    let hour = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() / 3600);
+    LAST_HOUR.swap(hour, Ordering::Relaxed) != hour
 }
 
 fn remove_old_temps(temps: &Path) {

@@ -13,7 +13,7 @@ use ironhand_tools::Masker;
 
 #[doc(hidden)]
 pub use self::prompt::read_unseen;
-pub(crate) use self::vault::read;
+pub(crate) use self::vault::{read, seal, unseal};
 use crate::{Config, Error, Result};
 
 /// Values by name.

@@ -5,6 +5,7 @@
 
 mod error;
 mod lease;
+mod notes;
 mod objects;
 mod queries;
 mod reserve;
@@ -62,6 +63,8 @@ pub struct SummaryChange {
     pub parent: Option<String>,
     /// Only the first title counts.
     pub title: Option<String>,
+    /// Replaces the title.
+    pub new_title: Option<String>,
     pub status: Option<String>,
     pub steps: Option<u64>,
     pub updated_ms: i64,

@@ -17,7 +17,7 @@ pub(crate) fn append(connection: &mut Connection, id: &str, batch: &Batch) -> Re
     let change = &batch.summary;
     let key: Option<i64> = transaction
         .prepare_cached(
-            "UPDATE conversations SET last_event = ?3, directory = coalesce(?4, directory), title = coalesce(title, ?5),
+            "UPDATE conversations SET last_event = ?3, directory = coalesce(?4, directory), title = coalesce(?9, title, ?5),
                  status = coalesce(?6, status), steps = coalesce(?7, steps), updated_ms = ?8
              WHERE id = ?1 AND last_event = ?2 - 1 RETURNING key",
         )?
@@ -30,7 +30,8 @@ pub(crate) fn append(connection: &mut Connection, id: &str, batch: &Batch) -> Re
                 change.title,
                 change.status,
                 change.steps.map(signed),
-                change.updated_ms
+                change.updated_ms,
+                change.new_title
             ],
             |row| row.get(0),
         )

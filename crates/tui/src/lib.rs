@@ -54,9 +54,10 @@ pub fn has_terminal() -> bool {
 pub async fn run(start: Start) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let config = (start.config)()?;
     let directory = start.directory.as_deref().or(config.directory()).unwrap_or(Path::new("."));
-    let directory = directory
-        .canonicalize()
-        .map_err(|error| format!("the workspace {} cannot be opened: {error}", directory.display()))?;
+    // A server's paths are not this machine's.
+    let directory =
+        if config.server().is_some() { Ok(directory.into()) } else { directory.canonicalize() }
+            .map_err(|error| format!("the workspace {} cannot be opened: {error}", directory.display()))?;
 
     let mut app = App::open(start, config, directory)?;
     let Ok(halt) = survive_panic(app.serve()).await else {

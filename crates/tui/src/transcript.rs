@@ -127,7 +127,7 @@ impl Transcript {
                     self.note(FAINT, &format!("Model: {}", model.name));
                 }
             }
-            EventKind::UserMessage { content } => _ = self.queued.insert(event.id, text_of(content)),
+            EventKind::UserMessage { content, .. } => _ = self.queued.insert(event.id, text_of(content)),
             EventKind::MessageDelivered { message, .. } | EventKind::MessageBlocked { message, .. } => {
                 self.queued.remove(message).into_iter().for_each(|text| self.said(&text));
             }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use ironhand_executor::protocol::{
-    Failure, Peer, ProcessEnd, ProcessInterrupt, ProcessKill, ProcessRead, ProcessStart, ProcessWrite,
+    Failure, Peer, ProcessEnd, ProcessInterrupt, ProcessKill, ProcessRead, ProcessResize, ProcessStart,
+    ProcessWrite, WindowSize,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::watch;
@@ -59,6 +60,11 @@ impl Program {
     /// As Ctrl-C would.
     pub async fn interrupt(&self) {
         let _ = self.peer.call(&ProcessInterrupt(self.id), &[]).await;
+    }
+
+    /// Changes the size of its terminal, if it has one.
+    pub async fn resize(&self, size: WindowSize) {
+        let _ = self.peer.call(&ProcessResize(self.id, size), &[]).await;
     }
 
     /// How it ended, if it has. That is known by the time that its stream ends. -1 is the end of the sandbox.

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use ironhand_testkit::{API_KEY, Provider};
 
-/// `ironhand run` against a scripted model. `IRONHAND` names another binary than the one just built.
-pub(crate) fn run(home: &Path, directory: &Path, provider: &Provider) -> Command {
+/// `ironhand` against a scripted model. `IRONHAND` names another binary than the one just built.
+pub(crate) fn ironhand(home: &Path, directory: &Path, provider: &Provider) -> Command {
     let mut ironhand =
         Command::new(std::env::var_os("IRONHAND").unwrap_or(env!("CARGO_BIN_EXE_ironhand").into()));
-    ironhand.args(["run", "Work."]).current_dir(directory).env_clear().env("HOME", home);
+    ironhand.current_dir(directory).env_clear().env("HOME", home);
     ironhand.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "DOCKER_HOST"));
     ironhand.env("LLM_MODEL", "scripted").env("LLM_API_KEY", API_KEY).env("LLM_BASE_URL", provider.url());
     ironhand

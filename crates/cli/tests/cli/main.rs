@@ -28,6 +28,7 @@ mod run;
 mod sandbox;
 mod sdk;
 mod secrets;
+mod server;
 mod trial;
 mod tui;
 mod verify;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::trial::Trial;
 
-const SERVER: &str = include_str!("mcp/server.py");
+pub(crate) const SERVER: &str = include_str!("mcp/server.py");
 
 impl Trial {
     fn mcp_file(&self) -> PathBuf {

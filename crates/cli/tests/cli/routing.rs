@@ -74,8 +74,8 @@ async fn the_model_can_be_switched_in_mid_conversation() {
     trial.configure(&profile("other", "anthropic/claude-scripted", &other));
     let conversation = start(builder(&trial)).await;
     conversation.step().await.unwrap();
-    assert!(conversation.switch_model("nonsense/x").is_err());
-    conversation.switch_model("other").unwrap();
+    assert!(conversation.switch_model("nonsense/x").await.is_err());
+    conversation.switch_model("other").await.unwrap();
     assert_eq!(conversation.run().await.unwrap().answer.as_deref(), Some("From the other."));
     assert_holds(&other.requests()[0].latest_text(), "first");
 }

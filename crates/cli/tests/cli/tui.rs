@@ -1,6 +1,6 @@
 //! The terminal interface, used through tmux. How its screens look is tested in its own crate.
 
-mod pane;
+pub(crate) mod pane;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -22,7 +22,7 @@ impl Log {
     }
 
     fn queue(&mut self, text: &str) -> EventId {
-        self.push(EventKind::UserMessage { content: vec![Content::text(text)] })
+        self.push(EventKind::UserMessage { content: vec![Content::text(text)], key: None })
     }
 
     fn say(&mut self, text: &str) {

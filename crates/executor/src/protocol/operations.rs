@@ -30,6 +30,7 @@ operations! {
     "write_piece": WritePiece => (),
     "remove_file": RemoveFile => (),
     "list_directory": ListDirectory => Listing,
+    "locate": Locate => PathBuf,
     "shell_run": ShellRun => ShellStarted,
     "shell_read": ShellRead => ShellProgress,
     "shell_input": ShellInput => (),
@@ -41,6 +42,7 @@ operations! {
     "process_write": ProcessWrite => (),
     "process_interrupt": ProcessInterrupt => (),
     "process_kill": ProcessKill => (),
+    "process_resize": ProcessResize => (),
     "scan": Scan => ScanProgress,
     "scan_more": ScanMore => ScanProgress,
     "save_index": SaveIndex => (),
@@ -137,7 +139,19 @@ pub struct ProcessStart {
     pub command: String,
     /// As for [`Exec`].
     pub shell: ShellState,
+    /// Gives it a terminal of this size in place of pipes.
+    pub terminal: Option<WindowSize>,
 }
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct WindowSize {
+    pub columns: u16,
+    pub rows: u16,
+}
+
+/// Changes the size of its terminal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProcessResize(pub u64, pub WindowSize);
 
 /// Waits for output, which comes as the payload, or for the end.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -230,6 +244,10 @@ pub struct RemoveFile {
     pub path: PathBuf,
     pub expect: Expect,
 }
+
+/// Resolves every link in a path, which need not exist, and fails unless that leads into the workspace.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Locate(pub PathBuf);
 
 /// Lists one directory, sorted by name.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use tokio::process::{Child, ChildStdout};
 use tokio::sync::mpsc;
 
 use super::driver::{self, Exports, Report};
-use super::pty::Pty;
+use super::pty::{self, Pty};
 use crate::processes::{self, ProcessId};
 use crate::protocol::{Failure, Hello, ShellState};
 
@@ -55,11 +55,7 @@ impl Bash {
         let mut command = processes::bash(setup);
         command.args(["--noediting", "-i"]).envs(UNATTENDED).current_dir(&setup.root);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(pty.slave().try_clone()?);
-        #[expect(unsafe_code)]
-        // SAFETY: one async-signal-safe system call, with no allocation.
-        unsafe {
-            command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stderr())?))
-        };
+        pty::take_control(&mut command);
         let mut child = command.spawn().map_err(processes::cannot_start_bash)?;
         let (Some(id), Some(mut stdin), Some(reports)) =
             (child.id(), child.stdin.take(), child.stdout.take())

@@ -29,15 +29,30 @@ pub(super) struct Pty {
     modes: Termios,
 }
 
+/// A new terminal: its master, which does not block, and its slave.
+pub(crate) fn open_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    let master = rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
+    rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
+    rustix::pty::grantpt(&master)?;
+    rustix::pty::unlockpt(&master)?;
+    let name = rustix::pty::ptsname(&master, Vec::new())?;
+    let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    Ok((master, slave))
+}
+
+/// Has the terminal on a command's standard error become its controlling one.
+pub(crate) fn take_control(command: &mut tokio::process::Command) {
+    #[expect(unsafe_code)]
+    // SAFETY: one async-signal-safe system call, with no allocation.
+    unsafe {
+        command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stderr())?))
+    };
+}
+
 impl Pty {
     pub(super) fn open() -> io::Result<Self> {
-        let master = rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
-        rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
-        rustix::pty::grantpt(&master)?;
-        rustix::pty::unlockpt(&master)?;
-        let name = rustix::pty::ptsname(&master, Vec::new())?;
-        let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+        let (master, slave) = open_pair()?;
         let mut modes = termios::tcgetattr(&slave)?;
         // Output then arrives as it was written, with no carriage returns added.
         modes.output_modes.remove(OutputModes::OPOST);

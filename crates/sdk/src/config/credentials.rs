@@ -40,7 +40,19 @@ impl Config {
     /// The secrets that commands get, by name. [`check_secrets`](Self::check_secrets) says why one is left out.
     pub(crate) fn passed_secrets(&self) -> BTreeMap<String, String> {
         let names = self.settings.secrets.iter();
-        names.filter_map(|name| Some((name.clone(), self.secret_for_commands(name).ok()?))).collect()
+        let own = names.filter_map(|name| Some((name.clone(), self.secret_for_commands(name).ok()?)));
+        own.chain(self.clients_secrets()).collect()
+    }
+
+    pub(crate) fn clients_secrets(&self) -> impl Iterator<Item = (String, String)> {
+        self.hosting.iter().flat_map(|hosting| hosting.secrets.clone())
+    }
+
+    /// A variable as models see it. A stored secret can be a key, but never says where a key goes.
+    pub(super) fn model_variable(&self, name: &str) -> Option<String> {
+        let value = self.variable(name)?;
+        let is_stored = self.exported(name).is_none() && self.stored(name).as_ref() == Some(&value);
+        (!is_stored || self.is_key_variable(name)).then_some(value)
     }
 
     /// Fails unless commands can get every secret that the settings name.
@@ -92,7 +104,10 @@ impl Config {
         let exported =
             self.settings.secrets.iter().filter_map(|name| Some((name.clone(), self.exported(name)?)));
         let stored = self.stored.iter().flatten().map(|(name, value)| (name.clone(), value.clone()));
-        let secrets = exported.chain(stored).map(|(name, value)| (name, value.trim().to_owned()));
+        let secrets = exported
+            .chain(stored)
+            .chain(self.clients_secrets())
+            .map(|(name, value)| (name, value.trim().to_owned()));
         Masker::new(self.model_keys().into_iter().chain(secrets).chain(crate::mcp::secrets(self)))
     }
 
@@ -109,7 +124,9 @@ impl Config {
                 self.exported(name).filter(|key| !AWS_VARIABLES.contains(&name) || looks_random(key));
             [exported, self.stored(name)].iter().flatten().for_each(|key| add(name, key));
         }
-        self.variable(TOKEN_VARIABLE).iter().for_each(|token| add(TOKEN_VARIABLE, token));
+        for name in [TOKEN_VARIABLE, "SESSION_API_KEY", "IRONHAND_WEBHOOK_SECRET"] {
+            self.variable(name).iter().for_each(|token| add(name, token));
+        }
         self.model_secrets.iter().for_each(|key| add("MODEL_CREDENTIAL", key.expose_secret()));
         self.sources.iter().flat_map(|source| source.keys(self)).for_each(|(name, key)| add(name, key));
         keys

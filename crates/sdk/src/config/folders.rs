@@ -100,7 +100,8 @@ impl Folders {
     }
 
     pub(crate) fn temp(&self, conversation: &str) -> PathBuf {
-        self.temps().join(conversation.get(..TEMP_NAME_LENGTH).unwrap_or(conversation))
+        // A server's clients choose ids, and theirs may differ only at the end.
+        self.temps().join(&ironhand_events::BlobId::of(conversation.as_bytes()).as_str()[..TEMP_NAME_LENGTH])
     }
 }
 

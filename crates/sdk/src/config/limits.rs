@@ -38,7 +38,7 @@ impl<'de> Deserialize<'de> for Dollars {
 
 #[derive(Clone, Copy, JsonSchema)]
 #[schemars(with = "Written")]
-pub(crate) struct TimeLimit(pub Duration);
+pub struct TimeLimit(pub Duration);
 
 impl<'de> Deserialize<'de> for TimeLimit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

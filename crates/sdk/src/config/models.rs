@@ -106,7 +106,7 @@ impl Config {
         }
         let model = match settings.model.as_ref().and_then(|name| providers.get_key_value(name)) {
             Some((name, provider)) => Model::custom(name, provider.clone(), &settings),
-            None => Model::resolve(&settings, &|name| self.variable(name)),
+            None => Model::resolve(&settings, &|name| self.model_variable(name)),
         };
         model.map_err(|error| error.to_string())
     }

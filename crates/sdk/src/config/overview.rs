@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::{Entry, flatten};
@@ -12,7 +13,7 @@ use super::{Config, schema};
 pub(super) const HIDDEN: &str = "(hidden)";
 
 /// What [`Config::overview`] finds. It holds no key or secret.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Overview {
     /// Every setting, whether or not it is set.
@@ -22,7 +23,7 @@ pub struct Overview {
 }
 
 /// One setting in an [`Overview`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Setting {
     /// Such as `sandbox.network`.
@@ -34,7 +35,7 @@ pub struct Setting {
 }
 
 /// One file in an [`Overview`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SettingsFile {
     /// Where it is.

@@ -56,45 +56,78 @@ impl Config {
         })
     }
 
+    /// Replaces a profile in the user's file, all at once. Returns the one that was there.
+    pub(crate) fn save_profile(&self, name: &str, fields: &Table) -> Result<Option<Table>> {
+        let (key, mut replaced) = (format!("profiles.{name}"), None);
+        self.edit_file(|file, mut text| {
+            let old = Document::parse(file, &text)?.table;
+            replaced = document::get(&old, &key).and_then(Value::as_table).cloned();
+            for (field, value) in fields {
+                text = changed(file, &text, &format!("{key}.{field}"), |_| Ok(Some(value.clone())))?;
+            }
+            for field in replaced.iter().flat_map(Table::keys).filter(|field| !fields.contains_key(*field)) {
+                text = changed(file, &text, &format!("{key}.{field}"), |_| Ok(None))?;
+            }
+            if fields.is_empty() && replaced.is_some() {
+                text = changed(file, &text, &key, |_| Ok(None)).unwrap_or(text);
+            }
+            Ok(text)
+        })?;
+        Ok(replaced)
+    }
+
     fn rewrite(&self, key: &str, change: impl FnOnce(Option<&Value>) -> Result<Option<Value>>) -> Result<()> {
+        self.edit_file(|file, text| changed(file, &text, key, change))
+    }
+
+    fn edit_file(&self, edit: impl FnOnce(&Path, String) -> Result<String>) -> Result<()> {
         let file = self.file();
         let failed =
             |error| Error::new(ErrorKind::Storage, format!("{} cannot be written: {error}", file.display()));
         let _lock = ironhand_mcp::lock_beside(&file).map_err(failed)?;
-        let text = read_text(&file)?.unwrap_or_default();
-        let old = Document::parse(&file, &text)?;
-        let blank = old.blanks.iter().any(|blank| blank == key).then(|| Table::new().into());
-        let present = document::get(&old.table, key).or(blank.as_ref());
-        let value = change(present)?;
-        let added = match (present, &value) {
-            (Some(Value::Array(old)), Some(Value::Array(new))) => new.strip_prefix(&old[..]),
-            _ => None,
-        };
-
-        let is_toml = file.extension().is_some_and(|extension| extension == "toml");
-        let new = if is_toml {
-            in_toml(&text, key, value.as_ref(), added)
-        } else {
-            in_yaml(&text, &old, key, value.as_ref(), added)
-        };
-        let mut expected = values(&old);
-        let line = old.lines.get(key).filter(|_| is_toml && value.is_none());
-        match value {
-            Some(value) => expected.insert(key.into(), value),
-            None => expected.remove(key),
-        };
-        let is_right = |new: &String| Document::parse(&file, new).is_ok_and(|new| values(&new) == expected);
-        // The editor of TOML would take the comments above a key away with it.
-        let cut = line.into_iter().flat_map(|line| without_lines_from(&text, *line));
-        let new = cut.chain(new).find(is_right).ok_or_else(|| {
-            Error::config(format!(
-                "`{key}` cannot be changed without disturbing {}: edit it by hand",
-                file.display()
-            ))
-        })?;
+        let new = edit(&file, read_text(&file)?.unwrap_or_default())?;
         let new = if has_windows_line_ends(&file) { new.replace('\n', "\r\n") } else { new };
         ironhand_mcp::write_private(&file, new.as_bytes()).map_err(failed)
     }
+}
+
+/// The file's text with one key changed.
+fn changed(
+    file: &Path,
+    text: &str,
+    key: &str,
+    change: impl FnOnce(Option<&Value>) -> Result<Option<Value>>,
+) -> Result<String> {
+    let old = Document::parse(file, text)?;
+    let blank = old.blanks.iter().any(|blank| blank == key).then(|| Table::new().into());
+    let present = document::get(&old.table, key).or(blank.as_ref());
+    let value = change(present)?;
+    let added = match (present, &value) {
+        (Some(Value::Array(old)), Some(Value::Array(new))) => new.strip_prefix(&old[..]),
+        _ => None,
+    };
+
+    let is_toml = file.extension().is_some_and(|extension| extension == "toml");
+    let new = if is_toml {
+        in_toml(text, key, value.as_ref(), added)
+    } else {
+        in_yaml(text, &old, key, value.as_ref(), added)
+    };
+    let mut expected = values(&old);
+    let line = old.lines.get(key).filter(|_| is_toml && value.is_none());
+    match value {
+        Some(value) => expected.insert(key.into(), value),
+        None => expected.remove(key),
+    };
+    let is_right = |new: &String| Document::parse(file, new).is_ok_and(|new| values(&new) == expected);
+    // The editor of TOML would take the comments above a key away with it.
+    let cut = line.into_iter().flat_map(|line| without_lines_from(text, *line));
+    cut.chain(new).find(is_right).ok_or_else(|| {
+        Error::config(format!(
+            "`{key}` cannot be changed without disturbing {}: edit it by hand",
+            file.display()
+        ))
+    })
 }
 
 fn values(document: &Document) -> BTreeMap<String, Value> {

@@ -19,6 +19,7 @@ use serde::Deserialize;
 
 use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
+use super::server::ServerSettings;
 use crate::approvals::{ApprovalSettings, Policy};
 use crate::knowledge::KnowledgeSettings;
 use crate::mcp::McpSettings;
@@ -72,6 +73,7 @@ pub(crate) struct Settings {
     pub ssh: SshSettings,
     pub remote: RemoteSettings,
     pub store: StoreSettings,
+    pub server: ServerSettings,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ use crate::source::{Source, user_home};
 const FOLDERS: [&str; 2] = [".agents/agents", ".openhands/agents"];
 const MOST_FILES: usize = 50;
 
-/// The first of each name wins: the project's, then the user's, then the built-in ones.
+/// The first of each name wins: a client's, the project's, then the user's, then the built-in ones.
 pub(super) async fn load(
     config: &Config,
     workspace: &Workspace,
@@ -25,7 +25,9 @@ pub(super) async fn load(
         .into_iter()
         .chain(users)
         .collect();
-    let mut files = Vec::new();
+    let brought = config.brief().into_iter().flat_map(|brief| &brief.agents);
+    let mut files: Vec<(_, PathBuf, _)> =
+        brought.map(|(name, text)| (Ok(text.clone()), format!("{name}.md").into(), true)).collect();
     for (source, folder) in folders {
         let mut entries = source.list(&folder).await;
         entries.retain(|entry| entry.is_definition());

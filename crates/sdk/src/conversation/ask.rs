@@ -20,6 +20,7 @@ use super::journal::{Entry, Journal, warning};
 use super::purse::Purse;
 use super::roster::{Role, Roster};
 use super::stop::{Halt, Stop};
+use crate::config::Settings;
 use crate::{Error, ErrorKind, Result, lock, log};
 
 /// No tokeniser packs this many bytes into a token, over a long text.
@@ -42,6 +43,29 @@ pub(super) struct Asker {
 }
 
 impl Asker {
+    pub(super) fn new(
+        journal: Arc<Journal>,
+        prompts: Arc<Prompts>,
+        roster: Roster,
+        settings: &Settings,
+        purse: Option<Arc<Purse>>,
+    ) -> Self {
+        let (next_model, interrupt, images, warned) = Default::default();
+        let (condenser, max_overflows) = (Arc::new(settings.condenser), settings.stuck.overflows);
+        Self {
+            journal,
+            prompts,
+            roster,
+            condenser,
+            max_overflows,
+            purse,
+            next_model,
+            interrupt,
+            images,
+            warned,
+        }
+    }
+
     pub(super) fn begin(&mut self, interrupt: CancellationToken) {
         self.interrupt = interrupt;
         self.roster.return_to_first_choices();
@@ -103,6 +127,17 @@ impl Asker {
                 Failure::ContextOverflow | Failure::ImageRejected => return Ok(Err(error)),
                 _ => self.fall_back(role, &error).await?,
             }
+        }
+    }
+
+    /// Answers a question of the user's about the work so far.
+    pub(super) async fn answer_user(mut self, question: String) -> Result<String> {
+        let room = self.roster.seat(Role::Agent).room();
+        let request = ironhand_agent::aside(&self.prompts, &self.journal.state(), &question, room);
+        match self.ask_aside(Role::Agent, "question", &request.map_err(Error::config)?).await {
+            Ok(answer) => answer.map_err(|error| Error::new(ErrorKind::Model, error)),
+            Err(Halt::Failed(error)) => Err(error),
+            Err(Halt::Stop(_)) => Err(Error::config("one more call would pass max_cost; raise that to ask")),
         }
     }
 

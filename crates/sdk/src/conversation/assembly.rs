@@ -15,11 +15,12 @@ use super::desk::Audience;
 use super::gate::Gate;
 use super::ground::Ground;
 use super::journal::{Journal, warning};
+use super::local::{Local, Shared};
 use super::roster::{Role, Roster};
 use super::runner::{Runner, Session, offered_setup};
 use super::site::Site;
 use super::toolbox::{Supplies, Toolbox};
-use super::{Conversation, Shared, outside, prompt_files};
+use super::{outside, prompt_files};
 use crate::hooks::HOOKS_FILE;
 use crate::knowledge::{Notes, SkillCommand, SkillTool};
 use crate::{Config, Error, Result, log};
@@ -81,14 +82,14 @@ impl Ground {
         Past { store, lease, last_id, state, first_events }: Past,
         rank: Rank,
         mut warnings: Vec<String>,
-    ) -> Result<Conversation> {
+    ) -> Result<Local> {
         let (journal, masker) = (Journal::new(store, lease, last_id, state), Arc::new(config.masker()));
         let (session, kind, depth, users_journal) = match rank {
             Rank::User(session) => (Some(*session), None, 0, journal.clone()),
             Rank::Delegate { kind, depth, users_journal } => (None, Some(*kind), depth, users_journal),
         };
         let (settings, model) = (&config.settings, roster.seat(Role::Agent).model.spec().clone());
-        let asks_from = kind.as_ref().map_or(self.policy().asks_from(), |kind| kind.asks_from);
+        let asks_from = kind.as_ref().and_then(|kind| kind.asks_from);
         let delegating = (depth < settings.delegation.max_depth).then(|| {
             let (ground, parent, users_journal) = (self.clone(), journal.clone(), users_journal.clone());
             Arc::new(Delegating { ground, parent, users_journal, asks_from, depth: depth + 1 })
@@ -96,13 +97,14 @@ impl Ground {
         });
         let mut more = Vec::from_iter(self.builder.stand_in_for_delegates.clone().or(delegating));
         let briefing = self.briefing(kind.as_ref(), &mut more, &mut warnings);
-        let is_sandboxed = self.workspace.description().confinement.is_some();
+        let has_way_out = self.workspace.description().confinement.is_some()
+            && (config.hosting.is_none() || settings.server.outside_sandbox);
         let tools = Toolbox::new(Supplies {
             settings,
             custom: &self.builder.tools,
             parsers: &self.builder.parsers,
             sets: &self.sets,
-            outside: is_sandboxed.then(|| outside::tool_set(&config, self.host.clone(), !briefing.attended)),
+            outside: has_way_out.then(|| outside::tool_set(&config, self.host.clone(), !briefing.attended)),
             more,
             model: &model.name,
             kind: kind.as_ref(),
@@ -113,7 +115,8 @@ impl Ground {
             ));
         }
         let mut specs = tools.specs();
-        let is_rated = |name: &str| asks_from == Some(Risk::Unknown) && RATED_TOOLS.contains(&name);
+        let is_rated =
+            |name: &str| self.desk.asks_from(asks_from) == Some(Risk::Unknown) && RATED_TOOLS.contains(&name);
         specs.iter_mut().filter(|spec| is_rated(&spec.name)).for_each(ironhand_agent::ask_for_label);
         let prompts = Arc::new(prompt_files::load(&config, &self.workspace, specs, briefing, &mut warnings)?);
 
@@ -158,19 +161,9 @@ impl Ground {
         };
         journal.append(events.into_iter().chain(warnings.into_iter().map(warning))).await?;
 
-        let (next_model, (interrupt, images, warned)) = (Arc::<Mutex<_>>::default(), Default::default());
-        let asker = Asker {
-            journal: journal.clone(),
-            prompts: prompts.clone(),
-            roster,
-            condenser: self.builder.condenser.clone().unwrap_or_else(|| Arc::new(settings.condenser)),
-            max_overflows: settings.stuck.overflows,
-            purse: self.purse.clone(),
-            next_model: next_model.clone(),
-            interrupt,
-            images,
-            warned,
-        };
+        let mut asker = Asker::new(journal.clone(), prompts.clone(), roster, settings, self.purse.clone());
+        asker.condenser = self.builder.condenser.clone().unwrap_or(asker.condenser);
+        let next_model = asker.next_model.clone();
         let gate = Gate {
             journal: journal.clone(),
             workspace: self.workspace.clone(),
@@ -188,7 +181,7 @@ impl Ground {
         };
         let runner = Runner {
             journal: journal.clone(),
-            prompts,
+            prompts: prompts.clone(),
             asker,
             gate: Arc::new(gate),
             site,
@@ -206,14 +199,17 @@ impl Ground {
             config,
             providers: self.builder.providers.clone(),
             masker,
+            prompts,
+            purse: self.purse.clone(),
             next_model,
+            switched_to: Mutex::default(),
             controls: Mutex::default(),
             opened_at: last_id,
             desk: self.desk.clone(),
             knowledge: self.knowledge.clone(),
             workspace: Arc::downgrade(&self.workspace),
         };
-        Ok(Conversation { journal, runner: Arc::new(Some(runner).into()), shared: Arc::new(shared) })
+        Ok(Local { journal, runner: Arc::new(Some(runner).into()), shared: Arc::new(shared) })
     }
 
     /// What an agent is told of the project. The tools that go with that are added to `tools`.

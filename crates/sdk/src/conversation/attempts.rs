@@ -10,7 +10,7 @@ use ironhand_events::{Choice, EventKind, State};
 use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
-use super::{Builder, Conversation, Report};
+use super::{Builder, Conversation, Extent, Local, Report};
 use crate::sandbox::Place;
 use crate::{Config, Error, Result, copies};
 
@@ -18,7 +18,8 @@ const MOST_ATTEMPTS: usize = 32;
 
 /// Conversations that are ready to try the same task. [`Builder::attempts`] makes them.
 pub struct Attempts {
-    conversations: Vec<Conversation>,
+    conversations: Vec<Local>,
+    handles: Vec<Conversation>,
     config: Config,
     place: Place,
 }
@@ -65,6 +66,7 @@ impl Builder {
     /// They take the models in the setting `attempts.models` in turn, and share `max_cost`.
     pub async fn attempts(mut self, count: usize) -> Result<Attempts> {
         let config = self.settings()?;
+        config.require_local("attempts")?;
         let place = self.place(&config)?;
         let problem = match &config.settings {
             _ if !(1..=MOST_ATTEMPTS).contains(&count) => {
@@ -116,14 +118,15 @@ impl Builder {
             ids[conversations.len()..].iter().for_each(|id| _ = copies::remove(&config.folders.copy(id)));
             return Err(error);
         }
-        Ok(Attempts { conversations, config, place })
+        let handles = conversations.iter().cloned().map(Conversation::from).collect();
+        Ok(Attempts { conversations, handles, config, place })
     }
 }
 
 impl Attempts {
     /// To follow them, or to interrupt them.
     pub fn conversations(&self) -> &[Conversation] {
-        &self.conversations
+        &self.handles
     }
 
     /// Runs them all, chooses, applies the winner's changes and closes every conversation.
@@ -146,11 +149,11 @@ impl Attempts {
 
     async fn compare(&self, task: &str) -> Result<AttemptsReport> {
         let mut runs = tokio::task::JoinSet::new();
-        for conversation in &self.conversations {
+        for conversation in &self.handles {
             conversation.send(task).await?;
         }
         for (index, conversation) in self.conversations.iter().cloned().enumerate() {
-            runs.spawn(async move { (index, conversation.run().await) });
+            runs.spawn(async move { (index, conversation.run(Extent::Whole).await) });
         }
         let mut outcomes = runs.join_all().await;
         outcomes.sort_by_key(|(index, _)| *index);

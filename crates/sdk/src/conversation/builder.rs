@@ -11,16 +11,17 @@ use ironhand_tools::Tool;
 use ironhand_tools::project::TestParser;
 use ironhand_workspace::BackendKind;
 
-use super::Conversation;
 use super::assembly::{Equipment, Past};
 use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
 use super::roster::{Roster, require_prices};
 use super::toolbox::check_custom;
+use super::{Conversation, Handle, Local};
 use crate::approvals::Policy;
 use crate::config::Providers;
 use crate::hooks::{Closure, Input, Point, Verdict};
+use crate::remote::{Opening, Remote};
 use crate::sandbox::{self, Place};
 use crate::{Config, Error, Result, copies, log};
 
@@ -31,6 +32,8 @@ pub struct Builder {
     config: Option<Config>,
     directory: Option<PathBuf>,
     model: Option<String>,
+    /// A server gives its clients their choice of id.
+    pub(crate) id: Option<String>,
     pub(super) tools: Vec<Arc<dyn Tool>>,
     pub(super) parsers: Vec<Arc<dyn TestParser>>,
     pub(super) providers: Providers,
@@ -125,10 +128,21 @@ impl Builder {
     }
 
     /// Starts the sandbox, and begins a new conversation.
-    pub async fn start(self) -> Result<Conversation> {
-        let config = self.settings()?;
+    pub fn start(self) -> impl Future<Output = Result<Conversation>> + Send {
+        // It is large, and each future that held it would be too. In a debug build that overflows a thread's stack.
+        Box::pin(async {
+            let config = self.settings()?;
+            Ok(Conversation(match &config.link {
+                Some(_) => Handle::Remote(Remote::start(self.opening(&config)?).await?),
+                None => Handle::Local(Box::pin(self.start_here(config)).await?),
+            }))
+        })
+    }
+
+    pub(super) async fn start_here(self, config: Config) -> Result<Local> {
         let place = self.place(&config)?;
-        let (equipment, id) = (self.equip(config, &State::default())?, uuid::Uuid::new_v4().to_string());
+        let id = self.id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let equipment = self.equip(config, &State::default())?;
         let Some(folder) = &self.worktree else { return self.begin(equipment, &id, place, Vec::new()).await };
         if equipment.config.is_detached() {
             return Err(Error::config(
@@ -150,7 +164,7 @@ impl Builder {
         id: &str,
         place: Place,
         notices: Vec<EventKind>,
-    ) -> Result<Conversation> {
+    ) -> Result<Local> {
         let config = &equipment.config;
         let place = Place { read_only: config.settings.plan, ..place };
         let past = async { Past::new(config.open_store().await?, id, None).await };
@@ -159,7 +173,7 @@ impl Builder {
         if let (Err(_), Ok((workspace, _))) = (&past, &workspace) {
             workspace.close().await;
         }
-        let conversation = self.found(equipment, past?, place, workspace?).await?;
+        let conversation = Box::pin(self.found(equipment, past?, place, workspace?)).await?;
         conversation.journal.append(notices).await?;
         Ok(conversation)
     }
@@ -169,11 +183,22 @@ impl Builder {
     /// It goes back to its container's image, its pod or its machine, unless [`Config::set`] names another. It keeps
     /// its choice of tools, its cost limit and its check, unless the settings say otherwise. Its sandbox, its policy for
     /// approvals, plan mode and a network that was off are loosened only by [`Config::set`].
-    pub async fn resume(self, name: &str) -> Result<Conversation> {
-        if self.worktree.is_some() {
-            return Err(Error::config("a worktree is for a new conversation; fork this one to give it one"));
-        }
-        let mut config = self.settings()?;
+    pub fn resume(self, name: &str) -> impl Future<Output = Result<Conversation>> + Send {
+        Box::pin(async move {
+            if self.worktree.is_some() {
+                return Err(Error::config(
+                    "a worktree is for a new conversation; fork this one to give it one",
+                ));
+            }
+            let config = self.settings()?;
+            Ok(Conversation(match &config.link {
+                Some(_) => Handle::Remote(Remote::resume(self.opening(&config)?, name).await?),
+                None => Handle::Local(Box::pin(self.resume_here(config, name)).await?),
+            }))
+        })
+    }
+
+    async fn resume_here(self, mut config: Config, name: &str) -> Result<Local> {
         let store = config.open_store().await?;
         let found = log::find(
             &store,
@@ -199,22 +224,46 @@ impl Builder {
                 Error::new(error.kind(), format!("{error}. {fix}"))
             })?,
         };
+        config.check_place(&place)?;
         let mut config = state.workspace.iter().try_fold(config, Config::following)?;
         keep_earlier_choices(&mut config, state);
         let place = Place { read_only: config.settings.plan, ..place };
         let equipment = self.equip(config, state)?;
         let workspace = sandbox::open(&equipment.config, &place, &found.id, past.last_id).await?;
-        self.found(equipment, past, place, workspace).await
+        Box::pin(self.found(equipment, past, place, workspace)).await
     }
 
     pub(super) fn place(&self, config: &Config) -> Result<Place> {
-        Place::at(self.directory.as_deref().or(config.directory()).unwrap_or(Path::new(".")))
+        let place = Place::at(self.directory.as_deref().or(config.directory()).unwrap_or(Path::new(".")))?;
+        config.check_place(&place).map(|()| place)
+    }
+
+    /// What to ask of a server. Code of this program's cannot go there.
+    fn opening<'a>(&'a self, config: &'a Config) -> Result<Opening<'a>> {
+        let own = [
+            (!self.tools.is_empty(), "a custom tool"),
+            (!self.parsers.is_empty(), "a test parser"),
+            (!self.providers.is_empty(), "a custom provider"),
+            (self.condenser.is_some(), "a custom condenser"),
+            (!self.hooks.is_empty(), "a hook that is a closure"),
+            (matches!(self.worktree, Some(Some(_))), "a worktree in a folder of your choice"),
+        ];
+        own.into_iter()
+            .filter(|(is_used, _)| *is_used)
+            .try_for_each(|(_, what)| config.require_local(what))?;
+        Ok(Opening {
+            config,
+            directory: self.directory.as_deref(),
+            worktree: self.worktree.is_some(),
+            attended: self.audience == Audience::Conversing,
+            waits: self.audience >= Audience::Approving,
+        })
     }
 
     pub(super) fn settings(&self) -> Result<Config> {
         let mut config =
             self.config.clone().map_or_else(|| Config::load_in(self.directory.as_deref()), Ok)?;
-        config.own_servers.clone_from(&self.servers);
+        config.own_servers.extend(self.servers.iter().cloned());
         self.model.iter().try_fold(config, |config, model| config.set("llm.model", model))
     }
 

@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::assembly::{Past, Rank};
 use super::ground::Ground;
 use super::journal::{Entry, Journal};
-use super::{Conversation, Report, Update};
+use super::{Extent, Local, Report, Update};
 use crate::Result;
 use crate::log::short_id;
 
@@ -145,7 +145,7 @@ impl Delegating {
         Ok(has_log && (has_approved || self.parent.state().queued.is_empty()))
     }
 
-    async fn open(&self, id: &str, wanted: Option<&str>) -> Result<Conversation, ToolError> {
+    async fn open(&self, id: &str, wanted: Option<&str>) -> Result<Local, ToolError> {
         let (ground, store) = (&self.ground, self.parent.store().clone());
         let past = match self.delegates().await?.iter().any(|delegate| delegate.id == id) {
             true => Past::load(store, id).await?.0,
@@ -188,7 +188,7 @@ impl Delegating {
     }
 
     /// Runs the delegate, and closes it.
-    async fn work(&self, delegate: &Conversation, prompt: &str, host: &dyn Host) -> Result<Report> {
+    async fn work(&self, delegate: &Local, prompt: &str, host: &dyn Host) -> Result<Report> {
         let run = async {
             // After a crash this call is made again, and the delegate may have its prompt already.
             let action = Value::from(host.action());
@@ -205,7 +205,7 @@ impl Delegating {
                     .collect();
                 let state = [(LAST_ACTION, action), (REWINDS, rewinds)]
                     .map(|(key, value)| EventKind::ToolState { key: key.into(), value });
-                let events = [EventKind::UserMessage { content }].into_iter().chain(state);
+                let events = [EventKind::UserMessage { content, key: None }].into_iter().chain(state);
                 delegate.journal.append_surely(Entry::of(events)).await?;
             }
             let interrupt = async {
@@ -215,7 +215,7 @@ impl Delegating {
             };
             tokio::select! {
                 biased;
-                report = delegate.run() => report,
+                report = delegate.run(Extent::Whole) => report,
                 never = interrupt => never,
             }
         };
@@ -233,8 +233,8 @@ const REWINDS: &str = "delegate:rewinds";
 impl Delegating {
     /// Shows the user a line for each thing that the delegate does, and passes on its warnings. Its spending goes
     /// into the parent's log as it happens, so that no crash can reset the budget.
-    async fn relay(&self, delegate: &Conversation, label: &str, host: &dyn Host) -> Result<()> {
-        let mut updates = delegate.subscribe();
+    async fn relay(&self, delegate: &Local, label: &str, host: &dyn Host) -> Result<()> {
+        let mut updates = delegate.subscribe_after(delegate.opened_at());
         while let Some(update) = updates.next().await? {
             let Update::Event(event) = update else { continue };
             match &event.kind {

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use ironhand_events::{Approval, Decision, EventId, EventKind, Level, State, Status};
+use ironhand_events::{Approval, Decision, EventId, EventKind, Level, Risk, State, Status};
 use ironhand_risk::{Rule, Rules};
 use tokio_util::sync::CancellationToken;
 
 use super::journal::{Entry, Journal, status};
+use crate::approvals::Policy;
 use crate::config::read_text;
 use crate::{Config, Error, ErrorKind, Result, lock};
 
@@ -29,6 +30,9 @@ pub(super) enum Audience {
 
 pub(super) struct Desk {
     pub audience: Audience,
+    pub policy: Mutex<Policy>,
+    /// Whether a run ends at a question where it can, although somebody is there. That frees a server's sandbox.
+    ends_run_to_ask: bool,
     pub rules: Mutex<Rules>,
     /// The project's remembered approvals, a rule on each line.
     file: PathBuf,
@@ -47,7 +51,12 @@ pub(super) enum Answer {
 }
 
 impl Desk {
-    pub(super) fn new(config: &Config, file: PathBuf, audience: Audience) -> Result<Self> {
+    pub(super) fn new(
+        config: &Config,
+        file: PathBuf,
+        audience: Audience,
+        is_sandboxed: bool,
+    ) -> Result<Self> {
         let parse =
             |place: &str, text: &str| crate::approvals::parse_rule(place, text).map_err(Error::config);
         let (settings, mut rules) = (&config.settings.approvals, Rules::default());
@@ -60,7 +69,9 @@ impl Desk {
             }
         }
         let (approved, waited) = Default::default();
-        Ok(Self { audience, rules: rules.into(), file, approved, waited })
+        let (policy, ends_run_to_ask) =
+            (config.settings.confirm.unwrap_or(Policy::usual(is_sandboxed)).into(), config.hosting.is_some());
+        Ok(Self { audience, policy, ends_run_to_ask, rules: rules.into(), file, approved, waited })
     }
 
     /// Warnings about the deny rules that none of these tools would ever meet.
@@ -69,6 +80,11 @@ impl Desk {
         let idle = rules.deny.iter().filter(|rule| !tools.iter().any(|tool| rule.names(tool)));
         idle.map(|rule| format!("The rule `{rule}` in approvals.deny names no tool, so it forbids nothing."))
             .collect()
+    }
+
+    /// The least risk that the user is asked about, by their policy and an agent's own.
+    pub(super) fn asks_from(&self, own: Option<Risk>) -> Option<Risk> {
+        lock(&self.policy).asks_from().into_iter().chain(own).min()
     }
 
     pub(super) fn time_waited(&self) -> Duration {
@@ -83,8 +99,8 @@ impl Desk {
         can_be_later: bool,
         interrupt: &CancellationToken,
     ) -> Result<Answer> {
-        let is_present = self.audience >= Audience::Approving;
-        if !(is_present || can_be_later && self.audience == Audience::Later) {
+        let is_present = self.audience >= Audience::Approving && !(self.ends_run_to_ask && can_be_later);
+        if !(is_present || can_be_later && self.audience >= Audience::Later) {
             return Ok(Answer::Unanswered);
         }
         let is_same_action =

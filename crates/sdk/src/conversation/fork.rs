@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ironhand_checkpoints::Restored;
 use ironhand_events::timeline::{end_of_step, files_at};
 use ironhand_events::{EventKind, Level, Moment, State, Status, StopReason};
-use ironhand_store::{Store, Summary};
+use ironhand_store::Store;
 use ironhand_workspace::protocol::tree::replace_path;
 use serde_json::Value;
 
@@ -14,15 +14,17 @@ use super::journal::{Journal, status, warning};
 use super::rewind::{no_checkpoint, no_such_step};
 use super::site::{Site, explain};
 use crate::sandbox::Place;
-use crate::{Config, Error, Result, copies, log};
+use crate::{Config, Error, Result, Summary, copies, log};
 
 /// Which step to fork from, and where the files go.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Fork {
-    step: Option<u64>,
-    folder: Option<PathBuf>,
-    is_worktree: bool,
+    pub(crate) step: Option<u64>,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) is_worktree: bool,
+    is_in_place: bool,
+    id: Option<String>,
 }
 
 impl Fork {
@@ -45,6 +47,17 @@ impl Fork {
     pub fn worktree(self) -> Self {
         Self { is_worktree: true, ..self }
     }
+
+    /// Copies only the history. Both conversations then work on the same files, as they are now.
+    #[doc(hidden)]
+    pub fn in_place(self) -> Self {
+        Self { is_in_place: true, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_id(self, id: uuid::Uuid) -> Self {
+        Self { id: Some(id.to_string()), ..self }
+    }
 }
 
 /// Returns the new conversation's id, and warnings.
@@ -54,11 +67,11 @@ pub(crate) async fn fork(
     source: &Summary,
     fork: Fork,
 ) -> Result<(String, Vec<String>)> {
-    if !config.settings.checkpoints.enabled {
+    if !config.settings.checkpoints.enabled && !fork.is_in_place {
         return Err(Error::config("a fork needs checkpoints, and checkpoints.enabled is false"));
     }
     let log = log::load(store, &source.id, source.last_event).await?;
-    let (mut events, id) = (log.events, uuid::Uuid::new_v4().to_string());
+    let (mut events, id) = (log.events, fork.id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
     let state = State::of(&events);
     let latest = State::whole_view(&events)
         .entries()
@@ -68,7 +81,7 @@ pub(crate) async fn fork(
         .map_or(0, |last| last.step);
     let step = fork.step.unwrap_or(latest);
     let end = end_of_step(&events, step).ok_or_else(|| no_such_step(step, &state))?;
-    let files = files_at(&events, step, Moment::After).ok_or_else(|| no_checkpoint(step))?.to_owned();
+    let files = files_at(&events, step, Moment::After).map(String::from);
     // A checkpoint is taken in the background, so it is logged after the end of its step.
     let later =
         events.split_off(events.partition_point(|event| event.id <= end)).into_iter().map(|event| event.kind);
@@ -78,33 +91,34 @@ pub(crate) async fn fork(
         .collect();
     first.push(EventKind::Forked { from: source.id.clone(), step });
 
+    let mut blobs = Vec::new();
+    for blob in store.blob_ids(&source.id).await? {
+        blobs.extend(store.blob(&source.id, &blob).await?.map(|bytes| (blob, bytes)));
+    }
+
     let earlier = state.workspace.clone().unwrap_or_default();
+    if fork.is_in_place {
+        let (place, hold) = (Place::at(&source.directory)?, store.objects().hold().await?);
+        let journal = Journal::adopt(store, &hold, &id, events, blobs, &place, first).await?;
+        journal.append([EventKind::WorkspaceOpened(earlier), status(Status::Idle, None, None)]).await?;
+        return Ok((id, log.loss.into_iter().collect()));
+    }
+    let files = files.ok_or_else(|| no_checkpoint(step))?;
     let original = match earlier.detached {
         true => Err(Error::config("its files are on another machine, so its fork can be no worktree")),
-        false => Place::of(&state, Path::new(&source.directory)),
+        false => Place::of(&state, &source.directory),
     };
     // A step that is under way, or was killed, has no checkpoint yet. The copy has its files as far as they got.
     let is_unrecorded = state.status == Status::Running && step == state.totals.last_step && original.is_ok();
     let files = (!is_unrecorded).then_some(files);
     let named_after =
-        state.workspace.as_ref().and_then(|it| it.copy_of.as_ref()).unwrap_or(&source.directory);
+        state.workspace.as_ref().and_then(|it| it.copy_of.as_deref()).map_or(&*source.directory, Path::new);
     let mut copy = if fork.is_worktree {
         copies::worktree(config, &original?, fork.folder.as_deref(), &id).await?
     } else {
-        copies::independent(
-            config,
-            Path::new(named_after),
-            original.as_ref().ok(),
-            fork.folder.as_deref(),
-            &id,
-        )
-        .await?
+        copies::independent(config, named_after, original.as_ref().ok(), fork.folder.as_deref(), &id).await?
     };
 
-    let mut blobs = Vec::new();
-    for blob in store.blob_ids(&source.id).await? {
-        blobs.extend(store.blob(&source.id, &blob).await?.map(|bytes| (blob, bytes)));
-    }
     first.extend(fork.is_worktree.then(|| EventKind::Notice {
         level: Level::Info,
         text: format!("On the new branch {}.", copies::branch(&id)),
@@ -125,7 +139,10 @@ pub(crate) async fn fork(
         site.info.directions.retain(|(key, _)| !key.ends_with(".directory"));
     }
     let outcome = site
-        .move_in(files.as_deref(), state.workspace.as_ref().map_or(&source.directory, |it| it.root()))
+        .move_in(
+            files.as_deref(),
+            state.workspace.as_ref().map_or(&source.directory.to_string_lossy(), |it| it.root()),
+        )
         .await;
     copy.warnings.extend(log.loss.into_iter().chain(outcome.iter().flatten().cloned()));
     let _ = site.journal.append(copy.warnings.iter().cloned().map(warning)).await;

@@ -48,7 +48,7 @@ pub(super) struct Gate {
     pub is_read_only: bool,
     /// What tools have told the user already.
     pub warned: Mutex<HashSet<String>>,
-    /// The least risk that the user is asked about.
+    /// The least risk that a delegate asks about, where that is stricter than the user's policy.
     pub asks_from: Option<Risk>,
     pub desk: Arc<Desk>,
     /// Where questions are asked. Only for a delegate is it not `journal`.

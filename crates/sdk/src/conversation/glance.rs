@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use ironhand_agent::condense::TokenRate;
-use ironhand_events::EventId;
+use ironhand_events::{EventId, State};
 use ironhand_llm::{LlmSettings, Model, provider_of};
 use ironhand_workspace::Workspace;
 use ironhand_workspace::protocol::search::{Glob, Scope};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Conversation;
+use super::Local;
 use crate::knowledge::Knowledge;
 use crate::sandbox::{self, Place};
 use crate::{Config, Error, ErrorKind, Result, SlashCommand, lock};
@@ -30,7 +32,7 @@ pub struct Glance {
 }
 
 /// An item on the agent's to-do list.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Todo {
     /// What is to be done.
@@ -42,7 +44,7 @@ pub struct Todo {
 }
 
 /// A model, in brief.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ModelInfo {
     /// As `provider/name`.
@@ -52,7 +54,7 @@ pub struct ModelInfo {
 }
 
 /// What the user can name in a message.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Survey {
     /// The workspace's files that git would not ignore, the newest first. In a huge one, only some.
@@ -61,25 +63,25 @@ pub struct Survey {
     pub commands: Vec<SlashCommand>,
 }
 
-impl Conversation {
-    /// How it stands now.
-    pub fn glance(&self) -> Glance {
-        let state = self.journal.state();
+impl Glance {
+    #[doc(hidden)]
+    pub fn of(state: &State) -> Self {
         let tasks = state.tool_state.get("task_tracker").and_then(Value::as_array).into_iter().flatten();
         let todo = tasks.map(|task| Todo {
             title: task["title"].as_str().unwrap_or_default().into(),
             is_started: task["status"] == "in_progress",
             is_done: task["status"] == "done",
         });
-        Glance {
+        Self {
             last_event: state.head.unwrap_or(0),
-            context_tokens: TokenRate::of(&state).tokens(state.request_bytes()),
+            context_tokens: TokenRate::of(state).tokens(state.request_bytes()),
             todo: todo.collect(),
         }
     }
+}
 
-    /// The model that its next request goes to.
-    pub fn model(&self) -> ModelInfo {
+impl Local {
+    pub(crate) fn model(&self) -> ModelInfo {
         if let Some(model) = &*lock(&self.shared.next_model) {
             return describe(model);
         }
@@ -93,8 +95,7 @@ impl Conversation {
         found.unwrap_or(ModelInfo { name: spec.name.clone(), context_window: spec.context_window })
     }
 
-    /// Looks around its workspace, also during a run.
-    pub async fn survey(&self) -> Result<Survey> {
+    pub(crate) async fn survey(&self) -> Result<Survey> {
         let workspace = self.shared.workspace.upgrade().ok_or_else(super::journal::closed)?;
         Ok(Survey { files: files(&workspace).await?, commands: self.slash_commands() })
     }
@@ -110,10 +111,11 @@ impl<'a> Preview<'a> {
         Self(config)
     }
 
-    /// The agent's model, or `None` if the user has yet to choose one. It is not called.
+    /// The agent's model, or `None` if the user has yet to choose one, or a server does. It is not called.
     pub fn model(self) -> Result<Option<ModelInfo>> {
         let settings = &self.0.settings;
         match self.0.agent_model(&Default::default()) {
+            _ if self.0.link.is_some() => Ok(None),
             Err(_) if settings.llm.model.is_none() && settings.roles.agent.is_none() => Ok(None),
             model => Ok(Some(describe(&model?))),
         }
@@ -153,6 +155,9 @@ impl<'a> Preview<'a> {
 
     /// Looks around `directory`, from a sandbox that lasts only as long as that takes.
     pub async fn survey(self, directory: &Path) -> Result<Survey> {
+        if self.0.link.is_some() {
+            return Ok(Survey::default());
+        }
         let workspace = sandbox::open_files(self.0, &Place::at(directory)?, "preview").await?;
         let files = files(&workspace).await;
         let knowledge = Knowledge::load(self.0, &workspace, "", &mut Vec::new()).await;

@@ -15,13 +15,13 @@ use super::purse::Purse;
 use super::roster::Role;
 use super::runner::Session;
 use super::toolbox::Toolbox;
-use super::{Builder, Conversation, agent_files};
+use super::{Builder, Local, agent_files};
 use crate::approvals::Policy;
 use crate::hooks::Hooks;
 use crate::host::HostShell;
 use crate::knowledge::Knowledge;
 use crate::sandbox::Place;
-use crate::{Config, Error, Result, mcp};
+use crate::{Config, Error, Result, lock, mcp};
 
 pub(super) struct Ground {
     pub builder: Builder,
@@ -46,7 +46,7 @@ impl Builder {
         past: Past,
         place: Place,
         (workspace, warnings): (Workspace, Vec<String>),
-    ) -> Result<Conversation> {
+    ) -> Result<Local> {
         let (workspace, is_new) = (Arc::new(workspace), past.last_id == 0);
         let conversation = self.gather(equipment, past, place, workspace.clone(), warnings).await;
         match conversation {
@@ -65,11 +65,13 @@ impl Builder {
         place: Place,
         workspace: Arc<Workspace>,
         from_sandbox: Vec<String>,
-    ) -> Result<Conversation> {
+    ) -> Result<Local> {
         let model = equipment.roster.seat(Role::Agent).model.spec().name.clone();
         let config = &equipment.config;
         let mut warnings = [config.warnings(), from_sandbox].concat();
-        let desk = Desk::new(config, place.own_folder(config).join("allowed.txt"), self.audience)?;
+        let is_sandboxed = workspace.description().confinement.is_some();
+        let desk =
+            Desk::new(config, place.own_folder(config).join("allowed.txt"), self.audience, is_sandboxed)?;
         let host = Arc::new(HostShell::new(config, &place, past.id(), &workspace));
         let hooks =
             Hooks::load(config, past.id(), (&workspace, &host), self.hooks.clone(), &mut warnings).await?;
@@ -125,18 +127,14 @@ impl Builder {
 impl Ground {
     pub(super) fn guards(&self, earlier: &Guards) -> Guards {
         let mut guards = Guards::default();
-        guards.confirm =
-            Some(self.policy()).filter(|&policy| policy > Policy::Never).map(|policy| policy.name().into());
+        guards.confirm = Some(*lock(&self.desk.policy))
+            .filter(|&policy| policy > Policy::Never)
+            .map(|policy| policy.name().into());
         guards.deny.clone_from(&self.config.own_deny_rules);
         let secrets: BTreeSet<_> =
             self.config.passed_secrets().into_keys().chain(earlier.secrets.clone()).collect();
         guards.secrets = secrets.into_iter().collect();
         guards.hooks.clone_from(&self.hooks.projects_digest);
         guards
-    }
-
-    pub(super) fn policy(&self) -> Policy {
-        let is_sandboxed = self.workspace.description().confinement.is_some();
-        self.config.settings.confirm.unwrap_or(if is_sandboxed { Policy::Never } else { Policy::Risky })
     }
 }

@@ -8,12 +8,13 @@ use ironhand_store::{Batch, Hold, Lease, Record, Store, SummaryChange};
 use jiff::Timestamp;
 use tokio::sync::broadcast;
 
+use super::assembly::Past;
 use super::checkpoints::tree;
 use crate::sandbox::Place;
 use crate::{Error, ErrorKind, Result, lock, log};
 
 /// A subscriber that falls further behind than this loses deltas, and reads events from the store.
-const BROADCAST_CAPACITY: usize = 128;
+pub(crate) const BROADCAST_CAPACITY: usize = 128;
 const TITLE_LENGTH: usize = 100;
 
 pub(crate) struct Journal {
@@ -44,7 +45,7 @@ impl Entry {
 }
 
 #[derive(Clone)]
-pub(super) enum Signal {
+pub(crate) enum Signal {
     Event(Arc<Event>),
     /// `after` is the newest event at the time, which tells a subscriber whether the delta is stale.
     Delta {
@@ -167,6 +168,12 @@ impl Journal {
         Ok(journal)
     }
 
+    /// Adds an event to a conversation that nobody has open, and leaves what a crash has left as it is.
+    pub(crate) async fn append_to_stored(store: &Store, id: &str, event: EventKind) -> Result<()> {
+        let (Past { lease, last_id, state, .. }, _) = Past::load(store.clone(), id).await?;
+        Self::new(store.clone(), lease, last_id, state).append_surely(Entry::of([event])).await.map(drop)
+    }
+
     /// `base` replaces the state that the events are folded into.
     async fn write(
         &self,
@@ -201,7 +208,7 @@ impl Journal {
         lock(&self.subscribers).as_ref().map(broadcast::Sender::subscribe)
     }
 
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         self.writer.lock().await.take();
         lock(&self.subscribers).take();
     }
@@ -221,7 +228,15 @@ pub(crate) fn warning(text: String) -> EventKind {
     EventKind::Notice { level: Level::Warning, text }
 }
 
-pub(super) fn closed() -> Error {
+pub(crate) fn renamed(title: &str) -> Result<EventKind> {
+    let title = title.trim();
+    if !(1..=TITLE_LENGTH).contains(&title.chars().count()) || title.contains(char::is_control) {
+        return Err(Error::config(format!("a title is one line of 1 to {TITLE_LENGTH} characters")));
+    }
+    Ok(EventKind::Renamed { title: title.into() })
+}
+
+pub(crate) fn closed() -> Error {
     Error::new(ErrorKind::Unavailable, "the conversation is closed; resume it to go on")
 }
 
@@ -243,12 +258,13 @@ fn summarise(events: &[Event], before: &State) -> SummaryChange {
         match &event.kind {
             EventKind::Created { delegate_of, .. } => change.parent.clone_from(delegate_of),
             EventKind::WorkspaceOpened(workspace) => change.directory = Some(workspace.directory.clone()),
-            EventKind::UserMessage { content } => {
+            EventKind::UserMessage { content, .. } => {
                 let text = text_of(content);
                 let title = text.trim().lines().next().map(|line| line.chars().take(TITLE_LENGTH).collect());
                 change.title = change.title.or(title);
                 status = status.after_message();
             }
+            EventKind::Renamed { title } => change.new_title = Some(title.clone()),
             EventKind::Reply(reply) => change.steps = Some(reply.step),
             EventKind::Status { status: new, .. } => status = *new,
             _ => {}

@@ -38,6 +38,10 @@ pub(super) fn load(
         }
     }
 
+    if let Some(text) = config.brief().and_then(|brief| brief.system_prompt.as_ref()) {
+        replacements.insert("system.md".into(), Prompts::verbatim(text));
+    }
+
     let description = workspace.description();
     let surroundings = Surroundings {
         workspace: description.root.to_string_lossy().into(),

@@ -14,8 +14,9 @@ use ironhand_workspace::protocol::tree::replace_path;
 use super::desk::Audience;
 use super::fork::replace_text;
 use super::journal::status;
+use super::local::already_running;
 use super::runner::{Controls, Runner};
-use super::{Builder, Conversation, already_running};
+use super::{Builder, Conversation, Extent, Local};
 use crate::{Recording, Result, async_trait, log, tool};
 
 /// The name that stands where a model's would.
@@ -23,6 +24,7 @@ const MODEL: &str = "replay";
 
 /// A new conversation that repeats a recorded one. [`Builder::replay`] makes it.
 pub struct Replay {
+    local: Local,
     conversation: Conversation,
     cues: Vec<Cue>,
 }
@@ -64,15 +66,17 @@ impl Builder {
     /// Starts a sandbox in which to run the actions of a recording's present history again. No model is needed.
     pub async fn replay(mut self, recording: &Recording) -> Result<Replay> {
         let mut config = self.settings()?;
+        config.require_local("a replay")?;
         config.forget(&["fallback", "roles", "max_cost", "verify", "llm"]);
         // A delegate's actions are in a log of its own, and it would need a model.
         let pass_over = async |_: AnyTask, _| Ok("Not run: a replay does not repeat the work of delegates.");
         self.stand_in_for_delegates = Some(Arc::new(tool(DELEGATING_TOOL, "", pass_over)));
         self.audience = Audience::Nobody;
-        let conversation = self.config(config).provider(MODEL, Nobody).model(MODEL).start().await?;
+        let builder = self.config(config).provider(MODEL, Nobody).model(MODEL);
+        let local = builder.clone().start_here(builder.settings()?).await?;
         let root = |state: &State| state.workspace.as_ref().map(|workspace| workspace.root().to_owned());
-        let cues = cues(&recording.events, &root(&conversation.journal.state()).unwrap_or_default());
-        Ok(Replay { conversation, cues })
+        let cues = cues(&recording.events, &root(&local.state()).unwrap_or_default());
+        Ok(Replay { conversation: local.clone().into(), local, cues })
     }
 }
 
@@ -87,7 +91,7 @@ impl Replay {
         let work = async |mut runner: tokio::sync::OwnedMappedMutexGuard<_, Runner>, controls| {
             runner.replay(self.cues, controls).await
         };
-        self.conversation.with_runner(false, work).await.ok_or_else(already_running)?
+        self.local.with_runner(Extent::Whole, work).await.ok_or_else(already_running)?
     }
 }
 
@@ -98,7 +102,8 @@ impl Runner {
         for cue in cues.into_iter().take_while(|_| !controls.interrupt.is_cancelled()) {
             match cue {
                 Cue::Message(content) => {
-                    let message = self.journal.append([EventKind::UserMessage { content }]).await?;
+                    let message =
+                        self.journal.append([EventKind::UserMessage { content, key: None }]).await?;
                     self.journal
                         .append([EventKind::MessageDelivered { message, context: Vec::new() }])
                         .await?;
@@ -160,7 +165,7 @@ fn cues(events: &[Event], root: &str) -> Vec<Cue> {
             (EventKind::WorkspaceOpened(workspace), _) if workspace.root().len() > 1 => {
                 old_root = workspace.root()
             }
-            (EventKind::UserMessage { content }, _) => _ = messages.insert(event.id, content),
+            (EventKind::UserMessage { content, .. }, _) => _ = messages.insert(event.id, content),
             (EventKind::MessageDelivered { message, .. }, _) => {
                 cues.extend(messages.remove(message).cloned().map(Cue::Message))
             }

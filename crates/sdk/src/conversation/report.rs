@@ -3,11 +3,13 @@
 use std::fmt;
 
 use ironhand_events::{Spending, Status, StopReason, Verification};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::RewindReport;
 
 /// How a run ended. It displays as the answer, or else as why there is none.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// Finished, paused, stuck or waiting for confirmation; or idle if there was nothing to do.

@@ -5,6 +5,8 @@ use ironhand_events::timeline::{end_of_step, files_at};
 use ironhand_events::{
     Event, EventId, EventKind, Moment, RewindParts, RewindTarget, Rewound, State, Status, StopReason,
 };
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::checkpoints::{describe, tree};
 use super::journal::status;
@@ -16,8 +18,8 @@ use crate::{Error, Result, log};
 #[must_use]
 pub struct Rewind {
     /// `None` undoes the latest rewind.
-    to: Option<RewindTarget>,
-    parts: RewindParts,
+    pub(crate) to: Option<RewindTarget>,
+    pub(crate) parts: RewindParts,
 }
 
 impl Rewind {
@@ -48,7 +50,7 @@ impl Rewind {
 }
 
 /// What a rewind did.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RewindReport {
     /// Its record. [`Rewind::undo_number`] takes its number.

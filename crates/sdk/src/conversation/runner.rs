@@ -22,7 +22,7 @@ use super::journal::{Journal, status};
 use super::site::Site;
 use super::stop::{Halt, Stop};
 use super::toolbox::Toolbox;
-use super::{Report, Rewind, RewindReport};
+use super::{Extent, Report, Rewind, RewindReport};
 use crate::config::VerifySettings;
 use crate::{Error, Result};
 
@@ -53,7 +53,7 @@ pub(super) struct Runner {
 pub(super) struct Controls {
     pub interrupt: CancellationToken,
     pub pause: CancellationToken,
-    pub single_step: bool,
+    pub extent: Extent,
 }
 
 /// One run, so far.
@@ -250,7 +250,9 @@ impl Runner {
     }
 
     fn reason_to_pause(&self, Run { controls, report, .. }: &Run) -> Option<StopReason> {
-        if controls.pause.is_cancelled() || controls.single_step && report.steps > 0 {
+        let is_far_enough =
+            controls.extent == Extent::Actions || controls.extent == Extent::Step && report.steps > 0;
+        if controls.pause.is_cancelled() || is_far_enough {
             return Some(StopReason::Requested);
         }
         (report.steps >= self.max_steps).then_some(StopReason::StepLimit)

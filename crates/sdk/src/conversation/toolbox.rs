@@ -19,6 +19,8 @@ use crate::{Error, Result};
 
 /// The longest name that every provider accepts.
 const MAX_NAME_LENGTH: usize = 64;
+/// Among the chosen tools, it stands for those of every MCP server.
+const ALL_SERVERS: &str = "mcp";
 const LOADER: &str = "load_tools";
 /// Parts of the names of the models that were trained to edit with `apply_patch`.
 const PATCHING_MODELS: [&str; 5] = ["gpt-4.1", "gpt-5", "gpt-6", "gpt-oss", "codex"];
@@ -120,8 +122,17 @@ impl Toolbox {
         tools
             .map(|tool| tool.spec().name)
             .chain(
-                [DELEGATING_TOOL, LOADER, OUTSIDE_TOOL, SKILL_TOOL, SKILL_COMMAND, NOTES_TOOL, "browser"]
-                    .map(String::from),
+                [
+                    DELEGATING_TOOL,
+                    LOADER,
+                    OUTSIDE_TOOL,
+                    SKILL_TOOL,
+                    SKILL_COMMAND,
+                    NOTES_TOOL,
+                    ALL_SERVERS,
+                    "browser",
+                ]
+                .map(String::from),
             )
             .collect()
     }
@@ -163,8 +174,13 @@ impl Slot {
     }
 
     fn is_among(&self, names: Option<&[String]>) -> bool {
+        let is_servers = self.is_foreign && self.set.is_some();
         names.is_none_or(|names| {
-            names.iter().any(|name| *name == self.spec.name || Some(name) == self.set.as_ref())
+            names.iter().any(|name| {
+                *name == self.spec.name
+                    || Some(name) == self.set.as_ref()
+                    || is_servers && name == ALL_SERVERS
+            })
         })
     }
 }

@@ -93,8 +93,12 @@ impl History {
         let failed = |error: io::Error| {
             Error::new(ErrorKind::Storage, format!("the export could not be written: {error}"))
         };
+        if let Some(link) = &self.config.link {
+            link.export(&conversation.id, extent, |bytes| out.write_all(bytes).map_err(failed)).await?;
+            return out.flush().map(|()| None).map_err(failed);
+        }
         let (id, mut after, mut written, mut roots) = (&conversation.id, 0, 0, Vec::new());
-        while let page = self.store.read(id, after, PAGE).await?
+        while let page = self.store()?.read(id, after, PAGE).await?
             && let Some(last) = page.last()
         {
             after = last.id;
@@ -117,19 +121,19 @@ impl History {
                 json!({"v": FORMAT_VERSION, "kind": kind, kind: name, "base64": BASE64_STANDARD.encode(bytes)})
             )
         };
-        for blob in self.store.blob_ids(id).await? {
-            let bytes = self.store.blob(id, &blob).await?.unwrap_or_default();
+        for blob in self.store()?.blob_ids(id).await? {
+            let bytes = self.store()?.blob(id, &blob).await?.unwrap_or_default();
             attach("blob", blob, bytes).map_err(failed)?;
         }
         if extent == Export::Whole {
-            for object in self.trees().reachable(roots).await? {
-                if let Some(bytes) = self.trees().object(object).await? {
+            for object in self.trees()?.reachable(roots).await? {
+                if let Some(bytes) = self.trees()?.object(object).await? {
                     attach("object", object.to_string(), bytes).map_err(failed)?;
                 }
             }
         }
         out.flush().map_err(failed)?;
-        let lost = after.max(conversation.stored.last_event) - written;
+        let lost = after.max(conversation.last_event) - written;
         Ok((lost > 0)
             .then(|| format!("{lost} of the log's events are missing or damaged, and were left out.")))
     }
@@ -137,7 +141,7 @@ impl History {
     /// Reads an export back. The conversation keeps its id unless that is taken, and belongs to `directory`
     /// whatever the export says. No file there changes until it is rewound or resumed.
     pub async fn import(&self, input: impl BufRead, directory: impl AsRef<Path>) -> Result<Created> {
-        let (place, objects) = (Place::at(directory.as_ref())?, self.store.objects());
+        let (place, objects) = (Place::at(directory.as_ref())?, self.store()?.objects());
         let hold = objects.hold().await?;
         let (mut events, mut blobs, mut batch, mut batch_bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for line in lines(input) {
@@ -158,20 +162,25 @@ impl History {
 
         let recording = Recording::checked(events)?;
         let own = recording.id().and_then(|id| uuid::Uuid::try_parse(id).ok()).map(|id| id.to_string());
-        let id = match own {
-            Some(id) if self.find(&id, ".").await.is_err() => id,
-            _ => uuid::Uuid::new_v4().to_string(),
-        };
+        let id = self.free_id(own).await;
         let needed = self
-            .trees()
+            .trees()?
             .reachable(all_files(&recording.events).map(tree).collect::<Result<Vec<_>>>()?)
             .await?;
         let missing = objects.missing(needed.iter().map(|id| id.0).collect()).await?.len();
         let warnings = (missing > 0).then(|| {
             "The export lacks some or all of its checkpoints' files, so those cannot be put back.".into()
         });
-        Journal::adopt(&self.store, &hold, &id, recording.events, blobs, &place, Vec::new()).await?;
+        Journal::adopt(self.store()?, &hold, &id, recording.events, blobs, &place, Vec::new()).await?;
         Ok(Created { conversation: self.find(&id, ".").await?, warnings: warnings.into_iter().collect() })
+    }
+
+    /// `own`, unless that is taken.
+    pub(super) async fn free_id(&self, own: Option<String>) -> String {
+        match own {
+            Some(id) if self.find(&id, ".").await.is_err() => id,
+            _ => uuid::Uuid::new_v4().to_string(),
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use ironhand_events::timeline::{end_of_step, files_at};
 use ironhand_events::{Moment, State, Status};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{History, Summary};
 use crate::conversation::checkpoints::tree;
@@ -21,7 +23,7 @@ pub struct Patch {
 }
 
 /// A conversation that was just made from another, or from an export.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Created {
     /// The new conversation.
@@ -30,9 +32,19 @@ pub struct Created {
     pub warnings: Vec<String>,
 }
 
+impl Created {
+    #[doc(hidden)]
+    pub fn new(conversation: Summary, warnings: Vec<String>) -> Self {
+        Self { conversation, warnings }
+    }
+}
+
 impl History {
     /// What one step changed, or else how the latest checkpoint differs from the start.
     pub async fn diff(&self, conversation: &Summary, step: Option<u64>) -> Result<Patch> {
+        if let Some(link) = &self.config.link {
+            return link.diff(&conversation.id, step).await;
+        }
         let events = self.transcript(conversation).await?.events;
         let state = State::of(&events);
         let (from, to) = match step {
@@ -43,8 +55,8 @@ impl History {
         let unknown =
             || no_checkpoint(step.unwrap_or(if from.is_none() { 0 } else { state.totals.last_step }));
         let (from, to) = from.zip(to).ok_or_else(unknown)?;
-        let changes = self.trees().changes(tree(from)?, tree(to)?).await?;
-        let (bytes, problems) = ironhand_checkpoints::patch(&self.trees(), &changes).await?;
+        let changes = self.trees()?.changes(tree(from)?, tree(to)?).await?;
+        let (bytes, problems) = ironhand_checkpoints::patch(&self.trees()?, &changes).await?;
 
         let mut warnings = explain(&problems, "is not in the patch");
         if state.status == Status::Running && step.is_none_or(|step| step == state.totals.last_step) {
@@ -58,7 +70,10 @@ impl History {
     /// Puts back the files and history of a conversation that is not running. The present state is recorded
     /// first, so this can be undone. A directory that has been deleted is made again.
     pub async fn rewind(&self, conversation: &Summary, rewind: Rewind) -> Result<RewindReport> {
-        let mut site = Site::reopen(&self.config, &self.store, &conversation.id, None).await?;
+        if let Some(link) = &self.config.link {
+            return link.rewind(&conversation.id, rewind).await;
+        }
+        let mut site = Site::reopen(&self.config, self.store()?, &conversation.id, None).await?;
         let report = site.rewind(rewind).await;
         let folder = self.config.folders.mirror(&conversation.id);
         let marked = report.iter().try_for_each(|_| ironhand_workspace::outdate_copy(&folder));
@@ -72,7 +87,10 @@ impl History {
     /// Makes an independent conversation, with its own copy of the files as they were at a step. What
     /// checkpoints leave out, such as installed dependencies, is copied as it is now.
     pub async fn fork(&self, conversation: &Summary, from: Fork) -> Result<Created> {
-        let (id, warnings) = fork(&self.config, &self.store, &conversation.stored, from).await?;
+        if let Some(link) = &self.config.link {
+            return link.fork(&conversation.id, from).await;
+        }
+        let (id, warnings) = Box::pin(fork(&self.config, self.store()?, conversation, from)).await?;
         Ok(Created { conversation: self.find(&id, ".").await?, warnings })
     }
 }

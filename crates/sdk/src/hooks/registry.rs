@@ -65,6 +65,9 @@ impl Hooks {
             files.push((Runner::Host(host.clone()), read(Source::User, &path).await?, path));
         }
         files.push((Runner::Sandbox(workspace.clone()), projects, HOOKS_FILE.into()));
+        let brought =
+            config.brief().and_then(|brief| brief.hooks.as_ref()).map(|hooks| hooks.to_string().into_bytes());
+        files.push((Runner::Sandbox(workspace.clone()), brought, "`hooks`".into()));
 
         let mut commands = Vec::new();
         for (runner, bytes, path) in files {

@@ -38,7 +38,7 @@ impl Finder<'_> {
     pub(super) async fn all(&mut self, config: &Config, workspace: &Workspace) -> (Vec<Passage>, Vec<Skill>) {
         let (project, own) = (Source::Project(workspace), &config.folders.config);
         let (mut instructions, mut skills) =
-            (self.instructions(Source::User, &Source::User.list(own).await).await, Vec::new());
+            (self.instructions(Source::User, &Source::User.list(own).await).await, self.brought(config));
         let folders = up_to_repository(workspace).await;
         for entries in folders.iter().rev() {
             instructions.extend(self.instructions(project, entries).await);
@@ -66,7 +66,27 @@ impl Finder<'_> {
         for folder in [own.join("skills")].into_iter().chain(in_home.into_iter().flatten().skip(1)) {
             self.skills(Source::User, folder, &mut skills).await;
         }
+        let last = config.brief().and_then(|brief| brief.instructions.as_deref());
+        instructions.extend(
+            last.map(|text| Passage { name: "the user".into(), text: self.fit("`instructions`", text) }),
+        );
         (instructions, skills)
+    }
+
+    /// The skills that a server's client has sent.
+    fn brought(&mut self, config: &Config) -> Vec<Skill> {
+        let mut skills = Vec::new();
+        for (file, text) in config.brief().into_iter().flat_map(|brief| &brief.skills) {
+            match Skill::parse(Path::new(file), text) {
+                Ok(mut skill) => {
+                    (skill.body, skill.file, skill.folder) =
+                        (self.fit(file, &skill.body), file.clone(), None);
+                    skills.push(skill);
+                }
+                Err(why) => self.pass_over(file, &why),
+            }
+        }
+        skills
     }
 
     /// Those among one folder's entries. One file is often a link to another, or a copy.

@@ -14,6 +14,7 @@ use super::find::Finder;
 use super::skill::Skill;
 use super::tool::{COMMAND_MARK, with_files};
 use crate::Config;
+use crate::hosting::SkillInfo;
 use crate::source::{Source, tidy};
 
 /// Instructions in these are somebody else's.
@@ -66,6 +67,23 @@ impl Knowledge {
         called
             .map(|skill| SlashCommand { name: skill.name.clone(), description: skill.description.clone() })
             .collect()
+    }
+
+    pub(crate) fn describe(&self) -> Vec<SkillInfo> {
+        let describe = |Skill {
+                            name,
+                            description,
+                            file,
+                            body,
+                            triggers,
+                            is_always_on,
+                            is_listed,
+                            is_users,
+                            ..
+                        }| {
+            SkillInfo { name, description, file, content: body, triggers, is_always_on, is_listed, is_users }
+        };
+        self.skills.iter().cloned().map(describe).collect()
     }
 
     /// A skill's whole text.

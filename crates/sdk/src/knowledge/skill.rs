@@ -28,7 +28,7 @@ pub(super) struct Skill {
     pub is_always_on: bool,
     /// Its settings that have no effect here.
     pub unsupported: Vec<&'static str>,
-    triggers: Vec<String>,
+    pub triggers: Vec<String>,
     paths: Option<GlobSet>,
 }
 
@@ -93,6 +93,11 @@ impl Skill {
     pub(super) fn applies_to(&self, path: &Path) -> bool {
         self.paths.as_ref().is_some_and(|globs| globs.is_match(path))
     }
+}
+
+/// The error completes a sentence about the file.
+pub(crate) fn check_skill(path: &Path, text: &str) -> Result<(), String> {
+    Skill::parse(path, text).map(drop)
 }
 
 /// A rule near the top, with a setting right under it.

@@ -33,8 +33,10 @@ pub(crate) async fn connect(
 
     let (settings, masker) = (&config.settings.mcp, Arc::new(config.masker()));
     let (host, sandbox) = (host(config, untrusted(config, workspace)), Place::Sandbox(workspace.clone()));
-    let own =
-        own.iter().filter(|entry| entry.is_enabled()).map(|entry| (entry, resolve(config, entry), &host));
+    let own = own.iter().filter(|entry| entry.is_enabled()).map(|entry| match entry.is_sandboxed() {
+        true if !entry.is_remote() => (entry, repository::resolve(entry, workspace), &sandbox),
+        _ => (entry, resolve(config, entry), &host),
+    });
     let declared = declared.iter().map(|entry| (entry, repository::resolve(entry, workspace), &sandbox));
     let mut all = Vec::new();
     for (entry, definition, place) in own.chain(declared) {
@@ -68,7 +70,7 @@ impl Servers {
 }
 
 pub(super) fn resolve(config: &Config, entry: &Entry) -> Result<Definition, String> {
-    let definition = entry.resolve(&|name| config.variable(name));
+    let definition = entry.resolve(&|name| config.variable(name).filter(|_| !entry.is_sandboxed()));
     definition.map_err(|problem| format!("{problem} (in {})", registry::file_of(config, entry).display()))
 }
 

@@ -5,6 +5,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use ironhand_mcp::Entry;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::tokens;
@@ -14,10 +16,10 @@ use crate::{Config, Error, ErrorKind, Result};
 /// A server to [`add`]. Any text may hold `${NAME}` or `${NAME:-default}`, filled in when the server starts.
 #[derive(Clone)]
 #[must_use]
-pub struct Server(Value);
+pub struct Server(pub(crate) Value);
 
 /// A server in [`list`]. It holds no credential.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Listed {
     /// Its key in the file.
@@ -28,6 +30,8 @@ pub struct Listed {
     pub is_remote: bool,
     /// Its address or command line.
     pub target: String,
+    /// Whether it gets [nothing from this machine](Server::sandboxed).
+    pub is_sandboxed: bool,
     /// Whether conversations use it.
     pub is_enabled: bool,
     /// Whether there are tokens from a [`login`](super::login).
@@ -70,6 +74,12 @@ impl Server {
         self
     }
 
+    /// Gives it none of the user's variables, and runs a program in each conversation's sandbox.
+    pub fn sandboxed(mut self) -> Self {
+        self.0["sandbox"] = true.into();
+        self
+    }
+
     /// Keeps it out of conversations, until [`set_enabled`].
     pub fn disabled(mut self) -> Self {
         self.0["enabled"] = false.into();
@@ -96,9 +106,10 @@ pub fn list(config: &Config) -> Result<Vec<Listed>> {
         file: file_of(config, &entry),
         is_remote: entry.is_remote(),
         target: masker.mask(&entry.target()).into(),
+        is_sandboxed: entry.is_sandboxed(),
         is_enabled: entry.is_enabled(),
         is_logged_in: tokens(config, &entry.name).exist(),
-        problem: entry.resolve(&|name| config.variable(name)).err(),
+        problem: entry.resolve(&|name| config.variable(name).filter(|_| !entry.is_sandboxed())).err(),
         name: entry.name,
     };
     Ok(read(config)?.into_iter().map(describe).collect())
@@ -132,6 +143,14 @@ pub fn add(config: &Config, name: &str, server: Server) -> Result<()> {
     })
 }
 
+/// Adds or replaces a server that has been checked.
+pub(crate) fn put(config: &Config, name: &str, server: Server) -> Result<()> {
+    edit(config, |servers| {
+        servers.insert(name.into(), server.0);
+        Ok(())
+    })
+}
+
 /// Removes a server, with its tokens.
 pub fn remove(config: &Config, name: &str) -> Result<()> {
     let absent = || match config.openhands_servers().find(|(_, entry)| entry.name == name) {
@@ -156,6 +175,13 @@ pub fn set_enabled(config: &Config, name: &str, is_enabled: bool) -> Result<()> 
         fields.insert("enabled".into(), is_enabled.into());
         Ok(())
     })
+}
+
+/// Whether a server that runs on the host fills in this variable.
+pub(crate) fn uses_variable(config: &Config, name: &str) -> bool {
+    let references = [format!("${{{name}}}"), format!("${{{name}:-")];
+    let on_host = read(config).unwrap_or_default().into_iter().filter(|entry| !entry.is_sandboxed());
+    on_host.map(|entry| entry.fields.to_string()).any(|text| references.iter().any(|it| text.contains(it)))
 }
 
 pub(super) fn read(config: &Config) -> Result<Vec<Entry>> {

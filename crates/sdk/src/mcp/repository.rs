@@ -57,7 +57,7 @@ pub(super) fn resolve(entry: &Entry, workspace: &Workspace) -> Result<Definition
         "HOME" => description.home.to_str().filter(|home| !home.is_empty()).map(String::from),
         _ => None,
     });
-    definition.map_err(|problem| format!("{problem} (in {FILE}, which gets none of your variables)"))
+    definition.map_err(|problem| format!("{problem} (a server in the sandbox gets none of your variables)"))
 }
 
 async fn load(workspace: &Workspace) -> Result<Vec<Entry>, String> {

@@ -15,6 +15,11 @@ pub async fn check(config: &Config, name: &str) -> Result<Vec<String>> {
     let entry = registry::find(config, name)?;
     let failed =
         |kind, problem| Error::new(kind, format!("the MCP server `{name}` does not work: {problem}"));
+    if entry.is_sandboxed() && !entry.is_remote() {
+        return Err(Error::config(format!(
+            "the MCP server `{name}` runs in a sandbox, so only a conversation starts it"
+        )));
+    }
     let definition = resolve(config, &entry).map_err(|problem| failed(ErrorKind::Config, problem))?;
     let mut timeouts = config.settings.mcp.timeouts();
     timeouts.start = timeouts.start.max(timeouts.call);

@@ -1,6 +1,7 @@
 //! The workspace with no agent on it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ironhand_workspace::protocol::{Exec, Expect, Failure, FailureKind, MAX_PAYLOAD};
@@ -18,7 +19,7 @@ use crate::{Config, Error, ErrorKind, Result, copies};
 #[doc = include_str!("../../examples/sandbox.rs")]
 /// ```
 pub struct Sandbox {
-    workspace: Workspace,
+    pub(crate) workspace: Arc<Workspace>,
     warnings: Vec<String>,
     temp: std::path::PathBuf,
 }
@@ -26,11 +27,13 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts a sandbox around `directory`.
     pub async fn open(config: &Config, directory: impl AsRef<Path>) -> Result<Self> {
+        config.require_local("a sandbox without an agent")?;
         config.check_secrets()?;
         let place = Place { read_only: config.settings.plan, ..Place::at(directory.as_ref())? };
+        config.check_place(&place)?;
         let name = uuid::Uuid::new_v4().to_string();
         let (workspace, warnings) = super::open(config, &place, &name, 0).await?;
-        Ok(Self { workspace, warnings, temp: config.folders.temp(&name) })
+        Ok(Self { workspace: workspace.into(), warnings, temp: config.folders.temp(&name) })
     }
 
     /// The workspace, as commands see it.
@@ -87,9 +90,13 @@ impl Sandbox {
 
     /// Brings the last changes back, ends every process, and removes the container, pod or copy. Returns warnings.
     pub async fn close(self) -> Vec<String> {
+        self.end().await;
+        self.workspace.audit()
+    }
+
+    pub(crate) async fn end(&self) {
         self.workspace.close().await;
         let _ = copies::remove(&self.temp);
-        self.workspace.audit()
     }
 }
 

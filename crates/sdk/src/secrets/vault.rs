@@ -6,6 +6,8 @@ use std::path::Path;
 
 use chacha20poly1305::aead::{Aead, Generate, KeyInit};
 use chacha20poly1305::{Key, XChaCha20Poly1305, XNonce};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Secrets;
 use crate::config::Folders;
@@ -36,22 +38,53 @@ pub(super) fn edit(folders: &Folders, change: impl FnOnce(&mut Secrets) -> Resul
     let mut secrets = read(folders)?;
     change(&mut secrets)?;
 
+    write(&file, &seal_with(&key(folders)?, &key_file, &secrets)?)
+}
+
+/// Encrypts something else with the secrets' key.
+pub(crate) fn seal(folders: &Folders, value: &impl Serialize) -> Result<Vec<u8>> {
+    let (file, key_file) = (folders.secrets(), folders.secrets_key());
     let key = match read_file(&key_file)? {
         Some(key) => key,
         None => {
-            let key = Key::try_generate().map_err(Error::internal)?.to_vec();
-            write(&key_file, &key).map(|()| key)?
+            let _lock = ironhand_mcp::lock_beside(&file).map_err(|error| failed(&file, "written", error))?;
+            read(folders).and_then(|_| key(folders))?
         }
     };
-    let cipher = XChaCha20Poly1305::new_from_slice(&key)
-        .map_err(|_| failed(&key_file, "used", "it is not a key. Delete it, and a new one is made"))?;
-    let nonce = XNonce::try_generate().map_err(Error::internal)?;
-    let plain = serde_json::to_vec(&secrets).map_err(Error::internal)?;
-    let sealed = cipher.encrypt(&nonce, &*plain).map_err(Error::internal)?;
-    write(&file, &[HEADER, &nonce, &sealed].concat())
+    seal_with(&key, &key_file, value)
 }
 
-fn open(sealed: &[u8], key: &[u8]) -> Option<Secrets> {
+pub(crate) fn unseal<T: DeserializeOwned>(folders: &Folders, sealed: &[u8]) -> Result<T> {
+    let key_file = folders.secrets_key();
+    let opened = read_file(&key_file)?.and_then(|key| open(sealed, &key));
+    opened.ok_or_else(|| {
+        failed(
+            &key_file,
+            "used",
+            "it is not the key that this conversation's settings were stored with. Restore it",
+        )
+    })
+}
+
+/// It is made at the first need, for which the caller holds the lock.
+fn key(folders: &Folders) -> Result<Vec<u8>> {
+    let file = folders.secrets_key();
+    if let Some(key) = read_file(&file)? {
+        return Ok(key);
+    }
+    let key = Key::try_generate().map_err(Error::internal)?.to_vec();
+    write(&file, &key).map(|()| key)
+}
+
+fn seal_with(key: &[u8], key_file: &Path, value: &impl Serialize) -> Result<Vec<u8>> {
+    let cipher = XChaCha20Poly1305::new_from_slice(key)
+        .map_err(|_| failed(key_file, "used", "it is not a key. Delete it, and a new one is made"))?;
+    let nonce = XNonce::try_generate().map_err(Error::internal)?;
+    let plain = serde_json::to_vec(value).map_err(Error::internal)?;
+    Ok([HEADER, &nonce, &cipher.encrypt(&nonce, &*plain).map_err(Error::internal)?].concat())
+}
+
+fn open<T: DeserializeOwned>(sealed: &[u8], key: &[u8]) -> Option<T> {
     let (nonce, sealed) = sealed.strip_prefix(HEADER)?.split_first_chunk::<NONCE_BYTES>()?;
     let plain = XChaCha20Poly1305::new_from_slice(key).ok()?.decrypt(&XNonce::from(*nonce), sealed).ok()?;
     serde_json::from_slice(&plain).ok()

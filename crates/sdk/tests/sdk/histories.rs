@@ -116,7 +116,7 @@ impl<'a> History<'a> {
     }
 
     fn say(&mut self, text: &str) {
-        let message = self.push(EventKind::UserMessage { content: vec![Content::text(text)] });
+        let message = self.push(EventKind::UserMessage { content: vec![Content::text(text)], key: None });
         self.push(EventKind::MessageDelivered { message, context: Vec::new() });
     }
 

@@ -80,8 +80,11 @@ impl Kernel {
             (surroundings.interpreter.clone(), format!("{:016x}", RandomState::new().hash_one(())));
         let words =
             [&interpreter, "-c", include_str!("driver.py"), &token, include_str!("library.py")].map(quoted);
-        let request =
-            ProcessStart { command: format!("exec {} 2>&1", words.join(" ")), shell: context.shell_state() };
+        let request = ProcessStart {
+            command: format!("exec {} 2>&1", words.join(" ")),
+            shell: context.shell_state(),
+            terminal: None,
+        };
         let (program, stream) = context.host().workspace().start_program(&request).await?;
         let mut kernel = Self { interpreter, program, stream, frames: Frames::new(&token), known: None };
 

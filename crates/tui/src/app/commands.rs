@@ -134,6 +134,9 @@ impl App {
     async fn switch_model(&mut self, name: Option<&str>) -> Flow {
         let name = match name {
             Some(name) => name.to_owned(),
+            None if self.config.server().is_some() => {
+                self.read(Dialog::text("Which model?", "provider/name, or a profile of the server's")).await?
+            }
             None => {
                 let profiles = Preview::of(&self.config).profiles();
                 let mut items: Vec<_> = profiles.iter().map(|(name, model)| Item::new(name, model)).collect();
@@ -151,9 +154,15 @@ impl App {
             return Ok(());
         }
         self.view.figures.model = match self.conversation() {
-            Some(conversation) => conversation.switch_model(&name).map(|()| conversation.model())?,
+            Some(conversation) => {
+                self.see_through("Switching", conversation.switch_model(&name)).await??;
+                conversation.model()
+            }
             None => Preview::of(&self.config.clone().set("llm.model", &name)?).model()?.unwrap_or_default(),
         };
+        if self.view.figures.model.name.is_empty() {
+            self.view.figures.model.name.clone_from(&name);
+        }
         self.chosen_model = Some(name);
         let text = format!("The next request goes to {}.", self.view.figures.model.name);
         self.view.transcript.note(FAINT, &text);

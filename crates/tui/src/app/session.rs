@@ -59,6 +59,7 @@ impl App {
             began_after: 0,
         });
         self.begin_survey();
+        self.join_servers_run();
     }
 
     /// A message that cannot be sent goes back to the composer.
@@ -94,13 +95,24 @@ impl App {
     pub(super) fn run(&mut self) {
         let Some(session) = &mut self.session else { return };
         session.has_news = session.run.is_some();
-        if session.run.is_none() {
-            let conversation = session.conversation.clone();
-            session.began_after = conversation.glance().last_event;
-            session.run = Some(Box::pin(async move { conversation.run().await }));
-            self.view.activity =
-                Some(Activity { label: "Working", since: Instant::now(), is_run: true, can_interrupt: true });
+        let conversation = session.conversation.clone();
+        self.follow_run(Box::pin(async move { conversation.run().await }));
+    }
+
+    /// On a server, a run may be under way that somebody else has begun.
+    fn join_servers_run(&mut self) {
+        let running =
+            self.conversation().filter(|it| self.config.server().is_some() && it.status() == Status::Running);
+        if let Some(conversation) = running {
+            self.follow_run(Box::pin(async move { conversation.join_run().await }));
         }
+    }
+
+    fn follow_run(&mut self, run: Work<Report>) {
+        let Some(session) = self.session.as_mut().filter(|session| session.run.is_none()) else { return };
+        (session.began_after, session.run) = (session.conversation.glance().last_event, Some(run));
+        self.view.activity =
+            Some(Activity { label: "Working", since: Instant::now(), is_run: true, can_interrupt: true });
     }
 
     pub(super) fn interrupt(&mut self) {
@@ -168,6 +180,7 @@ impl App {
                 self.view.transcript.event(&event);
                 match event.kind {
                     EventKind::ModelSelected { .. } => self.view.figures.model = session.conversation.model(),
+                    EventKind::Status { status: Status::Running, .. } => self.join_servers_run(),
                     EventKind::ApprovalRequested(_) => self.call_user()?,
                     _ => {}
                 }
@@ -189,7 +202,8 @@ impl App {
     pub(super) fn refresh(&mut self) {
         let directory =
             self.view.transcript.workspace.as_ref().map_or(&*self.directory, |it| Path::new(&it.directory));
-        self.view.figures.directory = from_home(directory);
+        self.view.figures.directory =
+            self.config.server().map_or(from_home(directory), |url| format!("{url} {}", directory.display()));
         let Some(Session { conversation, answered, run, .. }) = &self.session else {
             let Ok(config) = self.settings() else { return };
             let (preview, view) = (Preview::of(&config), &mut self.view);
@@ -239,8 +253,10 @@ impl App {
     pub(super) async fn end_session(&mut self) {
         if let Some(conversation) = self.detach().await {
             let (id, spent) = (units::short_id(conversation.id()), conversation.spent());
+            let server = self.config.server().map(|url| format!(" --server {url}")).unwrap_or_default();
+            let lasting = if conversation.status() == Status::Running { " · still running" } else { "" };
             let text = format!(
-                "{} · {}\nGo on with: ironhand --resume {id}",
+                "{} · {}{lasting}\nGo on with: ironhand --resume {id}{server}",
                 units::tokens(spent.usage),
                 units::cost(&spent)
             );

@@ -57,6 +57,7 @@ impl App {
     pub(super) async fn ensure_model(&mut self) -> Flow {
         match Preview::of(&self.config).model() {
             Ok(Some(_)) => return Ok(()),
+            _ if self.config.server().is_some() => return Ok(()),
             Ok(None) => self
                 .view
                 .transcript

@@ -106,7 +106,8 @@ impl App {
     fn is_of_project(&self, summary: &Summary) -> bool {
         let beside = format!("{}-", self.project.display());
         let ids = summary.directory.to_str().and_then(|directory| directory.strip_prefix(&beside));
-        [&self.directory, &self.project].contains(&&summary.directory)
+        self.config.server().is_some()
+            || [&self.directory, &self.project].contains(&&summary.directory)
             || ids.is_some_and(|ids| ids.rsplit('-').next() == Some(units::short_id(&summary.id)))
     }
 
@@ -215,7 +216,7 @@ fn steps(events: &[Event], root: &str) -> Vec<(u64, String, String)> {
                 };
                 *did = if action.index == 0 { this } else { format!("{did}, {this}") };
             }
-            (EventKind::UserMessage { content }, Some((1.., _, next))) if next.is_empty() => {
+            (EventKind::UserMessage { content, .. }, Some((1.., _, next))) if next.is_empty() => {
                 *next = format!("before you said: {}", units::clipped(&text_of(content), 100));
             }
             _ => {}

@@ -178,6 +178,7 @@ impl Core {
     }
 
     async fn greet(&self) -> Result<(Link, Welcome), OpenError> {
+        self.require_same_directory()?;
         let Connection { reader, writer, hello, ended } = self.backend.connect().await?;
         let peer = Peer::start(reader, writer, async |request| {
             Err(Failure::other(format!("the host does not offer `{}`", request.method)))
@@ -197,8 +198,26 @@ impl Core {
                     }));
                 }
             };
+        if let Err(error) = self.require_same_directory() {
+            self.end(link, false).await;
+            return Err(error);
+        }
         self.backend.welcomed(&welcome);
         Ok((link, welcome))
+    }
+
+    /// A sandbox around a folder above this one can swap it for a link, which a new executor would follow.
+    fn require_same_directory(&self) -> Result<(), OpenError> {
+        let description = self.backend.description();
+        match description.directory.canonicalize() {
+            Ok(real) if real != description.directory && !description.is_detached => {
+                Err(OpenError::Unavailable(format!(
+                    "{} has become a link to another place",
+                    description.directory.display()
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn connect(&self) -> Result<(Link, Welcome), OpenError> {

@@ -7,14 +7,14 @@ use rustix::process::Pid;
 
 use crate::trial::{BINARY, Trial, wait};
 
-pub(super) struct Pane<'a> {
+pub(crate) struct Pane<'a> {
     trial: &'a Trial,
     socket: PathBuf,
 }
 
 impl<'a> Pane<'a> {
     /// Starts `ironhand ARGUMENTS` from an interactive shell.
-    pub(super) fn start(trial: &'a Trial, arguments: &str) -> Self {
+    pub(crate) fn start(trial: &'a Trial, arguments: &str) -> Self {
         let pane = Self { trial, socket: trial.scratch.path().join(format!("tmux-{}", fastrand::u32(..))) };
         let shell = ["env", "PS1=shell> ", "HISTFILE=", "LANG=C.UTF-8", "bash", "--norc"];
         pane.tmux(&[&["new-session", "-d", "-x", "80", "-y", "24"], &shell[..]].concat());
@@ -24,38 +24,38 @@ impl<'a> Pane<'a> {
     }
 
     #[track_caller]
-    pub(super) fn tmux(&self, arguments: &[&str]) -> String {
+    pub(crate) fn tmux(&self, arguments: &[&str]) -> String {
         let mut tmux = self.trial.program("tmux");
         tmux.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(arguments);
         wait(tmux.spawn().expect("tmux is not installed")).expect(0).stdout
     }
 
-    pub(super) fn write(&self, text: &str) {
+    pub(crate) fn write(&self, text: &str) {
         self.tmux(&["send-keys", "-l", "--", text]);
     }
 
-    pub(super) fn press(&self, key: &str) {
+    pub(crate) fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]);
     }
 
-    pub(super) fn enter(&self, text: &str) {
+    pub(crate) fn enter(&self, text: &str) {
         self.write(text);
         self.press("Enter");
     }
 
     /// The scrollback and the screen.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.tmux(&["capture-pane", "-p", "-S", "-"])
     }
 
     #[track_caller]
-    pub(super) fn shows(&self, part: &str) -> String {
+    pub(crate) fn shows(&self, part: &str) -> String {
         self.until(part, |text| text.contains(part))
     }
 
     /// Waits until `part` is there and the agent has stopped.
     #[track_caller]
-    pub(super) fn rests_on(&self, part: &str) -> String {
+    pub(crate) fn rests_on(&self, part: &str) -> String {
         self.until(part, |text| {
             text.contains(part) && ["› Say what", "› Enter goes on"].iter().any(|it| text.contains(it))
         })
@@ -63,7 +63,7 @@ impl<'a> Pane<'a> {
 
     /// Waits for the shell, and checks that it has its terminal back as it was.
     #[track_caller]
-    pub(super) fn is_back_at_the_shell(&self) -> String {
+    pub(crate) fn is_back_at_the_shell(&self) -> String {
         let text = self.until("the shell", |text| text.trim_end().ends_with("shell>"));
         self.enter(
             "clear; stty -a | tr ' ' '\\n' | grep -x -e '-\\?icanon' -e '-\\?echo' | xargs echo modes:",
@@ -74,7 +74,7 @@ impl<'a> Pane<'a> {
     }
 
     /// The program that the shell has started.
-    pub(super) fn program(&self) -> Pid {
+    pub(crate) fn program(&self) -> Pid {
         let shell = self.tmux(&["display", "-p", "#{pane_pid}"]);
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", shell.trim())).unwrap();
         let foreground_group = stat.rsplit_once(") ").unwrap().1.split(' ').nth(5).unwrap();
@@ -83,7 +83,7 @@ impl<'a> Pane<'a> {
 
     /// The deadline only turns a hang into a failure that shows the screen.
     #[track_caller]
-    pub(super) fn until(&self, what: &str, condition: impl Fn(&str) -> bool) -> String {
+    pub(crate) fn until(&self, what: &str, condition: impl Fn(&str) -> bool) -> String {
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
             let text = self.text();

@@ -94,7 +94,7 @@ fn pip_installs_through_the_list_and_through_the_users_own_proxy() {
     let asked = std::thread::spawn(move || {
         let (mut near, mut head) = (listener.accept().unwrap().0, Vec::new());
         while !head.ends_with(b"\r\n\r\n") {
-            head.extend(Read::by_ref(&mut near).take(1).bytes().map(Result::unwrap));
+            Read::by_ref(&mut near).take(1).read_to_end(&mut head).unwrap();
         }
         near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         let far = TcpStream::connect(target).unwrap();

@@ -7,10 +7,11 @@ use super::Attempt;
 use crate::conversation::roster::Role;
 use crate::conversation::runner::Runner;
 use crate::conversation::stop::{Halt, Stop};
-use crate::{Conversation, Error, Report, Result};
+use crate::conversation::{Extent, Local};
+use crate::{Error, Report, Result};
 
 /// An attempt whose changes are not known has failed.
-pub(super) async fn measure(conversation: &Conversation, outcome: Result<Report>) -> Attempt {
+pub(super) async fn measure(conversation: &Local, outcome: Result<Report>) -> Attempt {
     let model =
         conversation.journal.state().model.as_ref().map(|model| model.name.clone()).unwrap_or_default();
     let patch = async {
@@ -36,7 +37,7 @@ fn changed_lines(patch: &str) -> usize {
     patch.lines().filter(is_change).count()
 }
 
-pub(super) async fn choose(conversations: &[Conversation], attempts: &[Attempt], task: &str) -> Choice {
+pub(super) async fn choose(conversations: &[Local], attempts: &[Attempt], task: &str) -> Choice {
     let mut choice = Choice::default();
     choice.attempts = attempts.iter().map(|attempt| attempt.id.clone()).collect();
     let reports = || {
@@ -101,7 +102,7 @@ pub(super) async fn choose(conversations: &[Conversation], attempts: &[Attempt],
 
 /// The question and its cost go into this conversation's log.
 async fn ask_judge(
-    conversation: &Conversation,
+    conversation: &Local,
     mut task: String,
     patches: Vec<(usize, String)>,
 ) -> Result<String, Halt> {
@@ -112,9 +113,9 @@ async fn ask_judge(
         let answer = runner.asker.ask_aside(Role::Judge, "judge", &question).await?;
         answer.map_err(|error| Halt::from(Error::new(crate::ErrorKind::Model, error)))
     };
-    let asked = conversation.with_runner(false, async move |mut runner, controls| {
+    let asked = conversation.with_runner(Extent::Whole, async move |mut runner, controls| {
         runner.asker.begin(controls.interrupt);
         Ok(ask(&mut runner).await)
     });
-    asked.await.ok_or_else(crate::conversation::already_running)??
+    asked.await.ok_or_else(crate::conversation::local::already_running)??
 }

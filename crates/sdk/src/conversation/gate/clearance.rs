@@ -72,7 +72,7 @@ impl Gate {
 
     fn rule_on(&self, action: &Action, is_read_only: bool, context: &Context) -> Ruling {
         let (rules, description) = (lock(&self.desk.rules), self.workspace.description());
-        if self.asks_from.is_none() && rules.deny.is_empty() {
+        if self.desk.asks_from(self.asks_from).is_none() && rules.deny.is_empty() {
             return Ruling::Allowed;
         }
         let is_skills = action.tool == SKILL_COMMAND;
@@ -96,6 +96,7 @@ impl Gate {
 
     fn question(&self, id: EventId, action: &Action, ruling: Ruling, context: &Context) -> Option<Approval> {
         let (tool, arguments) = (action.tool.as_str(), &action.arguments);
+        let asks_from = self.desk.asks_from(self.asks_from);
         let is_waiting = tool == "terminal"
             && arguments["command"].as_str().is_none_or(str::is_empty)
             && arguments["reset"] != true;
@@ -109,10 +110,10 @@ impl Gate {
                 return None;
             }
             Ruling::Judged { risk, reason, remember } => match action.label.filter(|&label| label > risk) {
-                Some(label) if label >= self.asks_from? => {
+                Some(label) if label >= asks_from? => {
                     (label, format!("The model rates its risk as {label}."), remember)
                 }
-                _ if risk >= self.asks_from? => (risk, reason, remember),
+                _ if risk >= asks_from? => (risk, reason, remember),
                 _ => return None,
             },
             Ruling::Allowed | Ruling::Denied { .. } => return None,

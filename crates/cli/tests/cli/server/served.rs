@@ -1,0 +1,188 @@
+//! A running server, and a plain client for it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
+use std::process::Child;
+use std::time::Duration;
+
+use reqwest::blocking::{Client, RequestBuilder};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
+
+use crate::trial::{BINARY, Trial, assert_holds, signal};
+
+pub(super) struct Served<'a> {
+    trial: &'a Trial,
+    process: Child,
+    flags: Vec<String>,
+    pub url: String,
+    pub token: String,
+}
+
+pub(super) struct Socket(pub WebSocket<TcpStream>);
+
+impl<'a> Served<'a> {
+    pub(super) fn start(trial: &'a Trial, flags: &[&str]) -> Self {
+        let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).collect();
+        let (process, link) = launch(trial, "0", &flags);
+        let (url, token) =
+            link.split_once("/#token=").unwrap_or_else(|| (&link, &trial.env["SESSION_API_KEY"]));
+        Self { trial, process, flags, url: url.into(), token: token.into() }
+    }
+
+    /// Returns its exit code.
+    pub(super) fn stop(&mut self, how: Signal) -> Option<i32> {
+        signal(&self.process, how);
+        self.process.wait().unwrap().code()
+    }
+
+    pub(super) fn ask_to_stop(&self) {
+        signal(&self.process, Signal::TERM);
+    }
+
+    /// Starts it again on the same port, once it has ended.
+    pub(super) fn start_again(&mut self) {
+        self.process.wait().unwrap();
+        self.process = launch(self.trial, self.url.rsplit(':').next().unwrap(), &self.flags).0;
+    }
+
+    pub(super) fn log(&self) -> String {
+        std::fs::read_to_string(self.trial.home.join("server.log")).unwrap()
+    }
+
+    /// With no token.
+    pub(super) fn bare(&self, method: &str, path: &str) -> RequestBuilder {
+        let client =
+            Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(90)).build().unwrap();
+        client.request(method.parse().unwrap(), format!("{}{path}", self.url))
+    }
+
+    pub(super) fn request(&self, method: &str, path: &str) -> RequestBuilder {
+        self.bare(method, &format!("/api/v1{path}")).bearer_auth(&self.token)
+    }
+
+    pub(super) fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        answer(self.request(method, path).body(if body.is_null() { String::new() } else { body.to_string() }))
+    }
+
+    #[track_caller]
+    pub(super) fn ok(&self, method: &str, path: &str, body: Value) -> Value {
+        let (status, answer) = self.call(method, path, body);
+        assert!((200..300).contains(&status), "{method} {path}: {status} {answer}");
+        answer
+    }
+
+    #[track_caller]
+    pub(super) fn get(&self, path: &str) -> Value {
+        self.ok("GET", path, Value::Null)
+    }
+
+    #[track_caller]
+    pub(super) fn post(&self, path: &str, body: Value) -> Value {
+        self.ok("POST", path, body)
+    }
+
+    #[track_caller]
+    pub(super) fn refuses(&self, method: &str, path: &str, body: Value, status: u16, says: &str) {
+        let (given, answer) = self.call(method, path, body.clone());
+        assert_eq!(given, status, "{method} {path} {body}: {answer}");
+        assert_holds(answer["error"]["message"].as_str().unwrap(), says);
+    }
+
+    /// Returns the new conversation's path.
+    #[track_caller]
+    pub(super) fn create(&self, body: Value) -> String {
+        format!("/conversations/{}", self.post("/conversations", body)["id"].as_str().unwrap())
+    }
+
+    /// Waits for its run to stop.
+    #[track_caller]
+    pub(super) fn settle(&self, conversation: &str) -> Value {
+        self.get(&format!("{conversation}/run?wait=60"))
+    }
+
+    /// Makes one that has the usual task, and waits for its run.
+    #[track_caller]
+    pub(super) fn play(&self, mut body: Value) -> String {
+        body["message"] = crate::trial::TASK.into();
+        let conversation = self.create(body);
+        let run = self.settle(&conversation);
+        assert_eq!((&run["activity"], &run["error"]), (&json!("resting"), &Value::Null));
+        conversation
+    }
+
+    pub(super) fn events(&self, conversation: &str) -> Vec<Value> {
+        self.get(&format!("{conversation}/events?limit=1000"))["items"].as_array().unwrap().clone()
+    }
+
+    /// It has not shown the token yet.
+    pub(super) fn bare_socket(&self, path: &str) -> Socket {
+        let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        Socket(
+            tungstenite::client(format!("{}/api/v1{path}", self.url.replace("http", "ws")), stream)
+                .unwrap()
+                .0,
+        )
+    }
+
+    pub(super) fn socket(&self, path: &str) -> Socket {
+        let mut socket = self.bare_socket(path);
+        socket.send(json!({"type": "auth", "token": self.token}));
+        socket
+    }
+}
+
+impl Drop for Served<'_> {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        if std::thread::panicking() {
+            eprintln!("the server's log:\n{}", self.log());
+        }
+    }
+}
+
+impl Socket {
+    pub(super) fn send(&mut self, message: Value) {
+        self.0.send(Message::text(message.to_string())).unwrap();
+    }
+
+    /// A binary message is a string, and the end is `{"closed": CODE}`.
+    pub(super) fn next(&mut self) -> Value {
+        loop {
+            return match self.0.read().unwrap() {
+                Message::Text(text) => serde_json::from_str(&text).unwrap(),
+                Message::Binary(bytes) => String::from_utf8(bytes.into()).unwrap().into(),
+                Message::Close(frame) => json!({"closed": frame.map(|frame| u16::from(frame.code))}),
+                _ => continue,
+            };
+        }
+    }
+
+    /// Every message up to the first of which `is_last` holds.
+    pub(super) fn until(&mut self, mut is_last: impl FnMut(&Value) -> bool) -> Vec<Value> {
+        let mut all = vec![self.next()];
+        while !is_last(all.last().unwrap()) {
+            all.push(self.next());
+        }
+        all
+    }
+}
+
+pub(super) fn answer(request: RequestBuilder) -> (u16, Value) {
+    let response = request.send().unwrap();
+    (response.status().as_u16(), serde_json::from_slice(&response.bytes().unwrap()).unwrap_or_default())
+}
+
+fn launch(trial: &Trial, port: &str, flags: &[String]) -> (Child, String) {
+    let (log, mut link) = (trial.home.join("server.log"), String::new());
+    let errors = File::options().create(true).append(true).open(&log).unwrap();
+    let mut process =
+        trial.program(BINARY).args(["serve", "--port", port]).args(flags).stderr(errors).spawn().unwrap();
+    BufReader::new(process.stdout.take().unwrap()).read_line(&mut link).unwrap();
+    assert!(link.starts_with("http"), "{}", std::fs::read_to_string(log).unwrap());
+    (process, link.trim().into())
+}

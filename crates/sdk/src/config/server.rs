@@ -1,0 +1,68 @@
+//! The settings of `ironhand serve`.
+
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::limits::TimeLimit;
+
+/// How `ironhand serve` hosts conversations.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerSettings {
+    /// The folders that conversations may work in. The default is the current one.
+    pub roots: Vec<PathBuf>,
+    /// The names that it is reached by, besides `localhost` and addresses.
+    pub hosts: Vec<String>,
+    /// The origins of other pages that may call it, such as `https://app.example.com`.
+    pub origins: Vec<String>,
+    /// How many conversations run at once. More wait their turn.
+    #[schemars(extend("default" = MAX_RUNS))]
+    pub max_runs: Option<NonZeroU16>,
+    /// How long a conversation that nobody uses keeps its sandbox.
+    #[schemars(extend("default" = "30m"))]
+    pub idle_time: TimeLimit,
+    /// How long a shutdown waits for the steps that are under way.
+    #[schemars(extend("default" = "20s"))]
+    pub shutdown_time: TimeLimit,
+    /// The largest JSON body.
+    pub max_body_mb: NonZeroU16,
+    /// The largest file that can be uploaded.
+    pub max_upload_mb: NonZeroU32,
+    /// The most WebSockets at once.
+    pub max_sockets: NonZeroU16,
+    /// Whether the agent may ask clients to let it out of the sandbox.
+    pub outside_sandbox: bool,
+    /// The addresses that get every event, signed with IRONHAND_WEBHOOK_SECRET.
+    pub webhooks: Vec<String>,
+}
+
+const MAX_RUNS: u16 = 16;
+
+impl Default for ServerSettings {
+    fn default() -> Self {
+        Self {
+            roots: Vec::new(),
+            hosts: Vec::new(),
+            origins: Vec::new(),
+            max_runs: None,
+            idle_time: TimeLimit(Duration::from_secs(30 * 60)),
+            shutdown_time: TimeLimit(Duration::from_secs(20)),
+            max_body_mb: const { NonZeroU16::new(32).unwrap() },
+            max_upload_mb: const { NonZeroU32::new(1024).unwrap() },
+            max_sockets: const { NonZeroU16::new(1000).unwrap() },
+            outside_sandbox: false,
+            webhooks: Vec::new(),
+        }
+    }
+}
+
+impl ServerSettings {
+    /// With its default.
+    pub fn max_runs(&self) -> usize {
+        self.max_runs.map_or(MAX_RUNS, NonZeroU16::get).into()
+    }
+}

@@ -1,0 +1,191 @@
+//! What a server's clients may change in the user's own files. Each method takes the settings as they are now.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+use toml::Table;
+
+use super::{Host, NO_KEY};
+use crate::knowledge::{Knowledge, check_skill};
+use crate::sandbox::{self, Place};
+use crate::{Config, Error, ErrorKind, Result, mcp, secrets};
+
+/// Starts the names of the secrets that hold the keys of clients' profiles.
+const KEY_PREFIX: &str = "LLM_KEY_";
+const LONGEST_NAME: usize = 64;
+
+/// A model by a name of the user's. It holds no key.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Profile {
+    pub name: String,
+    /// As under `[llm]`.
+    pub settings: BTreeMap<String, Value>,
+    /// Whether it has a key of its own.
+    pub has_key: bool,
+}
+
+/// A skill or a microagent.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct SkillInfo {
+    pub name: String,
+    pub description: String,
+    pub file: String,
+    /// Its instructions, without its settings.
+    pub content: String,
+    /// The words in a message that bring it in.
+    pub triggers: Vec<String>,
+    /// Whether it is in every request.
+    pub is_always_on: bool,
+    /// Whether the model is told that it can load it.
+    pub is_listed: bool,
+    /// Whether it is the user's own, as opposed to the project's.
+    pub is_users: bool,
+}
+
+impl Host {
+    /// `None` takes the setting out of the file.
+    pub fn save_setting(&self, config: &Config, key: &str, value: Option<&Value>) -> Result<()> {
+        self.terms.vet_lasting(key, value)?;
+        match value {
+            Some(value) => config.save(key, &value.to_string()),
+            None => config.unsave(key),
+        }
+    }
+
+    pub fn profiles(config: &Config) -> Vec<Profile> {
+        let mut profiles = BTreeMap::<String, Profile>::new();
+        for setting in config.overview().settings {
+            let Some((name, field)) =
+                setting.key.strip_prefix("profiles.").and_then(|rest| rest.rsplit_once('.'))
+            else {
+                continue;
+            };
+            let new = || Profile { name: name.into(), settings: BTreeMap::new(), has_key: false };
+            let profile = profiles.entry(name.into()).or_insert_with(new);
+            match field {
+                "api_key" => profile.has_key = true,
+                "api_key_env" => {
+                    let key = setting.value.as_str().and_then(|name| config.variable(name));
+                    profile.has_key |= key.is_some_and(|key| key != NO_KEY);
+                }
+                _ => _ = profile.settings.insert(field.into(), setting.value),
+            }
+        }
+        profiles.into_values().collect()
+    }
+
+    /// Replaces the whole profile, its key included, so that no earlier key meets a new address.
+    pub fn save_profile(&self, config: &Config, name: &str, fields: &BTreeMap<String, Value>) -> Result<()> {
+        check_name(name)?;
+        let mut table = self.terms.clients_profile(fields)?;
+        if config.has_profile_elsewhere(name) {
+            return Err(forbidden(format!(
+                "the profile `{name}` is not only in the user's file; choose another name"
+            )));
+        }
+        let key = table.remove("api_key").and_then(|key| key.as_str().map(String::from));
+        let variable =
+            format!("{KEY_PREFIX}{}", &uuid::Uuid::new_v4().simple().to_string()[..12]).to_uppercase();
+        if let Some(key) = &key {
+            secrets::set(config, &variable, key)?;
+            table.insert("api_key_env".into(), variable.as_str().into());
+        }
+        let replaced =
+            config.save_profile(name, &table).inspect_err(|_| _ = secrets::remove(config, &variable))?;
+        forget_key(config, replaced);
+        Ok(())
+    }
+
+    pub fn remove_profile(config: &Config, name: &str) -> Result<()> {
+        let absent = || Error::not_found(format!("{} has no profile `{name}`", config.file().display()));
+        check_name(name).map_err(|_| absent())?;
+        forget_key(config, Some(config.save_profile(name, &Table::new())?.ok_or_else(absent)?));
+        Ok(())
+    }
+
+    /// The names of the stored secrets that a client can have passed to commands.
+    pub fn secrets_for_commands(config: &Config) -> Result<Vec<String>> {
+        Ok(secrets::list(config)?
+            .into_iter()
+            .filter(|name| config.clients_secret(name, None).is_ok())
+            .collect())
+    }
+
+    /// `None` erases it.
+    pub fn save_secret(config: &Config, name: &str, value: Option<&str>) -> Result<()> {
+        secrets::check_name(name)?;
+        // Those that the settings pass also reach the user's own hooks, outside the sandbox.
+        if config.is_servers_own(name)
+            || value.is_some() && config.settings.secrets.iter().any(|own| own == name)
+        {
+            return Err(forbidden(format!(
+                "{name} is used outside the sandbox, so only `ironhand secret` changes it"
+            )));
+        }
+        match value {
+            Some(value) => secrets::set(config, name, value),
+            None => secrets::remove(config, name),
+        }
+    }
+
+    /// `None` removes it. A server that runs on the host is the user's, and stays as it is.
+    pub fn save_mcp_server(config: &Config, name: &str, fields: Option<&Value>) -> Result<()> {
+        let server = fields.map(mcp::of_client).transpose()?;
+        match (mcp::list(config)?.into_iter().find(|listed| listed.name == name), server) {
+            (Some(present), _) if !present.is_sandboxed => Err(forbidden(format!(
+                "the MCP server `{name}` is not sandboxed, so only `ironhand mcp` changes it"
+            ))),
+            (_, None) => mcp::remove(config, name),
+            (_, Some(server)) => check_name(name).and_then(|()| mcp::put(config, name, server)),
+        }
+    }
+
+    /// The user's and the project's.
+    pub async fn skills(config: &Config, directory: &Path) -> Result<Vec<SkillInfo>> {
+        let place = Place::at(directory)?;
+        config.check_place(&place)?;
+        let workspace = sandbox::open_files(config, &place, "preview").await?;
+        let knowledge = Knowledge::load(config, &workspace, "", &mut Vec::new()).await;
+        workspace.stop().await;
+        Ok(knowledge.describe())
+    }
+
+    /// Writes one of the user's skills. `None` removes it.
+    pub fn save_skill(config: &Config, name: &str, markdown: Option<&str>) -> Result<()> {
+        check_name(name)?;
+        let file: PathBuf = config.folders.config.join("skills").join(name).join("SKILL.md");
+        let failed = |error: std::io::Error| match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                Error::not_found(format!("there is no skill `{name}` among the user's own"))
+            }
+            _ => Error::new(ErrorKind::Storage, format!("{} cannot be written: {error}", file.display())),
+        };
+        let Some(markdown) = markdown else {
+            std::fs::remove_file(&file).map_err(failed)?;
+            file.parent().map(std::fs::remove_dir);
+            return Ok(());
+        };
+        check_skill(&file, markdown).map_err(|why| Error::config(format!("the skill {why}")))?;
+        ironhand_mcp::write_private(&file, markdown.as_bytes()).map_err(failed)
+    }
+}
+
+fn forget_key(config: &Config, profile: Option<Table>) {
+    let variable = profile.as_ref().and_then(|profile| profile.get("api_key_env")?.as_str());
+    variable.filter(|name| name.starts_with(KEY_PREFIX)).map(|name| secrets::remove(config, name));
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    match (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_legal) {
+        true => Ok(()),
+        false => Err(Error::config(format!("a name is 1 to {LONGEST_NAME} letters, digits, - or _"))),
+    }
+}
+
+fn forbidden(message: String) -> Error {
+    Error::new(ErrorKind::Forbidden, message)
+}

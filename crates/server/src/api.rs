@@ -1,0 +1,118 @@
+//! `/api/v1`: the table of routes, from which its OpenAPI document is made too.
+
+mod conversations;
+mod operations;
+mod past;
+mod runs;
+mod settings;
+mod sockets;
+mod table;
+mod workspace;
+
+use std::sync::Arc;
+
+use axum::http::Method;
+use axum::middleware::from_fn_with_state;
+use axum::routing;
+use ironhand_sdk::wire::{Frame, PREFIX};
+
+use self::table::Table;
+pub(crate) use self::table::{Download, Made};
+pub(crate) use self::workspace::stream_file;
+use crate::http::{Routes, require_token};
+use crate::hub::Hub;
+
+pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
+    let (mut table, c) = (Table::new(), |rest: &str| format!("/conversations/{{id}}{rest}"));
+    let (get, post, put, patch, delete) =
+        (&Method::GET, &Method::POST, &Method::PUT, &Method::PATCH, &Method::DELETE);
+    table
+        .tag("Conversations")
+        .add(get, "/conversations", conversations::list_conversations, "List or search conversations")
+        .add(post, "/conversations", conversations::create_conversation, "Begin a conversation")
+        .add(get, &c(""), conversations::get_conversation, "See where a conversation stands")
+        .add(patch, &c(""), conversations::amend_conversation, "Rename it, or change its settings")
+        .add(delete, &c(""), conversations::delete_conversation, "Erase it. The files that it worked on stay")
+        .add(post, &c("/model"), conversations::switch_model, "Switch its model, from the next request on")
+        .add(post, &c("/condense"), conversations::condense, "Make room in the model's context")
+        .add(
+            post,
+            &c("/ask"),
+            conversations::ask,
+            "Ask the model about the work. The agent does not hear it",
+        );
+    table
+        .tag("Runs")
+        .add(post, &c("/messages"), runs::send_message, "Say something, also during a run")
+        .add(post, &c("/run"), runs::start_run, "Run until the agent answers or is stopped")
+        .add(post, &c("/step"), runs::take_step, "Take one step")
+        .add(get, &c("/run"), runs::get_run, "See how the run stands, or wait for its end")
+        .add(post, &c("/pause"), runs::pause, "End the run after its present step")
+        .add(post, &c("/interrupt"), runs::interrupt, "End the run at once")
+        .add(post, &c("/approvals/{question}"), runs::decide, "Approve or reject an action");
+    table
+        .tag("History")
+        .add(get, &c("/events"), past::list_events, "Page through the log, forwards or backwards")
+        .socket::<Frame, _, _>(&c("/socket"), sockets::follow, "Follow events and deltas from any event on")
+        .add(get, &c("/blobs/{blob}"), past::get_blob, "Read an image or a request that an event refers to")
+        .add(get, &c("/diff"), past::get_diff, "See what has changed, in all or in one step")
+        .add(get, &c("/cost"), past::get_cost, "See the tokens and money that it has used")
+        .add(post, &c("/rewind"), past::rewind, "Put files and history back")
+        .add(post, &c("/fork"), past::fork, "Go on in a copy of the files and the history")
+        .add(get, &c("/export"), past::export, "Download it as `ironhand import` takes it");
+    table
+        .tag("Workspace")
+        .add(get, &c("/survey"), workspace::survey, "List all files that are not ignored, and the skills")
+        .add(get, &c("/directory"), workspace::list_directory, "List one directory")
+        .add(get, &c("/file"), workspace::read_file, "Download a file")
+        .add(put, &c("/file"), workspace::write_file, "Make or replace a file")
+        .add(delete, &c("/file"), workspace::delete_file, "Remove a file")
+        .add(post, &c("/commands"), workspace::run_command, "Run a command, apart from the agent's shell")
+        .socket::<sockets::TerminalMessage, _, _>(
+            &c("/terminal"),
+            sockets::terminal,
+            "Open a shell. Binary messages are its keys and its screen",
+        )
+        .add(
+            delete,
+            &c("/sandbox"),
+            workspace::release_sandbox,
+            "End its sandbox now. It gets a new one when it needs one",
+        );
+    table
+        .tag("Settings")
+        .add(get, "/server", operations::describe_server, "See the server's version, roots and limits")
+        .add(get, "/settings", settings::list_settings, "See each setting, and where it came from")
+        .add(put, "/settings/{key}", settings::save_setting, "Change a setting in the user's file")
+        .add(delete, "/settings/{key}", settings::delete_setting, "Take a setting out of the user's file")
+        .add(get, "/profiles", settings::list_profiles, "List the model profiles")
+        .add(put, "/profiles/{name}", settings::save_profile, "Make or replace a profile, its key included")
+        .add(delete, "/profiles/{name}", settings::delete_profile, "Remove a profile")
+        .add(
+            get,
+            "/secrets",
+            settings::list_secrets,
+            "List the names of the secrets. Their values cannot be read",
+        )
+        .add(put, "/secrets/{name}", settings::save_secret, "Store a secret")
+        .add(delete, "/secrets/{name}", settings::delete_secret, "Erase a secret")
+        .add(get, "/mcp-servers", settings::list_mcp_servers, "List the MCP servers")
+        .add(put, "/mcp-servers/{name}", settings::save_mcp_server, "Add or replace a sandboxed MCP server")
+        .add(delete, "/mcp-servers/{name}", settings::delete_mcp_server, "Remove a sandboxed MCP server")
+        .add(get, "/skills", settings::list_skills, "List the user's and a project's skills")
+        .add(put, "/skills/{name}", settings::save_skill, "Write one of the user's skills")
+        .add(delete, "/skills/{name}", settings::delete_skill, "Remove one of the user's skills");
+
+    let (guarded, sockets, document) = table.finish();
+    guarded
+        .route("/metrics", routing::get(operations::metrics))
+        .route_layer(from_fn_with_state(hub.clone(), require_token))
+        .merge(sockets)
+        .route(
+            &format!("{PREFIX}/openapi.json"),
+            routing::get(async move || ([("Content-Type", "application/json")], document)),
+        )
+        .route("/health", routing::get(operations::health))
+        .route("/ready", routing::get(operations::ready))
+        .route("/", routing::get(operations::welcome))
+}

@@ -1,0 +1,158 @@
+//! Listing, making, changing and erasing conversations.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::extract::State;
+use ironhand_sdk::Summary;
+use ironhand_sdk::events::Status;
+use ironhand_sdk::hosting::{Brief, Extent, Host};
+use ironhand_sdk::wire::{Amendment, Listing, Listings, ModelChoice, NewConversation, Snapshot, Words};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::table::{Done, Made};
+use crate::http::{Found, Json, Query, RetryKey};
+use crate::hub::{Hub, Newcomer, Order};
+use crate::problem::{Problem, Result};
+
+/// The key of the message that a conversation is made with.
+const FIRST_MESSAGE: &str = "";
+const LARGEST_PAGE: usize = 1000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Search {
+    /// Words that must all be in its title, directory or id, in any case.
+    search: Option<String>,
+    status: Option<Status>,
+    /// Only those that work just there.
+    directory: Option<PathBuf>,
+    #[schemars(range(min = 1, max = LARGEST_PAGE))]
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    cursor: Option<String>,
+}
+
+pub(super) async fn list_conversations(
+    State(hub): State<Arc<Hub>>,
+    Query(query): Query<Search>,
+) -> Result<Json<Listings>> {
+    let (limit, words) = (page_size(query.limit)?, query.search.unwrap_or_default().to_lowercase());
+    let directory = query.directory.map(|directory| hub.roots.resolve(&directory)).transpose()?;
+    let cursor_of = |it: &Summary| format!("{:016}-{}", it.updated.as_millisecond(), it.id);
+    let is_wanted = |it: &Summary| {
+        let text = format!("{} {} {}", it.title, it.directory.display(), it.id).to_lowercase();
+        words.split_whitespace().all(|word| text.contains(word))
+            && query.status.is_none_or(|status| status == it.status)
+            && directory.as_ref().is_none_or(|directory| *directory == it.directory)
+            && query.cursor.as_ref().is_none_or(|cursor| cursor_of(it) < *cursor)
+    };
+    let mut found: Vec<_> = hub.list().await?.into_iter().filter(is_wanted).collect();
+    found.sort_by_cached_key(|it| std::cmp::Reverse(cursor_of(it)));
+    let next = found.get(limit).and(found.get(limit - 1)).map(cursor_of);
+    let items = found
+        .into_iter()
+        .take(limit)
+        .map(|summary| Listing { activity: hub.activity_of(&summary.id), summary });
+    Ok(Json(Listings { items: items.collect(), next }))
+}
+
+pub(super) async fn create_conversation(
+    State(hub): State<Arc<Hub>>,
+    key: RetryKey,
+    Json(new): Json<NewConversation>,
+) -> Result<Made<Snapshot>> {
+    let NewConversation {
+        directory,
+        worktree,
+        title,
+        message,
+        attended,
+        settings,
+        secrets,
+        mcp_servers,
+        hooks,
+        instructions,
+    } = new;
+    title.iter().try_for_each(|title| Host::check_title(title))?;
+    if message.as_ref().is_some_and(|text| text.trim().is_empty()) {
+        return Err(Problem::invalid("the message is empty"));
+    }
+    let brief = Brief { attended, settings, secrets, mcp_servers, hooks, instructions, ..Brief::default() };
+    let newcomer = Newcomer {
+        id: key.id("create"),
+        directory: directory.unwrap_or_default(),
+        worktree,
+        repository: false,
+        brief,
+    };
+    let (hosted, is_new) = hub.create(newcomer).await?;
+
+    // An earlier try may have been cut off at any point.
+    if hosted.look(|state| state.status == Status::Idle && state.totals.last_step == 0).await? {
+        if let Some(title) = title {
+            hosted.rename(&title).await?;
+        }
+        if let Some(message) = message {
+            hosted.send(message, Vec::new(), Some(FIRST_MESSAGE.into())).await?;
+            hosted.request_run(Order::new(Extent::Whole)).await?;
+        }
+    }
+    Ok(Made { body: hosted.snapshot().await?, is_new })
+}
+
+pub(super) async fn get_conversation(Found(hosted): Found) -> Result<Json<Snapshot>> {
+    hosted.snapshot().await.map(Json)
+}
+
+pub(super) async fn amend_conversation(
+    Found(hosted): Found,
+    Json(amendment): Json<Amendment>,
+) -> Result<Json<Snapshot>> {
+    let Amendment { title, attended, settings, secrets, mcp_servers } = amendment;
+    title.iter().try_for_each(|title| Host::check_title(title))?;
+    let is_mode_chosen = settings.contains_key("plan");
+    let change = |brief: &mut Brief| {
+        brief.attended = attended.unwrap_or(brief.attended);
+        brief.settings.extend(settings);
+        brief.secrets.extend(secrets);
+        brief.mcp_servers.extend(mcp_servers);
+        brief.mcp_servers.retain(|_, server| !server.is_null());
+    };
+    hosted.amend(change).await?;
+    if is_mode_chosen {
+        // Only an open conversation records its mode.
+        hosted.wake().await?;
+    }
+    if let Some(title) = title {
+        hosted.rename(&title).await?;
+    }
+    hosted.snapshot().await.map(Json)
+}
+
+pub(super) async fn delete_conversation(Found(hosted): Found) -> Result<Done> {
+    hosted.delete().await.map(|()| Done)
+}
+
+pub(super) async fn switch_model(
+    Found(hosted): Found,
+    Json(ModelChoice { name }): Json<ModelChoice>,
+) -> Result<Json<Snapshot>> {
+    hosted.switch_model(&name).await?;
+    hosted.snapshot().await.map(Json)
+}
+
+pub(super) async fn condense(Found(hosted): Found) -> Result<Json<Snapshot>> {
+    hosted.condense().await?;
+    hosted.snapshot().await.map(Json)
+}
+
+pub(super) async fn ask(Found(hosted): Found, Json(Words { text }): Json<Words>) -> Result<Json<Words>> {
+    Ok(Json(Words { text: hosted.wake().await?.ask(&text).await? }))
+}
+
+pub(super) fn page_size(limit: Option<usize>) -> Result<usize> {
+    let size = Some(limit.unwrap_or(100)).filter(|size| (1..=LARGEST_PAGE).contains(size));
+    size.ok_or_else(|| Problem::invalid(format!("`limit` must be 1 to {LARGEST_PAGE}")))
+}

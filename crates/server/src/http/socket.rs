@@ -1,0 +1,264 @@
+//! WebSockets: opening them, their token, and keeping them alive.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
+use ironhand_sdk::hosting::ServerSettings;
+use ironhand_sdk::wire::Code;
+use serde::Serialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, Interval, interval_at, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+
+use super::Found;
+use super::door::{is_token, token_in, unauthorized};
+use crate::hub::{Hosted, Hub};
+use crate::problem::{Problem, Result};
+
+const TOKEN_DEADLINE: Duration = Duration::from_secs(10);
+/// Those that have yet to show the token have seats of their own, so that they cannot keep others out.
+const MOST_STRANGERS: usize = 256;
+const LARGEST_MESSAGE: usize = 1 << 20;
+const PING_EVERY: Duration = Duration::from_secs(20);
+/// A client that takes nothing for this long is cut off. It can come back for the rest.
+const LONGEST_STALL: Duration = Duration::from_secs(120);
+/// A close frame has room for no more.
+const LONGEST_REASON: usize = 120;
+
+type Stream = WebSocketStream<TokioIo<Upgraded>>;
+
+#[derive(Clone)]
+pub(super) struct Seats {
+    known: Arc<Semaphore>,
+    strangers: Arc<Semaphore>,
+}
+
+/// A request for a WebSocket. Without a token in its headers, the first message must have one.
+pub(crate) struct Upgrade {
+    hub: Arc<Hub>,
+    seats: Seats,
+    accept: String,
+    upgrade: OnUpgrade,
+    is_known: bool,
+}
+
+pub(crate) struct Output {
+    sink: SplitSink<Stream, Message>,
+    pings: Interval,
+}
+
+pub(crate) struct Input(SplitStream<Stream>);
+
+/// Why a socket ends.
+pub(crate) enum Closing {
+    Done,
+    /// The client has left.
+    Gone,
+    Failed(Problem),
+}
+
+impl Seats {
+    pub(super) fn new(settings: &ServerSettings) -> Self {
+        Self {
+            known: Semaphore::new(settings.max_sockets.get().into()).into(),
+            strangers: Semaphore::new(MOST_STRANGERS).into(),
+        }
+    }
+}
+
+impl FromRequestParts<Arc<Hub>> for Upgrade {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Self> {
+        let token = token_in(&parts.headers);
+        if token.is_some_and(|token| !is_token(hub, token)) {
+            return Err(unauthorized(true));
+        }
+        let is_known = token.is_some();
+        let key = parts.headers.get(header::SEC_WEBSOCKET_KEY).map(|key| derive_accept_key(key.as_bytes()));
+        match (key, parts.extensions.remove::<OnUpgrade>(), parts.extensions.remove::<Seats>()) {
+            (Some(accept), Some(upgrade), Some(seats)) => {
+                Ok(Self { hub: hub.clone(), seats, accept, upgrade, is_known })
+            }
+            _ if is_known => Err(Problem::invalid("this route is a WebSocket")),
+            _ => Err(unauthorized(false)),
+        }
+    }
+}
+
+impl Upgrade {
+    /// Takes a token from somewhere else than a header.
+    pub(crate) fn with_token(self, token: Option<&str>) -> Result<Self> {
+        match token {
+            Some(token) if !is_token(&self.hub, token) => Err(unauthorized(true)),
+            _ => Ok(Self { is_known: self.is_known || token.is_some(), ..self }),
+        }
+    }
+
+    /// `talk` gets the socket once its token is known to be right, and hands it back to be closed. Until then,
+    /// nothing shows whether the conversation exists.
+    pub(crate) fn accept<F: Future<Output = (Output, Input, Closing)> + Send>(
+        self,
+        found: Result<Found>,
+        talk: impl FnOnce(Arc<Hosted>, Output, Input) -> F + Send + 'static,
+    ) -> Result<Response> {
+        let Self { hub, seats, accept, upgrade, is_known } = self;
+        if hub.stopping.is_cancelled() {
+            return Err(Problem::shutting_down());
+        }
+        let found = if is_known { Ok(found?) } else { found };
+        let mut seat = take_seat(if is_known { &seats.known } else { &seats.strangers })?;
+        hub.tasks.clone().spawn(async move {
+            let Ok(stream) = upgrade.await else { return };
+            let config = WebSocketConfig::default().read_buffer_size(4 << 10).write_buffer_size(0);
+            let config = config.max_message_size(Some(LARGEST_MESSAGE)).max_frame_size(Some(LARGEST_MESSAGE));
+            let (sink, stream) =
+                WebSocketStream::from_raw_socket(TokioIo::new(stream), Role::Server, Some(config))
+                    .await
+                    .split();
+            let output = Output { sink, pings: interval_at(Instant::now() + PING_EVERY, PING_EVERY) };
+            let (mut input, mut found) = (Input(stream), found);
+            if !is_known {
+                match input.require_token(&hub).await.and_then(|()| take_seat(&seats.known)) {
+                    Ok(own) => seat = own,
+                    Err(problem) => found = Err(problem),
+                }
+            }
+            hub.metrics.sockets.inc();
+            let (output, input, closing) = match found {
+                Ok(Found(hosted)) => talk(hosted, output, input).await,
+                Err(problem) => (output, input, problem.into()),
+            };
+            hub.metrics.sockets.dec();
+            drop(seat);
+            close(output, input, closing).await;
+        });
+        let headers = [
+            (header::CONNECTION, "upgrade".into()),
+            (header::UPGRADE, "websocket".into()),
+            (header::SEC_WEBSOCKET_ACCEPT, accept),
+        ];
+        Ok((StatusCode::SWITCHING_PROTOCOLS, headers).into_response())
+    }
+}
+
+impl Output {
+    pub(crate) async fn send(&mut self, value: &impl Serialize) -> Result<(), Closing> {
+        self.put(Message::text(serde_json::to_string(value).map_err(Problem::internal)?)).await
+    }
+
+    pub(crate) async fn send_bytes(&mut self, bytes: impl Into<Bytes>) -> Result<(), Closing> {
+        self.put(Message::binary(bytes)).await
+    }
+
+    /// Waits for `news`, and pings meanwhile.
+    pub(crate) async fn wait<T>(&mut self, news: impl Future<Output = T>) -> Result<T, Closing> {
+        let mut news = std::pin::pin!(news);
+        loop {
+            tokio::select! {
+                biased;
+                _ = self.pings.tick() => self.put(Message::Ping(Bytes::new())).await?,
+                news = &mut news => return Ok(news),
+            }
+        }
+    }
+
+    async fn put(&mut self, message: Message) -> Result<(), Closing> {
+        timeout(LONGEST_STALL, self.sink.send(message)).await.ok().and_then(Result::ok).ok_or(Closing::Gone)
+    }
+}
+
+impl Input {
+    /// The next message, and whether it is text. Safe to cancel.
+    pub(crate) async fn next(&mut self) -> Result<(Bytes, bool), Closing> {
+        loop {
+            match self.0.next().await {
+                Some(Ok(Message::Text(text))) => return Ok((text.into(), true)),
+                Some(Ok(Message::Binary(bytes))) => return Ok((bytes, false)),
+                Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => {}
+                Some(Err(tokio_tungstenite::tungstenite::Error::Capacity(_))) => {
+                    return Err(Problem::new(Code::TooLarge, "a message is over 1 MiB").into());
+                }
+                Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(Closing::Gone),
+            }
+        }
+    }
+
+    /// Returns when the client leaves. What it says is ignored.
+    pub(crate) async fn until_closed(&mut self) -> Closing {
+        loop {
+            if let Err(closing) = self.next().await {
+                return closing;
+            }
+        }
+    }
+
+    async fn require_token(&mut self, hub: &Hub) -> Result<()> {
+        let first = timeout(TOKEN_DEADLINE, self.next()).await.ok().and_then(Result::ok);
+        let said: serde_json::Value =
+            first.and_then(|(bytes, _)| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        match said["token"].as_str().or(said["session_api_key"].as_str()) {
+            Some(token) if is_token(hub, token) => Ok(()),
+            _ => Err(Problem::new(
+                Code::Unauthorized,
+                r#"the first message must be {"type":"auth","token":TOKEN}, with the server's token"#,
+            )),
+        }
+    }
+}
+
+impl From<Problem> for Closing {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(problem)
+    }
+}
+
+async fn close(mut output: Output, mut input: Input, closing: Closing) {
+    let (code, mut reason) = match closing {
+        Closing::Done | Closing::Gone => (1000, String::new()),
+        Closing::Failed(Problem(problem)) => {
+            let code = match problem.code {
+                Code::Unauthorized => 4001,
+                Code::NotFound => 4004,
+                Code::Invalid => 1008,
+                Code::TooLarge => 1009,
+                Code::ShuttingDown => 1012,
+                Code::TooMany => 1013,
+                _ => 1011,
+            };
+            (code, problem.message)
+        }
+    };
+    reason.truncate(reason.floor_char_boundary(LONGEST_REASON));
+    let farewell = async {
+        let _ = output
+            .sink
+            .send(Message::Close(Some(CloseFrame { code: code.into(), reason: reason.into() })))
+            .await;
+        // Hanging up on unread bytes could lose the frame.
+        while let Some(Ok(_)) = input.0.next().await {}
+    };
+    let _ = timeout(Duration::from_secs(1), farewell).await;
+}
+
+fn take_seat(seats: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    let full = |_| {
+        Problem::new(
+            Code::TooMany,
+            "the server has as many sockets as it takes (server.max_sockets); close one",
+        )
+    };
+    seats.clone().try_acquire_owned().map_err(full)
+}

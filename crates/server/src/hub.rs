@@ -1,0 +1,167 @@
+//! The conversations that the server hosts. It knows nothing of HTTP.
+
+mod feed;
+mod hosted;
+mod lifecycle;
+mod roots;
+mod runs;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use ironhand_sdk::hosting::{Brief, Host};
+use ironhand_sdk::wire::Activity;
+use ironhand_sdk::{Config, Error, ErrorKind, Summary};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::feed::{Feed, News};
+pub(crate) use self::hosted::Hosted;
+pub(crate) use self::lifecycle::Newcomer;
+use self::roots::Roots;
+pub(crate) use self::runs::{Halt, Order};
+use crate::problem::{Problem, Result};
+use crate::telemetry::{Metrics, Traces};
+use crate::webhooks::Webhooks;
+use crate::{Configure, lock};
+
+const MOST_RUNS_VARIABLE: &str = "OH_MAX_CONCURRENT_RUNS";
+const LONGEST_SWEEP_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Hub {
+    pub host: Host,
+    pub roots: Roots,
+    pub max_runs: usize,
+    pub metrics: Metrics,
+    pub traces: Traces,
+    pub webhooks: Webhooks,
+    /// Cancelled as a shutdown begins, and once every conversation is closed.
+    pub stopping: CancellationToken,
+    pub stopped: CancellationToken,
+    /// What has to end before the process does.
+    pub tasks: TaskTracker,
+    configure: Configure,
+    /// Those that are in use, or were lately.
+    hosted: Mutex<HashMap<String, Arc<Hosted>>>,
+    /// One for each run that may be under way. They are handed out in the order of asking.
+    turns: Semaphore,
+}
+
+impl Hub {
+    pub(crate) async fn open(configure: Configure, directory: &Path) -> Result<Arc<Self>, Error> {
+        let show = |line: &str| tracing::info!("{line}");
+        let configure: Configure = Box::new(move |directory| Ok(configure(directory)?.on_progress(show)));
+        let host = Host::open(configure(directory)?).await?;
+        let roots = Roots::new(&host.settings().roots, directory, host.variable("HOME").as_deref())?;
+        let max_runs = match host.variable(MOST_RUNS_VARIABLE).filter(|_| host.settings().max_runs.is_none())
+        {
+            Some(text) => {
+                text.parse::<std::num::NonZeroU16>().map(|most| most.get().into()).map_err(|_| {
+                    Error::new(
+                        ErrorKind::Config,
+                        format!("{MOST_RUNS_VARIABLE} must be a number from 1 to 65535"),
+                    )
+                })?
+            }
+            None => host.settings().max_runs(),
+        };
+        let (traces, webhooks) = (Traces::new(&host).await?, Webhooks::new(&host)?);
+        let (metrics, stopping, stopped, tasks, hosted) = Default::default();
+        let turns = Semaphore::new(max_runs);
+        Ok(Arc::new(Self {
+            host,
+            roots,
+            max_runs,
+            metrics,
+            traces,
+            webhooks,
+            stopping,
+            stopped,
+            tasks,
+            configure,
+            hosted,
+            turns,
+        }))
+    }
+
+    /// Takes up what the last server left, and starts the work in the background.
+    pub(crate) async fn begin(self: &Arc<Self>) -> Result<(), Error> {
+        self.webhooks.begin(self).await?;
+        runs::continue_all(self).await?;
+        tokio::spawn(sweep(Arc::downgrade(self)));
+        Ok(())
+    }
+
+    /// The settings as they are now, for the server as a whole.
+    pub(crate) fn config(&self) -> Result<Config> {
+        Ok((self.configure)(self.roots.first())?)
+    }
+
+    pub(crate) fn config_for(&self, directory: &Path, brief: &Brief) -> Result<Config> {
+        Ok(self.host.admit((self.configure)(directory)?, brief)?)
+    }
+
+    /// The conversations in the roots, the most recently changed first.
+    pub(crate) async fn list(&self) -> Result<Vec<Summary>> {
+        let mut all = self.host.history().list().await?;
+        all.retain(|summary| self.roots.show(summary));
+        Ok(all)
+    }
+
+    /// By its id, or a unique prefix.
+    pub(crate) async fn find(self: &Arc<Self>, name: &str) -> Result<Arc<Hosted>> {
+        let known = lock(&self.hosted).get(name).filter(|hosted| hosted.exists()).cloned();
+        if let Some(hosted) = known {
+            return Ok(hosted);
+        }
+        let unknown = || Problem::not_found("there is no such conversation, or that prefix fits several");
+        let summary = match self.host.history().find(name, ".").await {
+            Ok(summary) if name != "last" && self.roots.show(&summary) => summary,
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => return Err(unknown()),
+        };
+        Ok(self.slot(&summary.id))
+    }
+
+    pub(crate) fn activity_of(&self, id: &str) -> Activity {
+        lock(&self.hosted).get(id).map_or(Activity::Resting, |hosted| hosted.activity())
+    }
+
+    pub(crate) fn all_hosted(&self) -> Vec<Arc<Hosted>> {
+        lock(&self.hosted).values().cloned().collect()
+    }
+
+    /// Runs pause after their step, and go on when the next server starts.
+    pub(crate) async fn shut_down(&self) {
+        self.stopping.cancel();
+        let patience = self.host.settings().shutdown_time.0;
+        let closing =
+            self.all_hosted().into_iter().map(|hosted| async move { hosted.shut_down(patience).await });
+        closing.collect::<JoinSet<()>>().join_all().await;
+        self.stopped.cancel();
+    }
+
+    /// The one place that stands for this id, whether or not there is such a conversation yet.
+    fn slot(self: &Arc<Self>, id: &str) -> Arc<Hosted> {
+        let mut all = lock(&self.hosted);
+        let hosted = all.entry(id.into()).or_insert_with(|| Hosted::new(self, id));
+        hosted.clone()
+    }
+}
+
+/// Ends the sandboxes that nobody has used for a while, and forgets those conversations.
+async fn sweep(hub: Weak<Hub>) {
+    while let Some(hub) = hub.upgrade().filter(|hub| !hub.stopping.is_cancelled()) {
+        let idle_time = hub.host.settings().idle_time.0;
+        tokio::time::sleep(LONGEST_SWEEP_WAIT.min(idle_time / 4)).await;
+        lock(&hub.hosted)
+            .retain(|_, hosted| Arc::strong_count(hosted) > 1 || !hosted.is_forgettable(idle_time));
+        for hosted in hub.all_hosted().into_iter().filter(|hosted| hosted.is_idle(idle_time)) {
+            hub.tasks.spawn(async move { hosted.sleep_if_idle(idle_time).await });
+        }
+    }
+}

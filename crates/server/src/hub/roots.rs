@@ -1,0 +1,126 @@
+//! The folders that conversations may work in.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use ironhand_sdk::wire::Code;
+use ironhand_sdk::{Error, ErrorKind, Summary};
+
+use crate::problem::{Problem, Result};
+
+/// Their real paths. There is at least one.
+pub(crate) struct Roots(Vec<PathBuf>);
+
+impl Roots {
+    pub(super) fn new(named: &[PathBuf], directory: &Path, home: Option<&str>) -> Result<Self, Error> {
+        let real = |root: &Path| {
+            let path = match (root.strip_prefix("~"), home) {
+                (Ok(rest), Some(home)) => Path::new(home).join(rest),
+                _ => directory.join(root),
+            };
+            path.canonicalize().ok().filter(|real| real.is_dir()).ok_or_else(|| {
+                Error::new(
+                    ErrorKind::Config,
+                    format!("the root {} is not a directory; make it, or name another", path.display()),
+                )
+            })
+        };
+        let roots = named.iter().map(PathBuf::as_path).chain(named.is_empty().then_some(Path::new("")));
+        roots.map(real).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(crate) fn all(&self) -> &[PathBuf] {
+        &self.0
+    }
+
+    pub(crate) fn first(&self) -> &Path {
+        &self.0[0]
+    }
+
+    /// The outermost root that a real path is in.
+    pub(crate) fn holding(&self, real: &Path) -> Option<&Path> {
+        self.0.iter().filter(|root| real.starts_with(root)).min().map(PathBuf::as_path)
+    }
+
+    /// The real path of what a client has named, which need not exist. It is relative to the first root.
+    pub(crate) fn resolve(&self, named: &Path) -> Result<PathBuf> {
+        let path = self.first().join(named);
+        let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+        let existing =
+            path.ancestors().find(|above| !above.symlink_metadata().is_err_and(|error| is_missing(&error)));
+        let real = existing.and_then(|existing| {
+            let rest = path.strip_prefix(existing).ok()?.components();
+            let is_plain = rest.clone().all(|part| matches!(part, Component::Normal(_)));
+            is_plain.then_some(rest.fold(existing.canonicalize().ok()?, |real, part| real.join(part)))
+        });
+        real.filter(|real| self.holding(real).is_some()).ok_or_else(|| {
+            let roots: Vec<_> = self.0.iter().map(|root| root.to_string_lossy()).collect();
+            Problem::new(
+                Code::Forbidden,
+                format!("{} is not in the server's roots: {}", named.display(), roots.join(", ")),
+            )
+        })
+    }
+
+    /// Like [`resolve`](Self::resolve), for a folder to put a sandbox around.
+    pub(crate) fn workspace(&self, named: &Path) -> Result<PathBuf> {
+        let real = self.resolve(named)?;
+        // A sandbox keeps commands from git's hooks only where it sees the repository around them.
+        match real.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+            true => Err(Problem::new(Code::Forbidden, "git's own folder is no place to work in")),
+            false => Ok(real),
+        }
+    }
+
+    /// Whether a conversation is this server's. The forks and worktrees of a root lie beside it, named after their ids.
+    pub(crate) fn show(&self, Summary { id, directory, .. }: &Summary) -> bool {
+        let own_end = format!("-{}", id.get(..8).unwrap_or(id));
+        let is_beside = |root: &PathBuf, folder: &Path| {
+            let ids = folder.to_str().zip(root.to_str()).and_then(|(folder, root)| folder.strip_prefix(root));
+            ids.is_some_and(|ids| {
+                ids.starts_with('-')
+                    && ids.ends_with(&own_end)
+                    && ids.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+            })
+        };
+        self.holding(directory).is_some()
+            || directory.ancestors().any(|folder| self.0.iter().any(|root| is_beside(root, folder)))
+    }
+
+    /// Fails if a worktree of this directory would hold more than the roots do.
+    pub(crate) fn require_repository_inside(&self, directory: &Path) -> Result<()> {
+        match directory.ancestors().find(|folder| folder.join(".git").exists()) {
+            Some(top) if self.holding(directory).is_some() && self.holding(top).is_none() => {
+                Err(Problem::new(
+                    Code::Forbidden,
+                    "its repository begins above the server's roots, so it can have no worktree",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Fails if a directory that was checked earlier has since been swapped for a link.
+pub(super) fn require_unmoved(directory: &Path) -> Result<()> {
+    match directory.ancestors().any(Path::is_symlink) {
+        true => Err(Problem::new(
+            Code::Forbidden,
+            format!("{} has become a link to another place", directory.display()),
+        )),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn can_become_repository(directory: &Path) -> bool {
+    directory.read_dir().map_or(true, |mut entries| entries.next().is_none())
+        && directory.ancestors().all(|folder| !folder.join(".git").exists())
+}
+
+/// The least that git takes for a repository. Running git itself would take as long as the rest of a start.
+pub(super) fn make_repository(directory: &Path) -> io::Result<()> {
+    let git = directory.join(".git");
+    ["", "objects", "refs"].iter().try_for_each(|folder| std::fs::create_dir(git.join(folder)))?;
+    std::fs::write(git.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = false\n")?;
+    std::fs::write(git.join("HEAD"), "ref: refs/heads/main\n")
+}

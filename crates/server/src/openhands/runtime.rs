@@ -1,0 +1,280 @@
+//! Commands, files and git. Outside a conversation they get a sandbox around the root that they are in.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use axum::Extension;
+use axum::extract::{FromRequest, FromRequestParts, Multipart, Request};
+use axum::http::request::Parts;
+use ironhand_sdk::Sandbox;
+use ironhand_sdk::hosting::{self, Brief, Ran, Workbench};
+use ironhand_sdk::wire::Code;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{Layer, Shared, success, text};
+use crate::api::{Download, stream_file};
+use crate::http::{Found, Json, Query, Segment, spool};
+use crate::hub::{Hosted, Hub};
+use crate::lock;
+use crate::problem::{Problem, Result};
+
+const MOST_COMMANDS: usize = 256;
+/// Beyond this, the oldest outputs are forgotten as commands begin.
+const MOST_BYTES_KEPT: usize = 64 << 20;
+const USUAL_TIMEOUT: u64 = 300;
+const GIT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The files that differ from the last commit. Outside a repository there is none, so every file is new.
+const CHANGES: &str = r#"if git rev-parse --git-dir >/dev/null 2>&1; then
+    base=$(git rev-parse -q --verify HEAD || git hash-object -t tree /dev/null)
+    git diff -z --no-renames --name-status --relative "$base" -- . || exit
+else
+    export GIT_DIR=$(mktemp -d) GIT_WORK_TREE=$PWD
+    trap 'rm -r "$GIT_DIR"' EXIT
+    git init -q
+fi
+printf '\0\0'
+git ls-files -z --others --exclude-standard"#;
+
+#[derive(Default)]
+pub(super) struct Runtime {
+    sandboxes: tokio::sync::Mutex<HashMap<PathBuf, Arc<RootSandbox>>>,
+    /// Oldest first.
+    commands: Mutex<VecDeque<Command>>,
+}
+
+struct RootSandbox {
+    sandbox: Sandbox,
+    bench: Workbench,
+    used: Mutex<Instant>,
+}
+
+struct Command {
+    id: String,
+    stop: CancellationToken,
+    output: Option<Value>,
+}
+
+/// Where a request is carried out: in the conversation that its path names, if that names one.
+pub(super) struct Scope {
+    hub: Arc<Hub>,
+    layer: Arc<Layer>,
+    conversation: Option<Arc<Hosted>>,
+}
+
+/// It keeps a sandbox for as long as it lives.
+type Hold = Box<dyn Send + Sync>;
+
+#[derive(Deserialize)]
+pub(super) struct Place {
+    path: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Search {
+    #[serde(rename = "command_id__eq")]
+    command: Option<String>,
+    #[serde(rename = "order__gt")]
+    after: Option<i64>,
+    limit: Option<usize>,
+    sort_order: Option<String>,
+}
+
+impl FromRequestParts<Arc<Hub>> for Scope {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Self> {
+        let layer =
+            parts.extensions.get().cloned().ok_or_else(|| Problem::internal("a route has no layer"))?;
+        let route = parts.extensions.get::<axum::extract::MatchedPath>();
+        let conversation = match route.is_some_and(|route| route.as_str().contains("{id}")) {
+            true => Some(Found::from_request_parts(parts, hub).await?.0),
+            false => None,
+        };
+        Ok(Self { hub: hub.clone(), layer, conversation })
+    }
+}
+
+impl Scope {
+    /// The workbench for a path, and that path as the workbench takes it.
+    async fn enter(&self, path: &Path) -> Result<(Workbench, PathBuf, Hold)> {
+        if let Some(hosted) = &self.conversation {
+            let awake = hosted.wake().await?;
+            return Ok((awake.workbench()?, path.into(), Box::new(awake)));
+        }
+        let (roots, mut sandboxes) = (&self.hub.roots, self.layer.runtime.sandboxes.lock().await);
+        let path = roots.resolve(path)?;
+        let root = roots.holding(&path).unwrap_or(roots.first());
+        if self.hub.stopping.is_cancelled() {
+            return Err(Problem::shutting_down());
+        }
+        if !sandboxes.contains_key(root) {
+            let config = self.hub.config_for(root, &Brief::default())?;
+            let sandbox = Sandbox::open(&config, root).await?;
+            let (bench, used) = (hosting::workbench_of(&sandbox, &config), Instant::now().into());
+            sandboxes.insert(root.into(), Arc::new(RootSandbox { sandbox, bench, used }));
+        }
+        let open = sandboxes[root].clone();
+        *lock(&open.used) = Instant::now();
+        Ok((open.bench.clone(), path, Box::new(open)))
+    }
+}
+
+/// Ends the roots' sandboxes when they are idle, and when the server stops.
+pub(super) async fn tidy(hub: Arc<Hub>, layer: Arc<Layer>) {
+    let idle_time = hub.host.settings().idle_time.0;
+    loop {
+        let is_last = hub.stopping.run_until_cancelled(tokio::time::sleep(idle_time / 4)).await.is_none();
+        let mut sandboxes = layer.runtime.sandboxes.lock().await;
+        let is_over = |_: &PathBuf, it: &mut Arc<RootSandbox>| {
+            is_last || Arc::strong_count(it) == 1 && lock(&it.used).elapsed() > idle_time
+        };
+        for (_, open) in sandboxes.extract_if(is_over).collect::<Vec<_>>() {
+            hosting::close(&open.sandbox).await;
+        }
+        if is_last {
+            return;
+        }
+    }
+}
+
+pub(super) async fn start_command(scope: Scope, Json(request): Json<Value>) -> Result<Json<Value>> {
+    let line =
+        request["command"].as_str().ok_or_else(|| Problem::invalid("`command` must be text"))?.to_owned();
+    let timeout = Duration::from_secs(request["timeout"].as_u64().unwrap_or(USUAL_TIMEOUT).max(1));
+    let (bench, directory, hold) = scope.enter(Path::new(text(&request["cwd"]))).await?;
+    let (id, stop) = (Uuid::new_v4().to_string(), CancellationToken::new());
+    scope.layer.runtime.admit(Command { id: id.clone(), stop: stop.clone(), output: None })?;
+
+    let answer = json!({"kind": "BashCommand", "id": id, "command": line});
+    tokio::spawn(async move {
+        let (exit_code, stdout, stderr) =
+            match stop.run_until_cancelled(bench.exec(&line, &directory, &[], timeout)).await {
+                Some(Ok(Ran { timed_out: true, stdout, stderr, .. })) => {
+                    (-1, stdout, stderr + "\nThe command timed out.")
+                }
+                Some(Ok(Ran { truncated: true, exit_code, stdout, stderr, .. })) => {
+                    (exit_code, stdout, stderr + "\n[The output was cut at 16 MiB.]")
+                }
+                Some(Ok(ran)) => (ran.exit_code, ran.stdout, ran.stderr),
+                Some(Err(error)) => (-1, String::new(), error.to_string()),
+                None => (-1, String::new(), "The command was stopped.".into()),
+            };
+        drop(hold);
+        let output = json!({
+            "kind": "BashOutput", "id": Uuid::new_v4().to_string(), "command_id": id, "order": 0,
+            "exit_code": exit_code, "stdout": stdout, "stderr": stderr,
+        });
+        lock(&scope.layer.runtime.commands)
+            .iter_mut()
+            .find(|it| it.id == id)
+            .map(|it| it.output.replace(output));
+    });
+    Ok(Json(answer))
+}
+
+/// A command has one output, at its end.
+pub(super) async fn search_output(Extension(layer): Shared, Query(search): Query<Search>) -> Json<Value> {
+    let is_wanted =
+        |it: &&Command| search.command.as_ref().is_none_or(|id| *id == it.id) && search.after < Some(0);
+    let commands = lock(&layer.runtime.commands);
+    let mut outputs: Vec<_> = commands.iter().filter(is_wanted).filter_map(|it| it.output.as_ref()).collect();
+    if search.sort_order.as_deref() == Some("TIMESTAMP_DESC") {
+        outputs.reverse();
+    }
+    outputs.truncate(search.limit.unwrap_or(100));
+    Json(json!({"items": outputs, "next_page_id": null}))
+}
+
+pub(super) async fn stop_command(Extension(layer): Shared, Segment(id): Segment) -> Result<Json<Value>> {
+    let stopped = lock(&layer.runtime.commands).iter().find(|it| it.id == id).map(|it| it.stop.cancel());
+    stopped.map(|()| success()).ok_or_else(|| Problem::not_found("there is no such command"))
+}
+
+pub(super) async fn upload(
+    scope: Scope,
+    Query(Place { path }): Query<Place>,
+    request: Request,
+) -> Result<Json<Value>> {
+    let (headers, no_file) =
+        (request.headers().clone(), || Problem::invalid("the body must be a form with a `file`"));
+    if !headers.contains_key(axum::http::header::CONTENT_LENGTH) {
+        return Err(Problem::invalid("an upload must say how long it is"));
+    }
+    // Nothing of the form is read unless the whole is within the limit.
+    crate::http::check_upload(&scope.hub, &headers)?;
+    let mut form = Multipart::from_request(request, &()).await.map_err(|_| no_file())?;
+    let field = form
+        .next_field()
+        .await
+        .ok()
+        .flatten()
+        .filter(|field| field.name() == Some("file"))
+        .ok_or_else(no_file)?;
+    let (file, size) = spool(&scope.hub, &headers, field).await?;
+    let (bench, path, _hold) = scope.enter(&path).await?;
+    bench.write(&path, &file).await?;
+    Ok(Json(json!({"success": true, "file_size": size})))
+}
+
+pub(super) async fn download(scope: Scope, Query(Place { path }): Query<Place>) -> Result<Download> {
+    let (bench, path, hold) = scope.enter(&path).await?;
+    stream_file(bench, &path, hold).await
+}
+
+pub(super) async fn git_changes(scope: Scope, Query(Place { path }): Query<Place>) -> Result<Json<Value>> {
+    let (bench, directory, _hold) = scope.enter(&path).await?;
+    let ran = bench.exec(CHANGES, &directory, &[], GIT_TIMEOUT).await?;
+    if ran.exit_code != 0 {
+        return Err(Problem::invalid(format!("git failed: {}", ran.stderr.trim())));
+    }
+    let (tracked, new) = ran.stdout.split_once("\0\0").unwrap_or_default();
+    let tracked: Vec<_> = tracked.split('\0').collect();
+    let changed = tracked.chunks_exact(2).map(|pair| match pair[0] {
+        "A" => ("ADDED", pair[1]),
+        "D" => ("DELETED", pair[1]),
+        _ => ("UPDATED", pair[1]),
+    });
+    let all = changed.chain(new.split('\0').filter(|path| !path.is_empty()).map(|path| ("ADDED", path)));
+    Ok(Json(all.map(|(status, path)| json!({"status": status, "path": path})).collect()))
+}
+
+pub(super) async fn git_diff(scope: Scope, Query(Place { path }): Query<Place>) -> Result<Json<Value>> {
+    let (bench, path, _hold) = scope.enter(&path).await?;
+    let file = bench.locate(&path).await?;
+    let (folder, name) =
+        file.parent().zip(file.file_name()).ok_or_else(|| Problem::invalid("name a file"))?;
+    // The name goes in as input, so that it is never part of a command.
+    let read = async |command: &str| {
+        let ran = bench.exec(command, folder, name.as_encoded_bytes(), GIT_TIMEOUT).await?;
+        Ok::<_, Problem>((ran.exit_code == 0).then_some(ran.stdout))
+    };
+    match (read(r#"git show "HEAD:./$(cat)""#).await?, read(r#"cat "./$(cat)""#).await?) {
+        (None, None) => Err(Problem::not_found(format!("there is no file {}", path.display()))),
+        (original, modified) => Ok(Json(json!({"original": original, "modified": modified}))),
+    }
+}
+
+impl Runtime {
+    fn admit(&self, new: Command) -> Result<()> {
+        let mut commands = lock(&self.commands);
+        let size = |it: &Command| {
+            it.output
+                .as_ref()
+                .map_or(0, |output| text(&output["stdout"]).len() + text(&output["stderr"]).len())
+        };
+        while commands.len() >= MOST_COMMANDS || commands.iter().map(size).sum::<usize>() > MOST_BYTES_KEPT {
+            let full = || {
+                Problem::new(Code::TooMany, format!("{MOST_COMMANDS} commands are running already; stop one"))
+            };
+            let oldest = commands.iter().position(|it| it.output.is_some()).ok_or_else(full)?;
+            commands.remove(oldest);
+        }
+        commands.push_back(new);
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! Posts every event to the operator's addresses, in batches, signed as the Standard Webhooks specification says.
+//!
+//! The log is the queue: all that is kept is the last event that each address has taken from each conversation.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ironhand_sdk::events::{BlobId, EventId};
+use ironhand_sdk::hosting::Host;
+use ironhand_sdk::{Error, ErrorKind};
+use reqwest::{Client, Url, redirect};
+use tokio::sync::Notify;
+
+use crate::hub::Hub;
+use crate::lock;
+
+const SECRET_VARIABLE: &str = "IRONHAND_WEBHOOK_SECRET";
+const MOST_EVENTS: usize = 100;
+/// A single larger event goes alone.
+const MOST_BYTES: usize = 512 << 10;
+/// How long events are gathered before a batch goes.
+const GATHERING: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a deletion waits for the last events to be delivered.
+const LAST_CHANCE: Duration = Duration::from_secs(3);
+
+pub(crate) struct Webhooks(Vec<Arc<Endpoint>>);
+
+struct Endpoint {
+    url: Url,
+    /// Of the note that holds the last event delivered. The address may hold a credential.
+    note: String,
+    key: hmac::Key,
+    client: Client,
+    /// The conversations that may have news, in turn.
+    waiting: Mutex<VecDeque<String>>,
+    news: Notify,
+    /// Held for a delivery, which keeps batches in order.
+    sending: tokio::sync::Mutex<()>,
+}
+
+impl Webhooks {
+    pub(crate) fn new(host: &Host) -> Result<Self, Error> {
+        let wrong = |message: String| Error::new(ErrorKind::Config, message);
+        let endpoint = |address: &String| {
+            let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url = url
+                .ok_or_else(|| wrong("each of server.webhooks must start with https:// or http://".into()))?;
+            let key = host
+                .variable(SECRET_VARIABLE)
+                .and_then(|secret| BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok());
+            let key = key.filter(|key| key.len() >= 24).ok_or_else(|| {
+                wrong(format!("webhooks are signed, so set {SECRET_VARIABLE}, such as to whsec_$(openssl rand -base64 32)"))
+            })?;
+            let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+            let client = if url.scheme() == "http" { client.tls_certs_only([]).no_proxy() } else { client };
+            let client =
+                client.build().map_err(|error| wrong(format!("webhooks cannot be sent: {error}")))?;
+            let (note, (waiting, news, sending)) =
+                (format!("webhook {}", BlobId::of(address.as_bytes())), Default::default());
+            Ok(Arc::new(Endpoint {
+                url,
+                note,
+                key: hmac::Key::new(hmac::HMAC_SHA256, &key),
+                client,
+                waiting,
+                news,
+                sending,
+            }))
+        };
+        host.settings().webhooks.iter().map(endpoint).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Starts with what the last server had not delivered.
+    pub(crate) async fn begin(&self, hub: &Arc<Hub>) -> Result<(), Error> {
+        for endpoint in &self.0 {
+            for (id, delivered) in hub.host.notes::<EventId>(&endpoint.note).await? {
+                let summary = hub.host.history().find(&id, ".").await;
+                if summary.is_ok_and(|summary| summary.last_event > delivered && hub.roots.show(&summary)) {
+                    endpoint.notice(&id);
+                }
+            }
+            tokio::spawn(endpoint.clone().keep_delivering(hub.clone()));
+        }
+        Ok(())
+    }
+
+    /// Has what follows `last_event` delivered, unless the conversation is known already.
+    pub(crate) async fn enrol(&self, host: &Host, id: &str, last_event: EventId) -> Result<(), Error> {
+        for endpoint in &self.0 {
+            if host.note::<EventId>(id, &endpoint.note).await?.is_none() {
+                host.set_note(id, &endpoint.note, &last_event).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn withdraw(&self, host: &Host, id: &str) {
+        for endpoint in &self.0 {
+            let _ = host.erase_note(id, &endpoint.note).await;
+        }
+    }
+
+    pub(crate) fn notice(&self, id: &str) {
+        self.0.iter().for_each(|endpoint| endpoint.notice(id));
+    }
+
+    /// Tries to deliver all of a conversation that is about to be erased.
+    pub(crate) async fn flush(&self, hub: &Hub, id: &str) {
+        for endpoint in &self.0 {
+            let all = async { while endpoint.deliver(hub, id).await == Ok(true) {} };
+            let _ = tokio::time::timeout(LAST_CHANCE, all).await;
+        }
+    }
+}
+
+impl Endpoint {
+    fn notice(&self, id: &str) {
+        let mut waiting = lock(&self.waiting);
+        if !waiting.iter().any(|other| other == id) {
+            waiting.push_back(id.into());
+            self.news.notify_one();
+        }
+    }
+
+    /// It never gives up. A batch that is refused holds up only its own conversation.
+    async fn keep_delivering(self: Arc<Self>, hub: Arc<Hub>) {
+        let mut wait = GATHERING;
+        loop {
+            self.news.notified().await;
+            tokio::time::sleep(wait).await;
+            let (round, mut is_down) = (lock(&self.waiting).len(), true);
+            for id in std::iter::from_fn(|| lock(&self.waiting).pop_front()).take(round) {
+                let outcome = self.deliver(&hub, &id).await;
+                if outcome != Ok(false) {
+                    self.notice(&id);
+                }
+                match outcome {
+                    Ok(_) => is_down = false,
+                    Err(error) => {
+                        tracing::warn!(
+                            host = self.url.host_str(),
+                            conversation = id,
+                            error,
+                            "a webhook failed"
+                        );
+                        if is_down {
+                            break;
+                        }
+                    }
+                }
+            }
+            wait = if is_down && round > 0 { LONGEST_WAIT.min(wait * 2) } else { GATHERING };
+            if !lock(&self.waiting).is_empty() {
+                self.news.notify_one();
+            }
+        }
+    }
+
+    /// Sends one batch, and returns whether there was one.
+    async fn deliver(&self, hub: &Hub, id: &str) -> Result<bool, String> {
+        let (_sending, failed) = (self.sending.lock().await, |error: Error| error.to_string());
+        let Some(after) = hub.host.note::<EventId>(id, &self.note).await.map_err(failed)? else {
+            return Ok(false);
+        };
+        let (events, Some(mut last)) = hub.host.events(id, after, MOST_EVENTS).await.map_err(failed)? else {
+            return Ok(false);
+        };
+        let (mut batch, mut size) = (Vec::new(), 0);
+        for event in events {
+            let text = serde_json::json!(event).to_string();
+            size += text.len();
+            if size > MOST_BYTES && !batch.is_empty() {
+                last = event.id - 1;
+                break;
+            }
+            batch.push(text);
+        }
+        let body = format!(
+            r#"{{"type":"conversation.events","conversation":"{id}","events":[{}]}}"#,
+            batch.join(",")
+        );
+        let posted = self.post(&format!("{id}_{}_{last}", after + 1), body).await;
+        hub.metrics.count_delivery(posted.is_ok());
+        posted?;
+        hub.host.set_note(id, &self.note, &last).await.map(|()| true).map_err(failed)
+    }
+
+    async fn post(&self, name: &str, body: String) -> Result<(), String> {
+        let time = jiff::Timestamp::now().as_second();
+        let signature =
+            BASE64_STANDARD.encode(hmac::sign(&self.key, format!("{name}.{time}.{body}").as_bytes()));
+        let request = self.client.post(self.url.clone()).header("Content-Type", "application/json");
+        let request = request.header("webhook-id", name).header("webhook-timestamp", time);
+        match request.header("webhook-signature", format!("v1,{signature}")).body(body).send().await {
+            Ok(response) if response.status().is_success() => Ok(()),
+            Ok(response) => Err(format!("it answered {}", response.status())),
+            Err(error) if error.is_timeout() => Err("it did not answer in time".into()),
+            Err(_) => Err("it cannot be reached".into()),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Named bytes beside a conversation's log. Unlike the log they can change, and need no lease.
+
+use rusqlite::{OptionalExtension, params};
+
+use crate::{Store, StoreError};
+
+impl Store {
+    pub async fn note(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let key = [id.to_owned(), name.to_owned()];
+        self.with(move |inner| {
+            let mut query = inner
+                .connection
+                .prepare_cached("SELECT bytes FROM notes WHERE conversation = ? AND name = ?")?;
+            Ok(query.query_row(key, |row| row.get(0)).optional()?)
+        })
+        .await
+    }
+
+    /// `None` erases it.
+    pub async fn set_note(&self, id: &str, name: &str, bytes: Option<Vec<u8>>) -> Result<(), StoreError> {
+        let (id, name) = (id.to_owned(), name.to_owned());
+        self.with(move |inner| {
+            let connection = &inner.connection;
+            inner.reserve.spend_if_full(|| {
+                match &bytes {
+                    Some(bytes) => connection
+                        .prepare_cached("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)")?
+                        .execute(params![id, name, bytes])?,
+                    None => connection
+                        .prepare_cached("DELETE FROM notes WHERE conversation = ? AND name = ?")?
+                        .execute([&id, &name])?,
+                };
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    /// Every conversation's note of this name, in the order that they were last written.
+    pub async fn notes(&self, name: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        let name = name.to_owned();
+        self.with(move |inner| {
+            let mut query = inner
+                .connection
+                .prepare("SELECT conversation, bytes FROM notes WHERE name = ? ORDER BY rowid")?;
+            Ok(query.query_map([name], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+}
