@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 /// What templates can refer to, besides `tools` and `default`. There is no clock, so that caches keep hitting.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Surroundings {
+    /// A server's client's words, in place of those on who the agent is and how it works.
+    pub opening: Option<String>,
     pub workspace: String,
     pub platform: String,
     pub sandboxed: bool,
@@ -143,11 +145,6 @@ impl Prompts {
             .into_iter()
             .map(|prompt| prompt.template().0.into())
             .chain(tools.iter().map(tool_file))
-    }
-
-    /// A template that gives `text` as it is.
-    pub fn verbatim(text: &str) -> String {
-        text.replace('{', "{{ '{' }}")
     }
 
     /// `replacements` holds the user's templates, by file name. Each is tried now, and not hours into a run.

@@ -26,7 +26,6 @@ use crate::problem::Problem;
 struct Layer {
     pages: events::Pages,
     runtime: runtime::Runtime,
-    /// Each tells a conversation's sockets to send a snapshot.
     nudges: socket::Nudges,
 }
 

@@ -38,13 +38,12 @@ pub(super) fn load(
         }
     }
 
-    if let Some(text) = config.brief().and_then(|brief| brief.system_prompt.as_ref()) {
-        replacements.insert("system.md".into(), Prompts::verbatim(text));
-    }
-
     let description = workspace.description();
     let surroundings = Surroundings {
         workspace: description.root.to_string_lossy().into(),
+        opening: config
+            .brief()
+            .and_then(|brief| Some(config.masker().mask(brief.system_prompt.as_ref()?).into())),
         platform: workspace.platform().into(),
         sandboxed: description.confinement.is_some(),
         contained: description.image.is_some(),

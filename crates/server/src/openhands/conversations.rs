@@ -46,7 +46,7 @@ pub(super) async fn describe(Extension(layer): Shared, Found(hosted): Found) -> 
         return Err(Problem::shutting_down());
     }
     if hosted.activity() == Activity::Resting {
-        layer.nudges.send(&hosted);
+        layer.nudges.polled_at_rest(&hosted);
     }
     info(&hosted).await.map(Json)
 }
@@ -68,6 +68,7 @@ pub(super) async fn update(
 pub(super) async fn delete(Extension(layer): Shared, Found(hosted): Found) -> Answer {
     hosted.delete().await?;
     layer.pages.forget(&hosted.id);
+    layer.nudges.forget(&hosted);
     Ok(success())
 }
 
@@ -81,12 +82,12 @@ pub(super) async fn send(
     Json(message): Json<Value>,
 ) -> Answer {
     say(&hosted, &message, message["run"] == true).await?;
-    layer.nudges.send(&hosted);
+    layer.nudges.changed(&hosted);
     Ok(success())
 }
 
 /// There, running again is how the pending actions are approved.
-pub(super) async fn run(Found(hosted): Found) -> Answer {
+pub(super) async fn run(Extension(layer): Shared, Found(hosted): Found) -> Answer {
     if hosted.activity() != Activity::Resting {
         return Err(Problem::new(Code::Conflict, "the conversation is already running"));
     }
@@ -98,13 +99,19 @@ pub(super) async fn run(Found(hosted): Found) -> Answer {
     for (question, approval) in awake.pending_approvals() {
         hosted.decide(question, approval.action, Decision::Approve).await?;
     }
-    hosted.request_run(Order::new(Extent::Whole).approving(shown)).await.map(|()| success())
+    hosted.request_run(Order::new(Extent::Whole).approving(shown)).await?;
+    layer.nudges.run_is_awaited(&hosted);
+    Ok(success())
 }
 
 /// A rejection is recorded, and the model is not asked until the next run.
-pub(super) async fn respond(Found(hosted): Found, Json(answer): Json<Value>) -> Answer {
+pub(super) async fn respond(
+    Extension(layer): Shared,
+    Found(hosted): Found,
+    Json(answer): Json<Value>,
+) -> Answer {
     if answer["accept"].as_bool().ok_or_else(|| Problem::invalid("`accept` must be true or false"))? {
-        return run(Found(hosted)).await;
+        return run(Extension(layer), Found(hosted)).await;
     }
     let (reason, questions) =
         (answer["reason"].as_str().map(String::from), hosted.wake().await?.pending_approvals());
@@ -112,6 +119,7 @@ pub(super) async fn respond(Found(hosted): Found, Json(answer): Json<Value>) -> 
         hosted.decide(*question, approval.action, Decision::Reject { reason: reason.clone() }).await?;
     }
     if !questions.is_empty() {
+        layer.nudges.run_is_hidden(&hosted);
         hosted.request_run(Order::new(Extent::Actions)).await?;
         hosted.until_resting().await;
     }
@@ -190,7 +198,7 @@ pub(super) async fn navigate(
         .as_str()
         .ok_or_else(|| unsupported("going back to before the task", "Start a new conversation"))?;
     hosted.rewind(Rewind::to_step(step_of(&hosted, event).await?).history_only()).await?;
-    layer.nudges.send(&hosted);
+    layer.nudges.changed(&hosted);
     info(&hosted).await.map(Json)
 }
 
@@ -237,7 +245,7 @@ async fn remember(layer: &super::Layer, hosted: &Hosted, name: &str, value: &Val
     let mut echo = Echo::of(hosted).await?;
     echo.0.insert(name.into(), value.clone());
     echo.save(hosted).await?;
-    layer.nudges.send(hosted);
+    layer.nudges.changed(hosted);
     Ok(success())
 }
 

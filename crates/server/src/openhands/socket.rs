@@ -1,13 +1,15 @@
 //! `/sockets/events/{id}`.
 //!
-//! The client's `run()` returns at the first snapshot that is not `running`, and ignores those that come before it has
-//! read the answer to its request. So a snapshot follows a run's last event, and comes again whenever the client polls.
+//! The client's `run()` returns at the first snapshot that is not `running`, even one that was sent before that run. So a
+//! whole snapshot goes only at the start and after a run, and other changes go a field at a time. The client ignores a
+//! snapshot that comes before it has read the answer to its request, so that is sent again if it goes on polling.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use axum::Extension;
 use axum::response::Response;
-use ironhand_sdk::events::Delta;
+use ironhand_sdk::events::{Delta, Status};
 use ironhand_sdk::wire::Activity;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,12 +17,32 @@ use tokio::sync::broadcast;
 
 use super::events::{Translator, error};
 use super::info::info;
-use super::{Shared, conversations};
+use super::{Shared, conversations, fields};
 use crate::http::{Closing, Found, Input, Output, Query, Upgrade};
 use crate::hub::{Feed, Hosted, News};
-use crate::problem::Result;
+use crate::lock;
+use crate::problem::{Problem, Result};
 
-pub(super) struct Nudges(broadcast::Sender<Arc<str>>);
+/// What requests have to tell a conversation's sockets.
+pub(super) struct Nudges {
+    sender: broadcast::Sender<(Arc<str>, Extent)>,
+    runs: Mutex<HashMap<String, Run>>,
+}
+
+/// How much of the state is sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Changes,
+    Whole,
+}
+
+/// A conversation's latest run, until the client says something more.
+enum Run {
+    /// It has polled since that ended.
+    Awaited { has_polled: bool },
+    /// It only records a rejection, and the client knows of no run.
+    Hidden,
+}
 
 #[derive(Deserialize)]
 pub(super) struct Options {
@@ -33,13 +55,46 @@ pub(super) struct Options {
 
 impl Default for Nudges {
     fn default() -> Self {
-        Self(broadcast::Sender::new(256))
+        Self { sender: broadcast::Sender::new(1024), runs: Mutex::default() }
     }
 }
 
 impl Nudges {
-    pub(super) fn send(&self, hosted: &Hosted) {
-        let _ = self.0.send(hosted.id.as_str().into());
+    pub(super) fn changed(&self, hosted: &Hosted) {
+        // A hidden run stays so, since a socket may not have got to its end yet.
+        lock(&self.runs).retain(|id, run| {
+            *id != hosted.id || matches!(run, Run::Hidden) || hosted.activity() != Activity::Resting
+        });
+        let _ = self.sender.send((hosted.id.as_str().into(), Extent::Changes));
+    }
+
+    pub(super) fn forget(&self, hosted: &Hosted) {
+        lock(&self.runs).remove(&hosted.id);
+    }
+
+    pub(super) fn run_is_awaited(&self, hosted: &Hosted) {
+        lock(&self.runs).insert(hosted.id.clone(), Run::Awaited { has_polled: false });
+    }
+
+    pub(super) fn run_is_hidden(&self, hosted: &Hosted) {
+        lock(&self.runs).insert(hosted.id.clone(), Run::Hidden);
+    }
+
+    /// The first poll may only have crossed the snapshot.
+    pub(super) fn polled_at_rest(&self, hosted: &Hosted) {
+        if let Some(Run::Awaited { has_polled }) = lock(&self.runs).get_mut(&hosted.id)
+            && std::mem::replace(has_polled, true)
+        {
+            let _ = self.sender.send((hosted.id.as_str().into(), Extent::Whole));
+        }
+    }
+
+    fn after_run(&self, hosted: &Hosted) -> Extent {
+        if matches!(lock(&self.runs).get(&hosted.id), Some(Run::Hidden)) {
+            Extent::Changes
+        } else {
+            Extent::Whole
+        }
     }
 }
 
@@ -49,22 +104,25 @@ pub(super) async fn follow(
     Query(options): Query<Options>,
     found: Result<Found>,
 ) -> Result<Response> {
-    upgrade.with_token(options.session_api_key.as_deref())?.accept(found, async move |hosted, mut output, mut input| {
-        let closing = tokio::select! {
-            Err::<(), _>(closing) = tell(&hosted, &options, layer.nudges.0.subscribe(), &mut output) => closing,
-            Err::<(), _>(closing) = listen(&hosted, &mut input) => closing,
-        };
-        (output, input, closing)
-    })
+    upgrade.with_token(options.session_api_key.as_deref())?.accept(
+        found,
+        async move |hosted, mut output, mut input| {
+            let closing = tokio::select! {
+                Err::<(), _>(closing) = tell(&hosted, &options, &layer.nudges, &mut output) => closing,
+                Err::<(), _>(closing) = listen(&hosted, &mut input) => closing,
+            };
+            (output, input, closing)
+        },
+    )
 }
 
 async fn tell(
     hosted: &Arc<Hosted>,
     options: &Options,
-    mut nudges: broadcast::Receiver<Arc<str>>,
+    nudges: &Nudges,
     output: &mut Output,
 ) -> Result<(), Closing> {
-    let mut translator = Translator::new(hosted.clone()).await?;
+    let (mut nudged, mut translator) = (nudges.sender.subscribe(), Translator::new(hosted.clone()).await?);
     let since = match options.resend_mode.as_deref() {
         Some("since") => options.after_timestamp.as_deref(),
         mode => (mode == Some("all") || options.resend_all).then_some(""),
@@ -75,24 +133,43 @@ async fn tell(
         }
     }
 
-    let mut feed = Feed::new(hosted.clone(), translator.seen);
+    let (mut feed, mut told) = (Feed::new(hosted.clone(), translator.seen), Value::Null);
     loop {
-        let nudge = async { while nudges.recv().await.is_ok_and(|id| *id != hosted.id) {} };
+        let nudge = async {
+            loop {
+                match nudged.recv().await {
+                    Ok((id, _)) if *id != hosted.id => {}
+                    nudge => break nudge.map_or(Extent::Changes, |(_, extent)| extent),
+                }
+            }
+        };
         let news = output.wait(async {
             tokio::select! {
                 biased;
-                news = feed.next() => news.map(Some),
-                () = nudge => Ok(None),
+                news = feed.next() => news.map(Ok),
+                extent = nudge => Ok(Err(extent)),
             }
         });
         let events = match news.await?? {
-            Some(News::Event(event)) => translator.take(&event).await,
-            Some(News::Delta(delta)) if translator.is_streaming() => {
+            Ok(News::Event(event)) => translator.take(&event).await,
+            Ok(News::Delta(delta)) if translator.is_streaming() => {
                 Vec::from_iter(streamed(delta).map(|delta| translator.passing(delta)))
             }
-            Some(News::Delta(_)) => continue,
-            Some(News::Activity(activity)) => snapshot(hosted, activity, &translator).await?,
-            None => {
+            Ok(News::Delta(_)) => continue,
+            Ok(News::Activity(activity)) => {
+                let extent = if told.is_null() { Extent::Whole } else { nudges.after_run(hosted) };
+                state(hosted, activity, extent, &mut told)
+                    .await?
+                    .into_iter()
+                    .map(|it| translator.passing(it))
+                    .collect()
+            }
+            Err(Extent::Changes) if told.is_null() => continue,
+            Err(Extent::Changes) => {
+                let events = state(hosted, hosted.activity(), Extent::Changes, &mut told).await?;
+                events.into_iter().map(|it| translator.passing(it)).collect()
+            }
+            Err(Extent::Whole) => {
                 feed.repeat_activity();
                 continue;
             }
@@ -110,23 +187,33 @@ async fn listen(hosted: &Arc<Hosted>, input: &mut Input) -> Result<(), Closing> 
         if message.get("content").is_some() {
             let (hosted, tasks) = (hosted.clone(), &hosted.hub.tasks);
             let sent = tasks.spawn(async move { conversations::say(&hosted, &message, true).await });
-            sent.await.map_err(crate::problem::Problem::internal)??;
+            sent.await.map_err(Problem::internal)??;
         }
     }
 }
 
-async fn snapshot(hosted: &Hosted, activity: Activity, translator: &Translator) -> Result<Vec<Value>> {
+/// `told` is the state as the client has it.
+async fn state(hosted: &Hosted, activity: Activity, extent: Extent, told: &mut Value) -> Result<Vec<Value>> {
+    let update = |key: &str, value: &Value| json!({"kind": "ConversationStateUpdateEvent", "source": "environment", "key": key, "value": value});
     let mut value = info(hosted).await?;
     // It may have ended since, and then that run's events have yet to be sent.
     if activity != Activity::Resting {
         value["execution_status"] = "running".into();
     }
-    let is_logged = hosted.look(|state| state.status == ironhand_sdk::events::Status::Error).await?;
-    let failure = hosted.failure().filter(|_| value["execution_status"] == "error" && !is_logged);
-    let snapshot = json!({"kind": "ConversationStateUpdateEvent", "source": "environment", "key": "full_state", "value": value});
-    let events =
-        failure.map(|problem| error("ServerError", &problem.0.message)).into_iter().chain([snapshot]);
-    Ok(events.map(|event| translator.passing(event)).collect())
+    let before = std::mem::replace(told, value);
+    if extent == Extent::Changes {
+        return Ok(fields(told)
+            .filter(|(key, value)| before[key] != **value)
+            .map(|(key, value)| update(key, value))
+            .collect());
+    }
+    let is_logged = hosted.look(|state| state.status == Status::Error).await?;
+    let failure = hosted.failure().filter(|_| told["execution_status"] == "error" && !is_logged);
+    Ok(failure
+        .map(|problem| error("ServerError", &problem.0.message))
+        .into_iter()
+        .chain([update("full_state", told)])
+        .collect())
 }
 
 fn streamed(delta: Delta) -> Option<Value> {

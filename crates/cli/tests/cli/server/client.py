@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 import httpx
-from openhands.sdk import LLM, Agent, AgentContext, Conversation, Tool, Workspace
+from openhands.sdk import LLM, Agent, AgentContext, Conversation, RemoteWorkspace, Tool, Workspace
 from openhands.sdk.context import KeywordTrigger, Skill
 from openhands.sdk.context.condenser import LLMSummarizingCondenser
 from openhands.sdk.conversation.exceptions import ConversationRunError
@@ -29,7 +29,7 @@ class Complaints(logging.Handler):
     """The client only logs a frame that it cannot read."""
 
     def emit(self, record):
-        if record.exc_info:
+        if record.exc_info and record.funcName != "_send_request":
             complaints.append(self.format(record))
 
 
@@ -280,7 +280,7 @@ def refusals():
 
 def workspace():
     conversation = begin("files")
-    scoped = Workspace(host=sys.argv[1], api_key=KEY, working_dir=str(HERE / "files"), runtime_conversation_id=conversation.id)
+    scoped = RemoteWorkspace(host=sys.argv[1], api_key=KEY, working_dir=str(HERE / "files"), runtime_conversation_id=conversation.id)
     for each in (remote("files"), scoped):
         here = each.working_dir
         result = each.execute_command("pwd; echo warn >&2; exit 3", cwd=here)

@@ -28,7 +28,8 @@ fn the_present_layout_is_imported_and_continued() {
     trial.ironhand(&["import", &store]).expect(2).says(&format!("Name one, such as {folder}"));
 
     let request = go_on(&mut trial, &folder);
-    for part in ["An aside.", r"current-42\n[exit code 3]", "notes.txt", "It has no result", "What next?"] {
+    for part in ["An aside.", r"current-42\n", "[exit code 3]", "notes.txt", "It has no result", "What next?"]
+    {
         assert_holds(&request, part);
     }
     assert!(

@@ -46,6 +46,7 @@ pub(super) fn client(trial: &Trial, arguments: &[&str]) -> String {
         ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
         ("DO_NOT_TRACK", "1"),
         ("LOG_LEVEL", "ERROR"),
+        ("LOG_JSON", "true"),
     ]);
     wait(python.args(["-I", &beside_tests("client.py")]).args(arguments).spawn().unwrap()).expect(0).stdout
 }

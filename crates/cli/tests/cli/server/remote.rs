@@ -165,7 +165,7 @@ fn the_command_line_works_on_a_server() {
     let mut server = Served::start(&trial, &[]);
     let url = server.url.clone();
     let there = |arguments: &[&str]| trial.ironhand(&[arguments, &["--server", &url]].concat());
-    there(&["run", TASK, "--max-steps", "1"]).expect(3).says("│ made").says(&format!("--server {url}"));
+    there(&["run", TASK, "--max-steps", "1"]).expect(3).says("  made").says(&format!("--server {url}"));
     assert_eq!(there(&["run", "--resume", "last"]).expect(0).stdout, "It is made.\n");
     assert_holds(&there(&["diff", "last"]).expect(0).stdout, "+made");
     there(&["rewind", "last", "--step", "0"]).expect(0);

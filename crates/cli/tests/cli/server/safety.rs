@@ -198,7 +198,8 @@ fn no_key_of_the_servers_goes_to_a_clients_address() {
         .iter()
         .for_each(|name| trial.set_env(name, API_KEY));
     let server = Served::start(&trial, &["--set", &format!("llm.api_key={API_KEY}")]);
-    let own = |model: &str| json!({"llm.model": model, "llm.base_url": theirs.url(), "llm.api_key": " ", "llm.region": "us-east-1"});
+    let address = |model: &str| if model.starts_with("bedrock") { theirs.origin() } else { theirs.url() };
+    let own = |model: &str| json!({"llm.model": model, "llm.base_url": address(model), "llm.api_key": " ", "llm.region": "us-east-1"});
     for model in ["openai/scripted", "scripted", "anthropic/claude-scripted", "bedrock/anthropic.claude"] {
         let at = server.play(json!({"settings": own(model)}));
         server.post(&format!("{at}/model"), json!({"name": format!("{model}-2")}));
