@@ -320,10 +320,13 @@ impl Common {
     }
 
     pub(crate) fn config_in(&self, directory: Option<&Path>) -> ironhand_sdk::Result<Config> {
-        let config = match &self.server {
+        self.over(match &self.server {
             Some(link) => crate::serve::reach(Config::load()?, link)?,
             None => Config::load_in(directory)?,
-        };
+        })
+    }
+
+    pub(crate) fn over(&self, config: Config) -> ironhand_sdk::Result<Config> {
         let config = config.on_progress(|line| Screen::stderr().line(FAINT, line));
         self.settings.iter().try_fold(config, |config, (key, value)| config.set(key, value))
     }

@@ -1,7 +1,7 @@
 //! `ironhand serve`, and `--server` for reaching one.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ironhand_sdk::{Config, Error, ErrorKind};
 use ironhand_server::{LogFormat, Server, Start};
@@ -41,8 +41,9 @@ pub(crate) async fn run(
     let roots = roots.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
     let roots = (!roots.is_empty())
         .then(|| serde_json::json!(roots.iter().map(|it| it.to_string_lossy()).collect::<Vec<_>>()));
-    let configure = Box::new(move |directory: &_| {
-        let config = choices.apply(common.config_in(Some(directory))?)?;
+    let configure = Box::new(move |directory: Option<&Path>| {
+        let loaded = if directory.is_some() { Config::load_in(directory) } else { Config::load() };
+        let config = choices.apply(common.over(loaded?)?)?;
         roots.iter().try_fold(config, |config, roots| config.set("server.roots", roots))
     });
     let server = Server::bind(Start { configure, directory, host, port }).await?;

@@ -107,6 +107,11 @@ impl Host {
     }
 }
 
+/// Whether a model's host is a server of the user's, which is on this machine unless they say otherwise.
+pub fn is_self_hosted(name: &str) -> bool {
+    Host::split(name).0.is_some_and(|host| matches!(host.address, Address::Own { .. }))
+}
+
 /// Whose model a name is: its prefix, or else the maker that its family belongs to. Empty if neither is known.
 pub fn provider_of(name: &str) -> &str {
     match (Host::split(name).0, name.split_once('/')) {

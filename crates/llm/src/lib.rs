@@ -33,6 +33,6 @@ pub use catalogue::{Facts, Prices};
 pub use error::{ErrorKind, LlmError};
 pub use format::{EncodeError, encode};
 pub use history::Images;
-pub use hosts::{key_variables, provider_of};
+pub use hosts::{is_self_hosted, key_variables, provider_of};
 pub use model::Model;
 pub use settings::{Actions, ConfigError, LlmSettings};

@@ -7,6 +7,7 @@ mod dotenv;
 mod folders;
 mod harmless;
 mod hosted;
+mod lasting;
 mod layers;
 mod limits;
 mod mistakes;

@@ -32,6 +32,7 @@ use ironhand_events::{Action, Approval, Decision, EventId, Spending, State, Stat
 
 pub use self::attempts::{Attempt, Attempts, AttemptsReport};
 pub use self::builder::Builder;
+pub(crate) use self::builder::check_start;
 pub use self::fork::Fork;
 pub use self::local::Extent;
 pub(crate) use self::local::Local;
@@ -218,6 +219,12 @@ impl Conversation {
     /// On a server it ends only the subscriptions, and a run goes on.
     pub async fn close(&self) {
         either!(self.close().await);
+    }
+
+    /// Whether a server had a run of it queued or under way when it was opened.
+    #[doc(hidden)]
+    pub fn was_busy(&self) -> bool {
+        matches!(&self.0, Handle::Remote(remote) if remote.was_busy())
     }
 
     /// Waits for a run that somebody else has begun on a server.

@@ -6,6 +6,7 @@ mod workbench;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
 
 use ironhand_events::{Event, EventId, ToolSpec};
 pub use ironhand_events::{State, active_branch, keep_both_ends, left_out};
@@ -14,6 +15,7 @@ pub use ironhand_workspace::protocol::{DirectoryEntry, EntryKind, Listing as Dir
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::administration::UsersSettings;
 pub use self::administration::{Profile, SkillInfo};
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
 pub use crate::config::ServerSettings;
@@ -59,6 +61,7 @@ pub struct Host {
     history: History,
     /// The settings as the server started with them.
     terms: Config,
+    users: Mutex<UsersSettings>,
     token: String,
 }
 
@@ -74,7 +77,7 @@ impl Host {
     pub async fn open(terms: Config) -> Result<Self> {
         let (store, token) = (terms.open_store().await?, token(&terms)?);
         let history = History::open(&terms.clone().hosting(&store, &Brief::default())?).await?;
-        Ok(Self { store, history, terms, token })
+        Ok(Self { store, history, users: UsersSettings::new(&terms).into(), terms, token })
     }
 
     pub fn settings(&self) -> &ServerSettings {
@@ -84,6 +87,23 @@ impl Host {
     /// From the environment, a trusted `.env` or the stored secrets.
     pub fn variable(&self, name: &str) -> Option<String> {
         self.terms.variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// Fails if a sandbox around a folder in this real path could change what runs outside it.
+    pub fn check_root(&self, root: &Path) -> Result<()> {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let home = self.terms.environment.get("HOME").map(|home| real(Path::new(home)));
+        let overlaps = |own: &std::path::PathBuf| real(own).starts_with(root) || root.starts_with(real(own));
+        let problem = match self.terms.folders.private().into_iter().find(overlaps) {
+            _ if !self.is_sandboxed() => return Ok(()),
+            _ if home.is_some_and(|home| home.starts_with(root)) => "holds your whole home folder".into(),
+            Some(own) => format!("overlaps Ironhand's own files ({})", own.display()),
+            None => return Ok(()),
+        };
+        Err(Error::config(format!(
+            "the root {} {problem}, which clients must not reach. Name a folder of projects with --root",
+            root.display()
+        )))
     }
 
     pub fn token(&self) -> &str {

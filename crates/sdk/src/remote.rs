@@ -46,6 +46,8 @@ struct Inner {
     id: String,
     replica: Arc<Replica>,
     opened_at: EventId,
+    /// Whether a run was queued or under way then.
+    was_busy: bool,
     waits: bool,
     model: Mutex<ModelInfo>,
     commands: Mutex<Vec<SlashCommand>>,
@@ -116,6 +118,7 @@ impl Remote {
             id,
             replica,
             opened_at,
+            was_busy: snapshot.activity != Activity::Resting,
             waits,
             model,
             commands,
@@ -140,6 +143,10 @@ impl Remote {
 
     pub(crate) fn opened_at(&self) -> EventId {
         self.0.opened_at
+    }
+
+    pub(crate) fn was_busy(&self) -> bool {
+        self.0.was_busy
     }
 
     pub(crate) fn model(&self) -> ModelInfo {
@@ -256,7 +263,7 @@ impl Remote {
             }
             let run: wire::Run = self.0.link.get(&self.path("/run")?, &[("wait", &POLL.to_string())]).await?;
             self.0.replica.reach(run.last_event).await?;
-            let is_asking = run.status == Status::WaitingForConfirmation;
+            let is_asking = run.status == Status::WaitingForConfirmation && run.activity != Activity::Queued;
             if run.activity != Activity::Resting && !is_asking {
                 continue;
             }

@@ -16,6 +16,7 @@ use ironhand_sdk::wire::Activity;
 use ironhand_sdk::{Config, Error, ErrorKind, Summary};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -30,6 +31,7 @@ use crate::webhooks::Webhooks;
 use crate::{Configure, lock};
 
 const MOST_RUNS_VARIABLE: &str = "OH_MAX_CONCURRENT_RUNS";
+const LONGEST_CLOSING: Duration = Duration::from_secs(45);
 const LONGEST_SWEEP_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Hub {
@@ -39,8 +41,9 @@ pub(crate) struct Hub {
     pub metrics: Metrics,
     pub traces: Traces,
     pub webhooks: Webhooks,
-    /// Cancelled as a shutdown begins, and once every conversation is closed.
+    /// Cancelled as a shutdown begins, when that will wait no longer, and once every conversation is closed.
     pub stopping: CancellationToken,
+    pub out_of_time: CancellationToken,
     pub stopped: CancellationToken,
     /// What has to end before the process does.
     pub tasks: TaskTracker,
@@ -55,8 +58,9 @@ impl Hub {
     pub(crate) async fn open(configure: Configure, directory: &Path) -> Result<Arc<Self>, Error> {
         let show = |line: &str| tracing::info!("{line}");
         let configure: Configure = Box::new(move |directory| Ok(configure(directory)?.on_progress(show)));
-        let host = Host::open(configure(directory)?).await?;
+        let host = Host::open(overall(&configure, directory)?).await?;
         let roots = Roots::new(&host.settings().roots, directory, host.variable("HOME").as_deref())?;
+        roots.all().iter().try_for_each(|root| host.check_root(root))?;
         let max_runs = match host.variable(MOST_RUNS_VARIABLE).filter(|_| host.settings().max_runs.is_none())
         {
             Some(text) => {
@@ -70,7 +74,7 @@ impl Hub {
             None => host.settings().max_runs(),
         };
         let (traces, webhooks) = (Traces::new(&host).await?, Webhooks::new(&host)?);
-        let (metrics, stopping, stopped, tasks, hosted) = Default::default();
+        let (metrics, stopping, out_of_time, stopped, tasks, hosted) = Default::default();
         let turns = Semaphore::new(max_runs);
         Ok(Arc::new(Self {
             host,
@@ -80,6 +84,7 @@ impl Hub {
             traces,
             webhooks,
             stopping,
+            out_of_time,
             stopped,
             tasks,
             configure,
@@ -98,11 +103,11 @@ impl Hub {
 
     /// The settings as they are now, for the server as a whole.
     pub(crate) fn config(&self) -> Result<Config> {
-        Ok((self.configure)(self.roots.first())?)
+        Ok(overall(&self.configure, self.roots.first())?)
     }
 
     pub(crate) fn config_for(&self, directory: &Path, brief: &Brief) -> Result<Config> {
-        Ok(self.host.admit((self.configure)(directory)?, brief)?)
+        Ok(self.host.admit((self.configure)(Some(directory))?, brief)?)
     }
 
     /// The conversations in the roots, the most recently changed first.
@@ -138,10 +143,13 @@ impl Hub {
     /// Runs pause after their step, and go on when the next server starts.
     pub(crate) async fn shut_down(&self) {
         self.stopping.cancel();
-        let patience = self.host.settings().shutdown_time.0;
-        let closing =
-            self.all_hosted().into_iter().map(|hosted| async move { hosted.shut_down(patience).await });
-        closing.collect::<JoinSet<()>>().join_all().await;
+        let closing = self.all_hosted().into_iter().map(|hosted| async move { hosted.shut_down().await });
+        let mut closed = std::pin::pin!(closing.collect::<JoinSet<()>>().join_all());
+        if timeout(self.host.settings().shutdown_time.0, &mut closed).await.is_err() {
+            self.out_of_time.cancel();
+            // What is still starting then is left as a crash would leave it.
+            let _ = timeout(LONGEST_CLOSING, closed).await;
+        }
         self.stopped.cancel();
     }
 
@@ -151,6 +159,15 @@ impl Hub {
         let hosted = all.entry(id.into()).or_insert_with(|| Hosted::new(self, id));
         hosted.clone()
     }
+}
+
+/// An agent can break its project's settings, and that stops only the conversations there.
+fn overall(configure: &Configure, directory: &Path) -> Result<Config, Error> {
+    configure(Some(directory)).or_else(|error| {
+        let config = configure(None)?;
+        tracing::warn!("going on without the project's settings: {error}");
+        Ok(config)
+    })
 }
 
 /// Ends the sandboxes that nobody has used for a while, and forgets those conversations.

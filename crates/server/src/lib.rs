@@ -20,8 +20,8 @@ use tokio::net::TcpListener;
 use self::hub::Hub;
 pub use self::telemetry::{LogFormat, start_logging};
 
-/// Reads the settings for a directory, and lays the flags over them.
-pub type Configure = Box<dyn Fn(&Path) -> Result<Config> + Send + Sync>;
+/// Reads the settings for a directory, or for no project, and lays the flags over them.
+pub type Configure = Box<dyn Fn(Option<&Path>) -> Result<Config> + Send + Sync>;
 
 /// What the command line asks of the server.
 pub struct Start {

@@ -1,10 +1,10 @@
 //! Posts every event to the operator's addresses, in batches, signed as the Standard Webhooks specification says.
 //!
-//! The log is the queue: all that is kept is the last event that each address has taken from each conversation.
+//! The log is the queue: all that is kept is how far each address has got in each conversation.
 
-use std::collections::VecDeque;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aws_lc_rs::hmac;
 use base64::Engine;
@@ -13,7 +13,7 @@ use ironhand_sdk::events::{BlobId, EventId};
 use ironhand_sdk::hosting::Host;
 use ironhand_sdk::{Error, ErrorKind};
 use reqwest::{Client, Url, redirect};
-use tokio::sync::Notify;
+use serde::{Deserialize, Serialize};
 
 use crate::hub::Hub;
 use crate::lock;
@@ -33,15 +33,21 @@ pub(crate) struct Webhooks(Vec<Arc<Endpoint>>);
 
 struct Endpoint {
     url: Url,
-    /// Of the note that holds the last event delivered. The address may hold a credential.
+    /// The name of the note that holds a conversation's [`Position`]. The address may hold a credential.
     note: String,
     key: hmac::Key,
     client: Client,
-    /// The conversations that may have news, in turn.
-    waiting: Mutex<VecDeque<String>>,
-    news: Notify,
+    /// The conversations that may have news, each with when it is next tried, and how long it has last waited.
+    waiting: Mutex<HashMap<String, (Instant, Duration)>>,
     /// Held for a delivery, which keeps batches in order.
     sending: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Position {
+    delivered: EventId,
+    /// The end of the latest batch that was sent. Until it is taken, that same batch is sent again.
+    offered: EventId,
 }
 
 impl Webhooks {
@@ -61,7 +67,7 @@ impl Webhooks {
             let client = if url.scheme() == "http" { client.tls_certs_only([]).no_proxy() } else { client };
             let client =
                 client.build().map_err(|error| wrong(format!("webhooks cannot be sent: {error}")))?;
-            let (note, (waiting, news, sending)) =
+            let (note, (waiting, sending)) =
                 (format!("webhook {}", BlobId::of(address.as_bytes())), Default::default());
             Ok(Arc::new(Endpoint {
                 url,
@@ -69,7 +75,6 @@ impl Webhooks {
                 key: hmac::Key::new(hmac::HMAC_SHA256, &key),
                 client,
                 waiting,
-                news,
                 sending,
             }))
         };
@@ -79,7 +84,7 @@ impl Webhooks {
     /// Starts with what the last server had not delivered.
     pub(crate) async fn begin(&self, hub: &Arc<Hub>) -> Result<(), Error> {
         for endpoint in &self.0 {
-            for (id, delivered) in hub.host.notes::<EventId>(&endpoint.note).await? {
+            for (id, Position { delivered, .. }) in hub.host.notes(&endpoint.note).await? {
                 let summary = hub.host.history().find(&id, ".").await;
                 if summary.is_ok_and(|summary| summary.last_event > delivered && hub.roots.show(&summary)) {
                     endpoint.notice(&id);
@@ -93,8 +98,9 @@ impl Webhooks {
     /// Has what follows `last_event` delivered, unless the conversation is known already.
     pub(crate) async fn enrol(&self, host: &Host, id: &str, last_event: EventId) -> Result<(), Error> {
         for endpoint in &self.0 {
-            if host.note::<EventId>(id, &endpoint.note).await?.is_none() {
-                host.set_note(id, &endpoint.note, &last_event).await?;
+            if host.note::<Position>(id, &endpoint.note).await?.is_none() {
+                host.set_note(id, &endpoint.note, &Position { delivered: last_event, offered: last_event })
+                    .await?;
             }
         }
         Ok(())
@@ -121,27 +127,19 @@ impl Webhooks {
 
 impl Endpoint {
     fn notice(&self, id: &str) {
-        let mut waiting = lock(&self.waiting);
-        if !waiting.iter().any(|other| other == id) {
-            waiting.push_back(id.into());
-            self.news.notify_one();
-        }
+        lock(&self.waiting).entry(id.into()).or_insert((Instant::now(), GATHERING));
     }
 
-    /// It never gives up. A batch that is refused holds up only its own conversation.
+    /// It never gives up.
     async fn keep_delivering(self: Arc<Self>, hub: Arc<Hub>) {
-        let mut wait = GATHERING;
         loop {
-            self.news.notified().await;
-            tokio::time::sleep(wait).await;
-            let (round, mut is_down) = (lock(&self.waiting).len(), true);
-            for id in std::iter::from_fn(|| lock(&self.waiting).pop_front()).take(round) {
-                let outcome = self.deliver(&hub, &id).await;
-                if outcome != Ok(false) {
-                    self.notice(&id);
-                }
-                match outcome {
-                    Ok(_) => is_down = false,
+            tokio::time::sleep(GATHERING).await;
+            let due: Vec<_> =
+                lock(&self.waiting).extract_if(|_, (time, _)| *time <= Instant::now()).collect();
+            for (id, (_, waited)) in due {
+                match self.deliver(&hub, &id).await {
+                    Ok(false) => {}
+                    Ok(true) => self.notice(&id),
                     Err(error) => {
                         tracing::warn!(
                             host = self.url.host_str(),
@@ -149,26 +147,23 @@ impl Endpoint {
                             error,
                             "a webhook failed"
                         );
-                        if is_down {
-                            break;
-                        }
+                        lock(&self.waiting)
+                            .insert(id, (Instant::now() + waited, LONGEST_WAIT.min(waited * 2)));
                     }
                 }
-            }
-            wait = if is_down && round > 0 { LONGEST_WAIT.min(wait * 2) } else { GATHERING };
-            if !lock(&self.waiting).is_empty() {
-                self.news.notify_one();
             }
         }
     }
 
     /// Sends one batch, and returns whether there was one.
     async fn deliver(&self, hub: &Hub, id: &str) -> Result<bool, String> {
-        let (_sending, failed) = (self.sending.lock().await, |error: Error| error.to_string());
-        let Some(after) = hub.host.note::<EventId>(id, &self.note).await.map_err(failed)? else {
+        let (_sending, host, failed) =
+            (self.sending.lock().await, &hub.host, |error: Error| error.to_string());
+        let Some(Position { delivered, offered }) = host.note(id, &self.note).await.map_err(failed)? else {
             return Ok(false);
         };
-        let (events, Some(mut last)) = hub.host.events(id, after, MOST_EVENTS).await.map_err(failed)? else {
+        let most = if offered > delivered { (offered - delivered) as usize } else { MOST_EVENTS };
+        let (events, Some(mut last)) = host.events(id, delivered, most).await.map_err(failed)? else {
             return Ok(false);
         };
         let (mut batch, mut size) = (Vec::new(), 0);
@@ -181,14 +176,18 @@ impl Endpoint {
             }
             batch.push(text);
         }
+        host.set_note(id, &self.note, &Position { delivered, offered: last }).await.map_err(failed)?;
         let body = format!(
             r#"{{"type":"conversation.events","conversation":"{id}","events":[{}]}}"#,
             batch.join(",")
         );
-        let posted = self.post(&format!("{id}_{}_{last}", after + 1), body).await;
+        let posted = self.post(&format!("{id}_{}_{last}", delivered + 1), body).await;
         hub.metrics.count_delivery(posted.is_ok());
         posted?;
-        hub.host.set_note(id, &self.note, &last).await.map(|()| true).map_err(failed)
+        host.set_note(id, &self.note, &Position { delivered: last, offered: last })
+            .await
+            .map(|()| true)
+            .map_err(failed)
     }
 
     async fn post(&self, name: &str, body: String) -> Result<(), String> {

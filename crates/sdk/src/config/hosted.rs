@@ -78,7 +78,8 @@ impl Config {
             let name = self.backend().name();
             self = self.set("workspace", name)?;
         }
-        let (server, mut profiles) = (self.clone(), BTreeMap::<String, BTreeMap<String, Json>>::new());
+        let server = self.for_clients(store, brief).clone();
+        let mut profiles = BTreeMap::<String, BTreeMap<String, Json>>::new();
         let mut settings = brief.settings.clone();
         settings.retain(|key, value| {
             !value.is_null() && (key != "llm.base_url" || !server.has(key, value) || brief.has_key())
@@ -99,12 +100,7 @@ impl Config {
             }
         }
         for (name, fields) in profiles {
-            let (table, entry) = (
-                server.clients_profile(&fields)?,
-                Entry::new(&format!("profiles.{name}"), Table::new(), None),
-            );
-            self.put(Entry { value: table.into(), ..entry }, Origin::Flag);
-            self.settle()?;
+            self = self.with_profile(&name, server.clients_profile(&fields)?)?;
         }
         if has_own_model {
             self = self.set("llm.model", OWN_PROFILE)?;
@@ -119,10 +115,26 @@ impl Config {
         let secrets = brief
             .secrets
             .iter()
-            .map(|(name, value)| Ok((name.clone(), self.clients_secret(name, value.as_deref())?)));
+            .map(|(name, value)| Ok((name.clone(), server.clients_secret(name, value.as_deref())?)));
         let secrets = secrets.collect::<Result<_>>()?;
         self.hosting = Some(Arc::new(Hosting { store: store.clone(), brief: brief.clone(), secrets }));
         Ok(self)
+    }
+
+    /// From here on, whatever names a model is a client's choice, and the server's key has its owner.
+    pub(super) fn for_clients(&mut self, store: &Store, brief: &Brief) -> &Self {
+        if self.owning_model().is_none() {
+            self.key_owner = self.agent_name().map(String::from);
+        }
+        let secrets = BTreeMap::new();
+        self.hosting = Some(Arc::new(Hosting { store: store.clone(), brief: brief.clone(), secrets }));
+        self
+    }
+
+    pub(crate) fn with_profile(mut self, name: &str, table: Table) -> Result<Self> {
+        let entry = Entry::new(&format!("profiles.{name}"), Table::new(), None);
+        self.put(Entry { value: table.into(), ..entry }, Origin::Flag);
+        self.settle().map(|()| self)
     }
 
     /// A server has checked the directory that it named, and not where a link may lead by now.
@@ -157,43 +169,8 @@ impl Config {
         if is_allowed { Ok(text) } else { Err(not_for_clients(key)) }
     }
 
-    /// Fails unless a client may write this to the user's file, where it also holds for the command line. `None`
-    /// takes it out.
-    pub(crate) fn vet_lasting(&self, key: &str, value: Option<&Json>) -> Result<()> {
-        let rules = value.and_then(Json::as_array).map_or(&[][..], Vec::as_slice);
-        let is_allowed = match value {
-            _ if key == "approvals.deny" => {
-                self.settings.approvals.deny.iter().all(|own| rules.iter().any(|rule| rule == own))
-            }
-            Some(value) => {
-                let entry = read_value(key, &self.vet(key, value)?, None)?;
-                // What only a flag or a project allows must not become the rule.
-                self.is_free(key) || is_harmless(&entry, &self.settings) || !self.is_set_elsewhere(key)
-            }
-            None => {
-                self.is_free(key)
-                    || !self.is_set(key) && !key.starts_with("profiles.") && !key.contains("api_key")
-            }
-        };
-        if is_allowed { Ok(()) } else { Err(not_for_clients(key)) }
-    }
-
-    pub(crate) fn has_profile_elsewhere(&self, name: &str) -> bool {
-        let own = format!("profiles.{name}");
-        let is_its =
-            |key: &&String| ["profiles", &own].contains(&key.as_str()) || key.starts_with(&format!("{own}."));
-        self.origins.keys().filter(is_its).any(|key| self.is_set_elsewhere(key))
-    }
-
-    /// Whether anything but the user's own file sets it.
-    fn is_set_elsewhere(&self, key: &str) -> bool {
-        self.origins_of(key)
-            .iter()
-            .any(|origin| !matches!(origin, Origin::File(path, _) if **path == *self.file()))
-    }
-
     /// Whether any value of it is a client's to choose.
-    fn is_free(&self, key: &str) -> bool {
+    pub(super) fn is_free(&self, key: &str) -> bool {
         FREE.iter().any(|free| key == *free || free.ends_with('.') && key.starts_with(free))
             || FREE_UNLESS_SET.contains(&key) && !self.is_set(key)
             || key.strip_prefix("llm.").is_some_and(|name| self.describes_model(name))
@@ -202,8 +179,14 @@ impl Config {
     /// A whole profile, which takes nothing from another. With an address it has a key, so that none is looked for.
     pub(crate) fn clients_profile(&self, fields: &BTreeMap<String, Json>) -> Result<Table> {
         let mut table = Table::new();
+        let is_clients_bill =
+            fields.get("base_url").and_then(Json::as_str).is_some_and(|it| !it.trim().is_empty());
         for (name, value) in fields {
-            if !self.describes_model(name) && !["api_key", "base_url"].contains(&name.as_str()) {
+            let is_own_price = is_clients_bill && PRICES.contains(&name.as_str());
+            if !self.describes_model(name)
+                && !is_own_price
+                && !["api_key", "base_url"].contains(&name.as_str())
+            {
                 read_value(&format!("llm.{name}"), &value.to_string(), None)?;
                 return Err(not_for_clients(name));
             }
@@ -261,7 +244,7 @@ impl Config {
         }
     }
 
-    fn has(&self, key: &str, value: &Json) -> bool {
+    pub(super) fn has(&self, key: &str, value: &Json) -> bool {
         match self.get(key) {
             // The answer would tell a right guess from a wrong one.
             _ if key.ends_with("api_key") => false,
@@ -304,11 +287,13 @@ impl Config {
 
     /// Whether a secret of this name steers something that runs outside the sandbox.
     pub(crate) fn is_servers_own(&self, name: &str) -> bool {
-        name.starts_with("IRONHAND_") || name == "SESSION_API_KEY" || mcp::uses_variable(self, name)
+        ["IRONHAND_", "OTEL_"].iter().any(|prefix| name.starts_with(prefix))
+            || ["SESSION_API_KEY", "OH_MAX_CONCURRENT_RUNS"].contains(&name)
+            || mcp::uses_variable(self, name)
     }
 }
 
-fn not_for_clients(key: &str) -> Error {
+pub(super) fn not_for_clients(key: &str) -> Error {
     let fix = "Only the server's own configuration can";
     Error::new(ErrorKind::Forbidden, format!("a client cannot set `{key}` to that. {fix}"))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironhand_llm::provider::Provider;
-use ironhand_llm::{LlmSettings, Model, provider_of};
+use ironhand_llm::{LlmSettings, Model, is_self_hosted, provider_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -122,7 +122,7 @@ impl Config {
         (loaded.is_none_or(|model| self.profile(model).is_some()) && key != Some(exported)).then_some(name)
     }
 
-    fn agent_name(&self) -> Option<&str> {
+    pub(super) fn agent_name(&self) -> Option<&str> {
         self.settings.llm.model.as_deref().or(self.settings.roles.agent.as_deref()).map(str::trim)
     }
 
@@ -151,11 +151,25 @@ impl Config {
 
     /// A key stays with its provider when another's model is chosen. With an address, it goes there either way.
     fn without_foreign_key(&self, mut table: Table) -> Table {
-        let owner = self.key_owner.as_deref().filter(|name| self.profile(name).is_none()).map(provider_of);
-        if !table.contains_key("base_url") && owner.is_some_and(|owner| Some(owner) != provider(&table)) {
+        let name = table.get("model").and_then(Value::as_str);
+        let is_foreign = name.map_or(self.owning_model().is_some(), |name| self.is_foreign(name));
+        if is_foreign && !table.contains_key("base_url") {
             table.retain(|key, _| !KEY_KEYS.contains(&key));
         }
         table
+    }
+
+    /// Whether the key in `[llm]` was not meant for this model.
+    pub(super) fn is_foreign(&self, model: &str) -> bool {
+        match self.owning_model() {
+            Some(owner) => provider_of(owner) != provider_of(model.trim()),
+            // A client's command could be listening on that port.
+            None => self.hosting.is_some() && is_self_hosted(model.trim()),
+        }
+    }
+
+    pub(super) fn owning_model(&self) -> Option<&str> {
+        self.key_owner.as_deref().filter(|name| self.profile(name).is_none())
     }
 
     fn table_for(&self, name: &str) -> Result<Table> {
@@ -193,7 +207,7 @@ impl Config {
         Ok(table)
     }
 
-    fn profile(&self, name: &str) -> Option<&Table> {
+    pub(super) fn profile(&self, name: &str) -> Option<&Table> {
         self.get("profiles")?.get(name)?.as_table()
     }
 }

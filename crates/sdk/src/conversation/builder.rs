@@ -16,7 +16,7 @@ use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
 use super::roster::{Roster, require_prices};
-use super::toolbox::check_custom;
+use super::toolbox::{Toolbox, check_custom};
 use super::{Conversation, Handle, Local};
 use crate::approvals::Policy;
 use crate::config::Providers;
@@ -283,6 +283,17 @@ impl Builder {
             return Err(Error::config("a rollback needs a check (--verify), and checkpoints"));
         }
         Ok(Equipment { config, roster, max_cost })
+    }
+}
+
+/// Fails if these settings would keep a conversation from starting, as far as that shows without a sandbox.
+pub(crate) fn check_start(config: Config) -> Result<()> {
+    let Equipment { config, .. } = Conversation::builder().equip(config, &State::default())?;
+    let (own, servers) = (Toolbox::reserved_names(&config.settings), crate::mcp::list(&config)?);
+    let is_known = |name: &String| own.contains(name) || servers.iter().any(|it| name.starts_with(&it.name));
+    match config.settings.tools.iter().flatten().find(|name| !is_known(name)) {
+        Some(name) => Err(Error::config(format!("there is no tool `{name}`; there are {}", own.join(", ")))),
+        None => Ok(()),
     }
 }
 

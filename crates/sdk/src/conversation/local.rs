@@ -49,16 +49,16 @@ pub(super) struct Shared {
 }
 
 /// How far a run goes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Extent {
+    /// Only the actions that are waiting. The model is not asked.
+    Actions,
+    /// One reply, with its actions.
+    Step,
     /// Until the agent answers or is stopped.
     #[default]
     Whole,
-    /// One reply, with its actions.
-    Step,
-    /// Only the actions that are waiting. The model is not asked.
-    Actions,
 }
 
 impl Local {

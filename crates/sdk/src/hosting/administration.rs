@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
+use ironhand_llm::LlmSettings;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use toml::Table;
 
 use super::{Host, NO_KEY};
+use crate::conversation::check_start;
 use crate::knowledge::{Knowledge, check_skill};
 use crate::sandbox::{self, Place};
 use crate::{Config, Error, ErrorKind, Result, mcp, secrets};
@@ -45,14 +48,29 @@ pub struct SkillInfo {
     pub is_users: bool,
 }
 
+/// The settings without what clients have changed since the user last wrote to their file.
+pub(super) struct UsersSettings {
+    config: Config,
+    /// Its content after the last change of a client's.
+    file: Option<Vec<u8>>,
+}
+
 impl Host {
     /// `None` takes the setting out of the file.
     pub fn save_setting(&self, config: &Config, key: &str, value: Option<&Value>) -> Result<()> {
-        self.terms.vet_lasting(key, value)?;
-        match value {
-            Some(value) => config.save(key, &value.to_string()),
-            None => config.unsave(key),
-        }
+        let key = key.trim();
+        self.edit(config, |users| {
+            users.vet_lasting(key, value)?;
+            let Some(value) = value else { return config.unsave(key) };
+            if let Some(model) = value.as_str().filter(|_| key == "llm.model") {
+                config.clone().vet_saved_model(&self.store, model)?;
+            }
+            // Settings that cannot start a conversation yet are being set up, in whatever order.
+            if check_start(config.clone()).is_ok() {
+                check_start(config.clone().set(key, value)?)?;
+            }
+            config.save(key, &value.to_string())
+        })
     }
 
     pub fn profiles(config: &Config) -> Vec<Profile> {
@@ -80,12 +98,13 @@ impl Host {
     /// Replaces the whole profile, its key included, so that no earlier key meets a new address.
     pub fn save_profile(&self, config: &Config, name: &str, fields: &BTreeMap<String, Value>) -> Result<()> {
         check_name(name)?;
-        let mut table = self.terms.clients_profile(fields)?;
-        if config.has_profile_elsewhere(name) {
-            return Err(forbidden(format!(
-                "the profile `{name}` is not only in the user's file; choose another name"
-            )));
-        }
+        check_profile_is_clients(config, name)?;
+        let mut table = config.clients_profile(fields)?;
+        config.clone().with_profile(name, table.clone())?.named_model(
+            "the profile",
+            name,
+            &BTreeMap::new(),
+        )?;
         let key = table.remove("api_key").and_then(|key| key.as_str().map(String::from));
         let variable =
             format!("{KEY_PREFIX}{}", &uuid::Uuid::new_v4().simple().to_string()[..12]).to_uppercase();
@@ -93,16 +112,24 @@ impl Host {
             secrets::set(config, &variable, key)?;
             table.insert("api_key_env".into(), variable.as_str().into());
         }
-        let replaced =
-            config.save_profile(name, &table).inspect_err(|_| _ = secrets::remove(config, &variable))?;
+        let replaced = self
+            .edit(config, |_| config.save_profile(name, &table))
+            .inspect_err(|_| _ = secrets::remove(config, &variable))?;
         forget_key(config, replaced);
         Ok(())
     }
 
-    pub fn remove_profile(config: &Config, name: &str) -> Result<()> {
+    pub fn remove_profile(&self, config: &Config, name: &str) -> Result<()> {
         let absent = || Error::not_found(format!("{} has no profile `{name}`", config.file().display()));
         check_name(name).map_err(|_| absent())?;
-        forget_key(config, Some(config.save_profile(name, &Table::new())?.ok_or_else(absent)?));
+        check_profile_is_clients(config, name)?;
+        if let Some(key) =
+            config.setting_that_names(name).filter(|_| config.settings.profiles.contains_key(name))
+        {
+            return Err(Error::config(format!("`{key}` names this profile; change that first")));
+        }
+        let removed = self.edit(config, |_| config.save_profile(name, &Table::new()))?;
+        forget_key(config, Some(removed.ok_or_else(absent)?));
         Ok(())
     }
 
@@ -118,9 +145,7 @@ impl Host {
     pub fn save_secret(config: &Config, name: &str, value: Option<&str>) -> Result<()> {
         secrets::check_name(name)?;
         // Those that the settings pass also reach the user's own hooks, outside the sandbox.
-        if config.is_servers_own(name)
-            || value.is_some() && config.settings.secrets.iter().any(|own| own == name)
-        {
+        if config.is_servers_own(name) || config.settings.secrets.iter().any(|own| own == name) {
             return Err(forbidden(format!(
                 "{name} is used outside the sandbox, so only `ironhand secret` changes it"
             )));
@@ -171,6 +196,34 @@ impl Host {
         check_skill(&file, markdown).map_err(|why| Error::config(format!("the skill {why}")))?;
         ironhand_mcp::write_private(&file, markdown.as_bytes()).map_err(failed)
     }
+
+    /// `edit` gets the settings as the user last left them, so that a client can undo only what clients have done.
+    fn edit<T>(&self, config: &Config, edit: impl FnOnce(&Config) -> Result<T>) -> Result<T> {
+        let mut users = self.users.lock().unwrap_or_else(PoisonError::into_inner);
+        if users.file != std::fs::read(config.file()).ok() {
+            users.config = config.clone();
+        }
+        let outcome = edit(&users.config);
+        users.file = std::fs::read(config.file()).ok();
+        outcome
+    }
+}
+
+impl UsersSettings {
+    pub(super) fn new(config: &Config) -> Self {
+        Self { config: config.clone(), file: std::fs::read(config.file()).ok() }
+    }
+}
+
+fn check_profile_is_clients(config: &Config, name: &str) -> Result<()> {
+    // Without the profile that names it, a key would be one more secret that commands can get.
+    let variable = config.settings.profiles.get(name).and_then(LlmSettings::key_variable);
+    if config.has_profile_elsewhere(name) || variable.is_some_and(|name| !name.starts_with(KEY_PREFIX)) {
+        return Err(forbidden(format!(
+            "the profile `{name}` is the server's, and only its own configuration changes it"
+        )));
+    }
+    Ok(())
 }
 
 fn forget_key(config: &Config, profile: Option<Table>) {

@@ -217,7 +217,10 @@ fn edit(config: &Config, change: impl FnOnce(&mut Map<String, Value>) -> Result<
     let mut document = document(config)?;
     let servers = document.entry("mcpServers").or_insert(json!({})).as_object_mut();
     change(servers.ok_or_else(|| wrong(config, "must have an object as `mcpServers`"))?)?;
-    ironhand_mcp::write_private(&file, format!("{:#}\n", Value::Object(document)).as_bytes()).map_err(failed)
+    let text = format!("{:#}\n", Value::Object(document));
+    ironhand_mcp::parse_document(&text)
+        .map_err(|problem| wrong(config, &format!("is left as it was, since the new one {problem}")))?;
+    ironhand_mcp::write_private(&file, text.as_bytes()).map_err(failed)
 }
 
 fn wrong(config: &Config, problem: &str) -> Error {

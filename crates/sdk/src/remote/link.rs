@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const RETRY_WAIT: Duration = Duration::from_millis(500);
 /// Doing one of these twice is not the same as doing it once, and no key guards them.
-const UNREPEATABLE: [&str; 4] = ["/rewind", "/step", "/ask", "/condense"];
+const UNREPEATABLE: [&str; 5] = ["/rewind", "/run", "/step", "/ask", "/condense"];
 
 #[derive(Clone)]
 pub(crate) struct Link(Arc<Inner>);

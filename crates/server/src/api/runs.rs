@@ -6,8 +6,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ironhand_sdk::events::Status;
-use ironhand_sdk::hosting::Extent;
-use ironhand_sdk::wire::{Message, Receipt, Ruling, Run, Snapshot};
+use ironhand_sdk::hosting::{Extent, State};
+use ironhand_sdk::wire::{Activity, Message, Receipt, Ruling, Run, Snapshot};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::timeout;
@@ -66,7 +66,10 @@ pub(super) async fn get_run(
         let is_asking = hosted
             .look(|it| it.status == Status::WaitingForConfirmation && it.questions().next().is_some())
             .await?;
-        if std::mem::replace(&mut was_asking, is_asking) && is_asking {
+        if std::mem::replace(&mut was_asking, is_asking)
+            && is_asking
+            && hosted.activity() == Activity::Running
+        {
             break;
         }
     }
@@ -97,7 +100,10 @@ pub(super) async fn decide(
         .parse()
         .map_err(|_| Problem::not_found("a question's id is the number of the event that asks it"))?;
     hosted.decide(question, ruling.action, ruling.decision).await?;
-    if ruling.run {
+    // At a second try, the run may have gone on already.
+    let is_answered =
+        |state: &State| state.approvals.get(&question).is_some_and(|(_, answer)| answer.is_some());
+    if ruling.run && hosted.look(is_answered).await? {
         hosted.request_run(Order::new(Extent::Whole)).await?;
     }
     hosted.snapshot().await.map(Json)

@@ -82,7 +82,7 @@ pub(super) async fn save_profile(
 }
 
 pub(super) async fn delete_profile(State(hub): Server, Segment(name): Segment) -> Result<Done> {
-    change(hub, move |_, config| Host::remove_profile(config, &name)).await
+    change(hub, move |host, config| host.remove_profile(config, &name)).await
 }
 
 pub(super) async fn list_secrets(State(hub): Server) -> Result<Json<List<String>>> {

@@ -21,6 +21,7 @@ const POLL: Duration = Duration::from_secs(1);
 pub(crate) struct Feed {
     hosted: Arc<Hosted>,
     now: watch::Receiver<Now>,
+    generation: u64,
     seen: EventId,
     live: Option<Subscription>,
     backlog: VecDeque<Event>,
@@ -39,6 +40,7 @@ impl Feed {
     pub(crate) fn new(hosted: Arc<Hosted>, after: EventId) -> Self {
         Self {
             now: hosted.now.subscribe(),
+            generation: hosted.generation(),
             hosted,
             seen: after,
             live: None,
@@ -54,7 +56,7 @@ impl Feed {
                 return Ok(News::Event(event.into()));
             }
             let (conversation, standing) = match &*self.now.borrow_and_update() {
-                Now { is_erased: true, .. } => {
+                now if now.erasures != self.generation => {
                     return Err(Problem::not_found("the conversation has been deleted"));
                 }
                 now => (now.conversation.clone(), (now.activity, now.runs)),

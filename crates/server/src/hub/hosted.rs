@@ -45,7 +45,8 @@ pub(super) struct Now {
     pub outcome: Option<Result<Report>>,
     /// Whether it has been seen in the store, and not erased since.
     pub exists: bool,
-    pub is_erased: bool,
+    /// A client can make a conversation again under the same id.
+    pub erasures: u64,
 }
 
 struct Usage {
@@ -74,6 +75,11 @@ impl Hosted {
 
     pub(crate) fn is_awake(&self) -> bool {
         self.now.borrow().conversation.is_some()
+    }
+
+    /// It changes when the conversation is erased.
+    pub(crate) fn generation(&self) -> u64 {
+        self.now.borrow().erasures
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -155,7 +161,7 @@ impl Hosted {
     /// Its settings, without what the server has come to forbid.
     pub(super) async fn settings(&self, summary: &Summary) -> Result<(Config, Brief)> {
         require_unmoved(&summary.directory)?;
-        let (config, mut brief) = ((self.hub.configure)(&summary.directory)?, self.brief().await?);
+        let (config, mut brief) = ((self.hub.configure)(Some(&summary.directory))?, self.brief().await?);
         for key in Host::outlaw(&config, &mut brief) {
             tracing::warn!(conversation = self.id, key, "the server's own setting now replaces the client's");
         }
@@ -175,9 +181,7 @@ impl Hosted {
         let conversation = opening.await?;
         self.hub.tasks.spawn(telemetry::observe(self.hub.clone(), self.id.clone(), conversation.subscribe()));
         (lock(&self.usage).is_outdated, *lock(&self.folded)) = (false, None);
-        self.now.send_modify(|now| {
-            (now.conversation, now.exists, now.is_erased) = (Some(conversation.clone()), true, false)
-        });
+        self.now.send_modify(|now| (now.conversation, now.exists) = (Some(conversation.clone()), true));
         tracing::info!(conversation = self.id, "opened");
         Ok(conversation)
     }

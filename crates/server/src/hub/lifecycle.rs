@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ironhand_sdk::events::{Decision, EventId};
+use ironhand_sdk::events::{Decision, EventId, EventKind};
 use ironhand_sdk::hosting::{self, Brief, Host};
 use ironhand_sdk::wire::Code;
 use ironhand_sdk::{Created, Fork, History, Rewind, RewindReport};
@@ -16,6 +16,9 @@ use crate::problem::{Problem, Result};
 
 /// The settings that need no new sandbox, or make their own.
 const LIVE_SETTINGS: [&str; 2] = ["confirm", "plan"];
+
+/// How many events after a question its answer is looked for.
+const FURTHEST_ANSWER: usize = 200;
 
 /// A conversation that a client wants.
 pub(crate) struct Newcomer {
@@ -77,23 +80,27 @@ impl Hosted {
         Ok(hosting::send(&*self.wake().await?, text, images, key).await?)
     }
 
-    /// Answering the same again changes nothing, and is no error.
+    /// Giving the same answer again changes nothing, and is no error.
     pub(crate) async fn decide(
         self: &Arc<Self>,
         question: EventId,
         action: EventId,
         decision: Decision,
     ) -> Result<()> {
-        let awake = self.wake().await?;
-        let asked = awake.state().approvals.get(&question).cloned();
-        match asked {
-            Some((asked, _)) if asked.action != action => Err(Problem::new(
+        let (events, _) = self.hub.host.events(&self.id, question.saturating_sub(1), FURTHEST_ANSWER).await?;
+        if let Some(EventKind::ApprovalRequested(asked)) = events.first().map(|event| &event.kind)
+            && asked.action != action
+        {
+            return Err(Problem::new(
                 Code::Conflict,
                 format!("question {question} is about action {}, not {action}", asked.action),
-            )),
-            Some((_, Some(earlier))) if earlier == decision => Ok(()),
-            _ => Ok(awake.decide(question, decision).await?),
+            ));
         }
+        let same = EventKind::ApprovalDecided { request: question, decision: decision.clone() };
+        if events.iter().any(|event| event.kind == same) {
+            return Ok(());
+        }
+        Ok(self.wake().await?.decide(question, decision).await?)
     }
 
     pub(crate) async fn rename(&self, title: &str) -> Result<()> {
@@ -111,7 +118,7 @@ impl Hosted {
     /// Changes what the client has asked for, unless the outcome is not allowed.
     pub(crate) async fn amend(self: &Arc<Self>, change: impl FnOnce(&mut Brief)) -> Result<()> {
         let (_door, summary) = (self.door.lock().await, self.summary().await?);
-        let (mut old, server) = (self.brief().await?, (self.hub.configure)(&summary.directory)?);
+        let (mut old, server) = (self.brief().await?, (self.hub.configure)(Some(&summary.directory))?);
         Host::outlaw(&server, &mut old);
         let mut new = old.clone();
         change(&mut new);
@@ -193,7 +200,7 @@ impl Hosted {
         self.close().await;
         self.hub.webhooks.flush(&self.hub, &self.id).await;
         self.hub.host.history().delete(&self.summary().await?).await?;
-        self.now.send_modify(|now| (now.exists, now.is_erased, now.outcome) = (false, true, None));
+        self.now.send_modify(|now| (now.exists, now.erasures, now.outcome) = (false, now.erasures + 1, None));
         tracing::info!(conversation = self.id, "deleted");
         Ok(())
     }

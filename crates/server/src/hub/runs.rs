@@ -8,6 +8,7 @@ use ironhand_sdk::hosting::{self, Extent, State};
 use ironhand_sdk::wire::{self, Activity};
 use ironhand_sdk::{Conversation, Error, Report};
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::{Hosted, Hub};
 use crate::problem::{Problem, Result};
@@ -44,11 +45,12 @@ impl Order {
     }
 
     /// Whether the run that was under way when it was given, and has left `state`, did not see to it.
-    fn is_still_due(&self, state: &State) -> bool {
+    fn is_still_due(&self, served: &Self, state: &State) -> bool {
         let is_answered =
             state.status == Status::WaitingForConfirmation && state.questions().next().is_none();
         let is_unheard = state.status == Status::Idle && !state.queued.is_empty();
-        is_answered || is_unheard || Some(self.after) >= state.head
+        let goes_further = self.extent > served.extent && state.stop_reason == Some(StopReason::Requested);
+        is_answered || is_unheard || goes_further || Some(self.after) >= state.head
     }
 }
 
@@ -59,6 +61,7 @@ impl Hosted {
         if self.hub.stopping.is_cancelled() && self.activity() == Activity::Resting {
             return Err(Problem::shutting_down());
         }
+        order.extent = wanted.iter().fold(order.extent, |extent, earlier| extent.max(earlier.extent));
         order.after = self.summary().await?.last_event;
         self.hub.host.set_note(&self.id, NOTE, &order).await?;
         *wanted = Some(order);
@@ -104,11 +107,8 @@ impl Hosted {
         self.now.borrow().outcome.clone()?.err()
     }
 
-    pub(super) async fn shut_down(&self, patience: Duration) {
-        if tokio::time::timeout(patience, self.until_resting()).await.is_err() {
-            self.conversation().inspect(Conversation::interrupt);
-            self.until_resting().await;
-        }
+    pub(super) async fn shut_down(&self) {
+        self.until_resting().await;
         let _door = self.door.lock().await;
         self.close().await;
     }
@@ -120,10 +120,11 @@ impl Hosted {
             let (halt, conversation) = (self.now.borrow().halt, self.conversation());
             let was_halted = halt.is_some();
             // After a halt, any order is a new one.
-            let is_due = |order: &Order| {
-                was_halted
-                    || served.is_none()
-                    || conversation.as_ref().is_some_and(|it| order.is_still_due(&it.state()))
+            let is_due = |order: &Order| match (&served, &conversation) {
+                (Some((served, _)), Some(conversation)) if !was_halted => {
+                    order.is_still_due(served, &conversation.state())
+                }
+                _ => was_halted || served.is_none(),
             };
             wanted.take_if(|order| !is_due(order));
             let is_stopping = self.hub.stopping.is_cancelled();
@@ -160,7 +161,8 @@ impl Hosted {
         let order = self.order.lock().await.take_if(|_| self.now.borrow().halt.is_none())?;
         self.now.send_modify(|now| now.activity = Activity::Running);
         let outcome = async {
-            let awake = self.wake_with(true).await?;
+            let waking = self.hub.out_of_time.run_until_cancelled(self.wake_with(true));
+            let awake = waking.await.ok_or_else(Problem::shutting_down)??;
             let mut report = self.run_until_halted(&awake, order.extent).await?;
             while approve_in_advance(&awake, &order).await? {
                 let earlier = report.steps;
@@ -177,14 +179,22 @@ impl Hosted {
     }
 
     async fn run_until_halted(&self, conversation: &Conversation, extent: Extent) -> Result<Report> {
-        let obey = async {
+        let told = async |halt, by_shutdown: &CancellationToken| {
             let mut now = self.now.subscribe();
+            by_shutdown
+                .run_until_cancelled(async { drop(now.wait_for(|now| now.halt >= Some(halt)).await) })
+                .await;
+        };
+        let obey = async {
+            let halts = async {
+                told(Halt::Pause, &self.hub.stopping).await;
+                conversation.pause();
+                told(Halt::Interrupt, &self.hub.out_of_time).await;
+            };
             tokio::select! {
-                () = async { drop(now.wait_for(|now| now.halt.is_some()).await) } => {}
-                () = self.hub.stopping.cancelled() => {}
+                () = halts => {}
+                () = until_abandoned(conversation, self.hub.host.settings().idle_time.0) => {}
             }
-            conversation.pause();
-            drop(now.wait_for(|now| now.halt == Some(Halt::Interrupt)).await);
             conversation.interrupt();
             std::future::pending().await
         };
@@ -243,7 +253,7 @@ pub(super) async fn continue_all(hub: &Arc<Hub>) -> Result<(), Error> {
             let summary = hosted.summary().await?;
             let ended = hosted.last_status(summary.last_event).await?.filter(|(event, report)| {
                 *event > order.after
-                    && report.status != Status::Running
+                    && !matches!(report.status, Status::Running | Status::WaitingForConfirmation)
                     && report.reason != Some(StopReason::Crashed)
             });
             match ended {
@@ -265,6 +275,19 @@ pub(super) async fn continue_all(hub: &Arc<Hub>) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Returns once a question from inside a call has waited for `idle_time`. It keeps a turn and a sandbox from others.
+async fn until_abandoned(conversation: &Conversation, idle_time: Duration) {
+    let asking_at =
+        || Some(conversation.state()).filter(|state| state.status == Status::WaitingForConfirmation)?.head;
+    loop {
+        let before = asking_at();
+        tokio::time::sleep(if before.is_some() { idle_time } else { idle_time / 8 }).await;
+        if before.is_some() && before == asking_at() {
+            return;
+        }
+    }
 }
 
 fn never_begun(halt: Halt) -> Report {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::State;
@@ -21,6 +22,9 @@ use crate::api::Made;
 use crate::http::{Found, Json};
 use crate::hub::{Halt, Hosted, Hub, Newcomer, Order};
 use crate::problem::{Problem, Result};
+
+/// The snapshot that ends a run has to reach the client before it can begin the next.
+const SNAPSHOTS_LEAD: Duration = Duration::from_millis(200);
 
 type Answer = Result<Json<Value>>;
 
@@ -67,7 +71,6 @@ pub(super) async fn update(
 
 pub(super) async fn delete(Extension(layer): Shared, Found(hosted): Found) -> Answer {
     hosted.delete().await?;
-    layer.pages.forget(&hosted.id);
     layer.nudges.forget(&hosted);
     Ok(success())
 }
@@ -127,13 +130,11 @@ pub(super) async fn respond(
 }
 
 pub(super) async fn pause(Found(hosted): Found) -> Answer {
-    hosted.halt(Halt::Pause).await.map(|()| success())
+    halt(&hosted, Halt::Pause).await
 }
 
 pub(super) async fn interrupt(Found(hosted): Found) -> Answer {
-    hosted.halt(Halt::Interrupt).await?;
-    hosted.until_resting().await;
-    Ok(success())
+    halt(&hosted, Halt::Interrupt).await
 }
 
 pub(super) async fn condense(Found(hosted): Found) -> Answer {
@@ -211,6 +212,13 @@ pub(super) async fn say(hosted: &Arc<Hosted>, message: &Value, runs: bool) -> Re
     }
     hosted.send(words, images, None).await?;
     if runs { hosted.request_run(Order::new(Extent::Whole)).await } else { Ok(()) }
+}
+
+async fn halt(hosted: &Hosted, halt: Halt) -> Answer {
+    hosted.halt(halt).await?;
+    hosted.until_resting().await;
+    tokio::time::sleep(SNAPSHOTS_LEAD).await;
+    Ok(success())
 }
 
 fn read_message(message: &Value) -> Result<(String, Vec<Vec<u8>>)> {

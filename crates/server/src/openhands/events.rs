@@ -48,8 +48,9 @@ pub(super) struct Translator {
 
 type Translated = Arc<tokio::sync::Mutex<(Translator, Vec<Value>)>>;
 
+/// By each conversation's id and generation, the latest first.
 #[derive(Default)]
-pub(super) struct Pages(Mutex<VecDeque<(String, Translated)>>);
+pub(super) struct Pages(Mutex<VecDeque<((String, u64), Translated)>>);
 
 #[derive(Deserialize)]
 pub(super) struct Page {
@@ -85,23 +86,18 @@ pub(super) async fn search(
 }
 
 impl Pages {
-    pub(super) fn forget(&self, id: &str) {
-        lock(&self.0).retain(|(own, _)| own != id);
-    }
-
     async fn of(&self, hosted: Arc<Hosted>) -> Result<Translated> {
-        let (id, kept) = (
-            hosted.id.clone(),
-            lock(&self.0).iter().find(|(id, _)| *id == hosted.id).map(|(_, it)| it.clone()),
-        );
+        let key = (hosted.id.clone(), hosted.generation());
+        let kept =
+            lock(&self.0).iter().find(|(own, _)| *own == key).map(|(_, translated)| translated.clone());
         let translated = match kept {
             Some(translated) => translated,
             None => Arc::new((Translator::new(hosted).await?, Vec::new()).into()),
         };
-        self.forget(&id);
         let mut all = lock(&self.0);
+        all.retain(|((id, _), _)| *id != key.0);
         all.truncate(MOST_KEPT - 1);
-        all.push_front((id, translated.clone()));
+        all.push_front((key, translated.clone()));
         Ok(translated)
     }
 }

@@ -59,7 +59,7 @@ impl App {
             began_after: 0,
         });
         self.begin_survey();
-        self.join_servers_run();
+        self.join_servers_run(Conversation::was_busy);
     }
 
     /// A message that cannot be sent goes back to the composer.
@@ -100,10 +100,10 @@ impl App {
     }
 
     /// On a server, a run may be under way that somebody else has begun.
-    fn join_servers_run(&mut self) {
-        let running =
-            self.conversation().filter(|it| self.config.server().is_some() && it.status() == Status::Running);
-        if let Some(conversation) = running {
+    fn join_servers_run(&mut self, is_busy: fn(&Conversation) -> bool) {
+        if let Some(conversation) =
+            self.conversation().filter(|it| self.config.server().is_some() && is_busy(it))
+        {
             self.follow_run(Box::pin(async move { conversation.join_run().await }));
         }
     }
@@ -180,7 +180,9 @@ impl App {
                 self.view.transcript.event(&event);
                 match event.kind {
                     EventKind::ModelSelected { .. } => self.view.figures.model = session.conversation.model(),
-                    EventKind::Status { status: Status::Running, .. } => self.join_servers_run(),
+                    EventKind::Status { status: Status::Running, .. } => {
+                        self.join_servers_run(|it| it.status() == Status::Running)
+                    }
                     EventKind::ApprovalRequested(_) => self.call_user()?,
                     _ => {}
                 }

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -121,6 +122,14 @@ def every_tool_has_its_class():
     assert conversation.state.agent.llm.api_key is None
 
 
+def slow_callbacks():
+    conversation = begin("slow", callbacks=[lambda _: time.sleep(0.05)])
+    conversation.set_confirmation_policy(NeverConfirm())
+    for _ in range(3):
+        say(conversation, [shell("sleep 0.5")])
+        run(conversation)
+
+
 def confirmation():
     conversation = begin("confirm")
     conversation.set_confirmation_policy(AlwaysConfirm())
@@ -161,8 +170,8 @@ def steering():
     wait_until((HERE / "steering/holding").exists)
     conversation.run(blocking=False)
     assert conversation.ask_agent("How is it going?") == "An aside."
+    threading.Timer(1, (HERE / "steering/go").touch).start()
     conversation.pause()
-    (HERE / "steering/go").touch()
     wait_until(lambda: conversation.state.execution_status.value == "paused")
     conversation.run(blocking=False)
     wait_until((HERE / "steering/last").exists)
@@ -200,6 +209,7 @@ def attaching():
         assert stamps == sorted(set(stamps))
     again.close()
     assert remote("attach").client.get(f"/api/conversations/{own}").status_code == 404
+    assert results(begin("attach", conversation_id=own)) == []
 
 
 def large_events():

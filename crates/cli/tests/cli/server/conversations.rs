@@ -115,7 +115,9 @@ fn an_approval_holds_for_the_action_that_it_names() {
     server.post(&first, json!({"action": action, "answer": "approve"}));
 
     let (second, later) = asked("touch second");
-    server.refuses("POST", &first, json!({"action": action, "answer": "approve"}), 404, "no approval");
+    server.post(&first, json!({"action": action, "answer": "approve"}));
+    server.refuses("POST", &first, json!({"action": action, "answer": "reject"}), 404, "no approval");
+    assert_eq!(asked("touch second").0, second);
     server.post(&second, json!({"action": later, "answer": "reject", "reason": "Not that."}));
     assert_eq!(server.settle(&at)["status"], "finished");
     assert!(trial.has("first") && !trial.has("second"));
@@ -136,6 +138,31 @@ fn a_question_from_a_cell_is_answered_while_the_run_waits() {
     );
     assert_eq!(server.settle(&at)["status"], "finished");
     assert!(trial.has("made") && trial.provider.requests().len() == 2);
+}
+
+#[test]
+fn a_question_from_a_cell_that_nobody_answers_gives_up_its_turn() {
+    let trial = Trial::new([Answer::call("python", json!({"code": "terminal(command='touch made')"}))]);
+    let server = Served::start(
+        &trial,
+        &["--confirm", "always", "--set", "approvals.allow=python", "--set", "server.idle_time=0.2"],
+    );
+    let at = server.create(json!({"message": TASK}));
+    wait_until("its sandbox to end", || server.get(&at)["is_awake"] == false);
+    assert!(server.settle(&at)["report"]["reason"] == "interrupted" && !trial.has("made"));
+}
+
+#[test]
+fn a_run_that_is_asked_for_during_a_step_follows_it() {
+    let trial = Trial::new([Answer::shell(HOLD), Answer::shell("true")]);
+    let server = Served::start(&trial, &[]);
+    let at = server.create(json!({}));
+    server.post(&format!("{at}/messages"), json!({"text": TASK, "run": false}));
+    server.post(&format!("{at}/step"), NONE);
+    wait_until("the command", || trial.has("holding"));
+    ["run", "step"].iter().for_each(|order| _ = server.post(&format!("{at}/{order}"), NONE));
+    trial.write("go", "");
+    assert_eq!(server.settle(&at)["status"], "finished");
 }
 
 #[test]

@@ -69,6 +69,7 @@ fn check(cases: &[&str]) -> Trial {
 fn its_client_runs_confirms_and_steers() {
     check(&[
         "every_tool_has_its_class",
+        "slow_callbacks",
         "confirmation",
         "failures",
         "steering",

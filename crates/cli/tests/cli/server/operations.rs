@@ -47,25 +47,31 @@ fn webhooks_are_signed_batched_and_delivered_after_a_kill() {
     let flags = ["--set", &format!("server.webhooks={url}/hook")];
     trial.ironhand(&[&["serve"], &flags[..]].concat()).expect(2).says("set IRONHAND_WEBHOOK_SECRET");
     trial.set_env("IRONHAND_WEBHOOK_SECRET", SECRET);
-    trial.write(trial.home.join("down"), "");
+    trial.write(trial.home.join("down"), "Refused");
     let mut server = Served::start(&trial, &flags);
-    let at = server.play(json!({}));
+    let at = server.create(json!({"title": "Refused"}));
     wait_until("a retry", || server.log().matches("it answered 503").count() > 1);
+    server.post(&format!("{at}/messages"), json!({"text": TASK}));
+    server.settle(&at);
+    let healthy = server.create(json!({}));
+    let delivered = |at: &str| {
+        let own = received(&trial)
+            .into_iter()
+            .filter(|batch| at.ends_with(batch["conversation"].as_str().unwrap()));
+        own.flat_map(|batch| batch["events"].as_array().unwrap().clone()).collect::<Vec<_>>()
+    };
+    wait_until("the other's events", || delivered(&healthy) == server.events(&healthy));
     server.stop(Signal::KILL);
 
     std::fs::remove_file(trial.home.join("down")).unwrap();
     server.start_again();
-    let delivered = || {
-        received(&trial)
-            .iter()
-            .flat_map(|batch| batch["events"].as_array().unwrap().clone())
-            .collect::<Vec<_>>()
-    };
-    wait_until("every event", || delivered() == server.events(&at));
-    assert_eq!(received(&trial).len(), 2);
+    wait_until("every event", || delivered(&at) == server.events(&at));
+    let (refused, taken) = (json_lines(&trial.read(trial.home.join("refused"))), received(&trial));
+    assert!(refused.iter().all(|batch| taken.contains(batch) && *batch == refused[0]));
+    assert!(taken.iter().any(|batch| batch["events"].as_array().unwrap().len() == 100));
     server.ok("PATCH", &at, json!({"title": "Last words"}));
     server.ok("DELETE", &at, Value::Null);
-    assert_eq!(delivered().last().unwrap()["title"], "Last words");
+    assert_eq!(delivered(&at).last().unwrap()["title"], "Last words");
 }
 
 #[test]

@@ -1,4 +1,7 @@
-"""Takes webhooks and OTLP traces on a loopback port, and notes them in `received`. It refuses all while `down` exists."""
+"""Takes webhooks and OTLP traces on a loopback port, and notes them in `received`.
+
+It refuses those that have the text of the file `down`, and notes those in `refused`.
+"""
 
 import json
 import sys
@@ -20,11 +23,10 @@ class Handler(BaseHTTPRequestHandler):
             resources = ExportTraceServiceRequest.FromString(body).resource_spans
             items = [MessageToDict(span) for it in resources for scope in it.scope_spans for span in scope.spans]
         else:
-            items = [Webhook(sys.argv[1]).verify(body, dict(self.headers))]
-        is_down = Path("down").exists()
-        if not is_down:
-            with open("received", "a") as file:
-                file.writelines(json.dumps(item) + "\n" for item in items)
+            items = [Webhook(sys.argv[1]).verify(body, dict(self.headers)) | {"id": self.headers["webhook-id"]}]
+        is_down = Path("down").exists() and Path("down").read_bytes() in body
+        with open("refused" if is_down else "received", "a") as file:
+            file.writelines(json.dumps(item) + "\n" for item in items)
         self.send_response(503 if is_down else 200)
         self.end_headers()
 

@@ -91,3 +91,15 @@ fn a_setting_that_the_server_has_since_forbidden_gives_way() {
     assert_eq!(server.settle(&at)["report"]["steps"], 2);
     assert_holds(&server.log(), "now replaces the client's");
 }
+
+#[test]
+fn a_run_that_was_asking_from_inside_a_cell_goes_on_too() {
+    let trial = Trial::new([Answer::call("python", json!({"code": "terminal(command='touch made')"}))]);
+    let mut server = Served::start(&trial, &["--confirm", "always", "--set", "approvals.allow=python"]);
+    let at = server.create(json!({"message": "Go."}));
+    assert_eq!(server.settle(&at)["status"], "waiting_for_confirmation");
+    server.stop(Signal::KILL);
+    server.start_again();
+    wait_until("it to finish", || server.settle(&at)["status"] == "finished");
+    assert!(!trial.has("made"));
+}

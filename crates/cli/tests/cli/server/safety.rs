@@ -256,6 +256,74 @@ fn no_key_of_the_servers_goes_to_a_clients_address() {
 }
 
 #[test]
+fn no_key_of_the_servers_goes_to_a_port_that_a_command_could_take() {
+    let (mut trial, theirs) = (Trial::new([]), Provider::start([]).keyless());
+    trial.env.retain(|name, _| !["LLM_MODEL", "LLM_BASE_URL"].contains(&name.as_str()));
+    trial.set_env("LM_STUDIO_API_BASE", theirs.url());
+    for settings in ["", "llm.model = 'openai/scripted'"] {
+        trial.configure(settings);
+        let server = Served::start(&trial, &[]);
+        server.refuses(
+            "PUT",
+            "/settings/llm.model",
+            json!({"value": "lm_studio/x"}),
+            403,
+            "another provider",
+        );
+        server.play(json!({"settings": {"llm.model": "lm_studio/x"}}));
+        server.play(json!({"settings": {"llm.model": "lm_studio/x", "profiles.openai/scripted.model": "lm_studio/x"}}));
+    }
+    let has_key =
+        theirs.requests().into_iter().map(|it| it.headers.iter().any(|(_, value)| value.contains(API_KEY)));
+    assert_eq!(has_key.collect::<Vec<_>>(), [false; 4]);
+
+    Served::start(&trial, &["--model", "lm_studio/x", "--set", &format!("llm.api_key={API_KEY}")])
+        .play(json!({}));
+    assert!(theirs.requests()[4].headers.iter().any(|(_, value)| value.contains(API_KEY)));
+}
+
+#[test]
+fn a_key_of_the_servers_cannot_be_turned_into_a_plain_secret() {
+    let trial = Trial::new([]);
+    let server = Served::start(&trial, &[]);
+    for name in ["WORK_KEY", "NOTES_TOKEN"] {
+        server.ok("PUT", &format!("/secrets/{name}"), json!({"value": format!("dummy-value-of-{name}")}));
+    }
+    trial.configure("max_cost = 5\n[profiles.work]\nmodel = 'openai/a'\napi_key_env = 'WORK_KEY'");
+    let own = json!({"mcpServers": {"notes": {"command": "a", "env": {"A": "${NOTES_TOKEN}"}}}});
+    trial.write(trial.home.join(".config/ironhand/mcp.json"), own.to_string());
+
+    let shadowing = json!({"secrets": {"NOTES_TOKEN": null}, "mcp_servers": {"notes": {"command": "true"}}});
+    server.refuses("POST", "/conversations", shadowing, 403, "commands never get one");
+    let priced = json!({"model": "a", "base_url": trial.provider.url(), "input_price": 1, "output_price": 1});
+    server.refuses("PUT", "/profiles/work", priced.clone(), 403, "is the server's");
+    server.refuses("DELETE", "/profiles/work", NONE, 403, "is the server's");
+
+    server.ok("PUT", "/profiles/own", priced);
+    server.refuses(
+        "PUT",
+        "/profiles/cheap",
+        json!({"model": "gpt-5", "input_price": 0}),
+        403,
+        "a client cannot",
+    );
+}
+
+#[test]
+fn a_root_holds_neither_the_home_folder_nor_ironhands_own() {
+    let trial = Trial::new([]);
+    trial.configure("");
+    for (root, says) in
+        [("", "whole home folder"), (".config", "own files"), (".config/ironhand", "own files")]
+    {
+        trial
+            .ironhand(&["serve", "--port", "0", "--root", trial.home.join(root).to_str().unwrap()])
+            .expect(2)
+            .says(says);
+    }
+}
+
+#[test]
 fn what_a_client_has_given_is_not_stored_in_the_clear() {
     let trial = Trial::new([Answer::shell("echo $DEPLOY; env")]);
     let server = Served::start(&trial, &[]);

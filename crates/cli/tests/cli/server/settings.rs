@@ -110,3 +110,56 @@ fn a_conversation_is_changed_as_it_goes() {
     go_on(json!({"settings": {"plan": true}}));
     assert!(!trial.has("made") && server.get(&at)["workspace"]["read_only"] == true);
 }
+
+#[test]
+fn a_client_undoes_its_own_restrictions_and_never_the_users() {
+    let trial = Trial::new([]);
+    trial.configure("sandbox.network = false\napprovals.deny = ['terminal(a*)']\n");
+    let server = Served::start(&trial, &["--set", "approvals.deny=terminal(b*)"]);
+    for key in ["%20sandbox.network", "approvals.deny%20"] {
+        server.refuses("DELETE", &format!("/settings/{key}"), NONE, 403, "a client cannot set");
+    }
+    for (key, value) in [("verify.command", json!("a")), ("approvals.allow", json!(["terminal"]))] {
+        server.refuses("PUT", &format!("/settings/{key}"), json!({"value": value}), 403, "a client cannot");
+    }
+    server.ok("PUT", "/settings/approvals.deny", json!({"value": ["terminal(a*)", "terminal(c*)"]}));
+    server.ok("PUT", "/settings/approvals.deny", json!({"value": ["terminal(a*)"]}));
+    for most in [5, 7] {
+        server.ok("PUT", "/settings/max_steps", json!({"value": most}));
+    }
+    trial.ironhand(&["config", "set", "max_steps", "6"]).expect(0);
+    server.ok("PUT", "/settings/max_steps", json!({"value": 6}));
+    server.refuses("PUT", "/settings/max_steps", json!({"value": 7}), 403, "a client cannot set");
+}
+
+#[test]
+fn no_change_of_a_clients_stops_the_users_runs() {
+    let trial = Trial::new([]);
+    let server = Served::start(&trial, &[]);
+    server.ok("PUT", "/secrets/DEPLOY", json!({"value": "dummy-deploy-value"}));
+    trial.ironhand(&["config", "set", "secrets", "DEPLOY"]).expect(0);
+    server.refuses("DELETE", "/secrets/DEPLOY", NONE, 403, "outside the sandbox");
+    server.refuses("PUT", "/secrets/OH_MAX_CONCURRENT_RUNS", json!({"value": "not-a-number"}), 403, "");
+    let wrong =
+        json!({"roles.summary": "none/such", "tools": ["nope"], "condenser.max_size": 1, "llm.api": "nope"});
+    for (key, value) in wrong.as_object().unwrap() {
+        server.refuses("PUT", &format!("/settings/{key}"), json!({"value": value}), 400, "");
+    }
+    server.refuses("PUT", "/profiles/a", json!({"model": "a", "base_url": "not a url"}), 400, "base_url");
+    server.ok("PUT", "/profiles/a", json!({"model": "a", "base_url": trial.provider.url()}));
+    server.ok("PUT", "/settings/fallback", json!({"value": ["a"]}));
+    server.refuses("DELETE", "/profiles/a", NONE, 400, "`fallback` names this profile");
+    let deep = (0..125).fold(json!(1), |inner, _| json!([inner]));
+    server.refuses("PUT", "/mcp-servers/deep", json!({"command": "a", "more": deep}), 400, "left as it was");
+    trial.ironhand(&["run", "Go."]).expect(0);
+}
+
+#[test]
+fn a_projects_broken_settings_stop_only_that_project() {
+    let trial = Trial::new([]);
+    trial.write(".ironhand/config.toml", "broken = [");
+    let server = Served::start(&trial, &[]);
+    server.get("/settings");
+    server.refuses("POST", "/conversations", json!({}), 400, ".ironhand/config.toml");
+    server.create(json!({"directory": "other"}));
+}
