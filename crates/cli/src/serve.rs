@@ -37,7 +37,10 @@ pub(crate) async fn run(
 ) -> Result<Exit, Failure> {
     let is_text = log.map_or(io::stderr().is_terminal(), |format| format == "text");
     ironhand_server::start_logging(if is_text { LogFormat::Text } else { LogFormat::Json });
-    let (directory, mut signals) = (std::path::absolute(common.directory()?)?, Signals::listen()?);
+    let named = common.directory.clone().unwrap_or_else(|| ".".into());
+    // The server reports what is wrong with the settings there, and can do without a project's.
+    let directory = if Config::load_in(Some(&named)).is_ok() { common.directory()? } else { named };
+    let (directory, mut signals) = (std::path::absolute(directory)?, Signals::listen()?);
     let roots = roots.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
     let roots = (!roots.is_empty())
         .then(|| serde_json::json!(roots.iter().map(|it| it.to_string_lossy()).collect::<Vec<_>>()));

@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 pub(crate) use self::door::{check_settings, require_token};
 pub(crate) use self::extract::{Found, Json, Query, RetryKey, Segment, check_upload, spool};
 use self::socket::Seats;
-pub(crate) use self::socket::{Closing, Input, Output, Upgrade};
+pub(crate) use self::socket::{Closing, Echo, Input, Output, Upgrade};
 use crate::hub::Hub;
 use crate::problem::Problem;
 

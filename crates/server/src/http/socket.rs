@@ -15,7 +15,7 @@ use hyper_util::rt::TokioIo;
 use ironhand_sdk::hosting::ServerSettings;
 use ironhand_sdk::wire::Code;
 use serde::Serialize;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Interval, interval_at, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
@@ -57,9 +57,17 @@ pub(crate) struct Upgrade {
 pub(crate) struct Output {
     sink: SplitSink<Stream, Message>,
     pings: Interval,
+    pub echo: Arc<Echo>,
 }
 
-pub(crate) struct Input(SplitStream<Stream>);
+pub(crate) struct Input(SplitStream<Stream>, Arc<Echo>);
+
+/// A ping and its answer, for those who do not hold the socket.
+#[derive(Default)]
+pub(crate) struct Echo {
+    asked: Notify,
+    heard: Notify,
+}
 
 /// Why a socket ends.
 pub(crate) enum Closing {
@@ -128,8 +136,9 @@ impl Upgrade {
                 WebSocketStream::from_raw_socket(TokioIo::new(stream), Role::Server, Some(config))
                     .await
                     .split();
-            let output = Output { sink, pings: interval_at(Instant::now() + PING_EVERY, PING_EVERY) };
-            let (mut input, mut found) = (Input(stream), found);
+            let pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
+            let output = Output { sink, pings, echo: Arc::default() };
+            let (mut input, mut found) = (Input(stream, output.echo.clone()), found);
             if !is_known {
                 match input.require_token(&hub).await.and_then(|()| take_seat(&seats.known)) {
                     Ok(own) => seat = own,
@@ -170,6 +179,7 @@ impl Output {
             tokio::select! {
                 biased;
                 _ = self.pings.tick() => self.put(Message::Ping(Bytes::new())).await?,
+                () = self.echo.asked.notified() => self.put(Message::Ping(Bytes::new())).await?,
                 news = &mut news => return Ok(news),
             }
         }
@@ -187,7 +197,8 @@ impl Input {
             match self.0.next().await {
                 Some(Ok(Message::Text(text))) => return Ok((text.into(), true)),
                 Some(Ok(Message::Binary(bytes))) => return Ok((bytes, false)),
-                Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => {}
+                Some(Ok(Message::Pong(_))) => self.1.heard.notify_waiters(),
+                Some(Ok(Message::Ping(_) | Message::Frame(_))) => {}
                 Some(Err(tokio_tungstenite::tungstenite::Error::Capacity(_))) => {
                     return Err(Problem::new(Code::TooLarge, "a message is over 1 MiB").into());
                 }
@@ -216,6 +227,14 @@ impl Input {
                 r#"the first message must be {"type":"auth","token":TOKEN}, with the server's token"#,
             )),
         }
+    }
+}
+
+impl Echo {
+    pub(crate) async fn round_trip(&self) {
+        let heard = self.heard.notified();
+        self.asked.notify_one();
+        heard.await;
     }
 }
 

@@ -91,6 +91,7 @@ pub(super) async fn send(
 
 /// There, running again is how the pending actions are approved.
 pub(super) async fn run(Extension(layer): Shared, Found(hosted): Found) -> Answer {
+    layer.nudges.await_callbacks(&hosted).await;
     if hosted.activity() != Activity::Resting {
         return Err(Problem::new(Code::Conflict, "the conversation is already running"));
     }

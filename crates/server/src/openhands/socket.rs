@@ -5,7 +5,8 @@
 //! snapshot that comes before it has read the answer to its request, so that is sent again if it goes on polling.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use axum::Extension;
 use axum::response::Response;
@@ -18,15 +19,19 @@ use tokio::sync::broadcast;
 use super::events::{Translator, error};
 use super::info::info;
 use super::{Shared, conversations, fields};
-use crate::http::{Closing, Found, Input, Output, Query, Upgrade};
+use crate::http::{Closing, Echo, Found, Input, Output, Query, Upgrade};
 use crate::hub::{Feed, Hosted, News};
 use crate::lock;
 use crate::problem::{Problem, Result};
+
+const LONGEST_CALLBACK: Duration = Duration::from_secs(2);
 
 /// What requests have to tell a conversation's sockets.
 pub(super) struct Nudges {
     sender: broadcast::Sender<(Arc<str>, Extent)>,
     runs: Mutex<HashMap<String, Run>>,
+    /// The sockets that have seen no run yet, each with its conversation.
+    fresh: Mutex<Vec<(String, Weak<Echo>)>>,
 }
 
 /// How much of the state is sent.
@@ -55,7 +60,7 @@ pub(super) struct Options {
 
 impl Default for Nudges {
     fn default() -> Self {
-        Self { sender: broadcast::Sender::new(1024), runs: Mutex::default() }
+        Self { sender: broadcast::Sender::new(1024), runs: Mutex::default(), fresh: Mutex::default() }
     }
 }
 
@@ -70,6 +75,24 @@ impl Nudges {
 
     pub(super) fn forget(&self, hosted: &Hosted) {
         lock(&self.runs).remove(&hosted.id);
+    }
+
+    /// A client's callbacks may still be busy with its first snapshot, which would then end the coming run at once.
+    /// It answers a ping only after them.
+    pub(super) async fn await_callbacks(&self, hosted: &Hosted) {
+        let fresh: Vec<_> = lock(&self.fresh).extract_if(.., |(id, _)| *id == hosted.id).collect();
+        let all_answered = async {
+            for echo in fresh.into_iter().filter_map(|(_, echo)| echo.upgrade()) {
+                echo.round_trip().await;
+            }
+        };
+        let _ = tokio::time::timeout(LONGEST_CALLBACK, all_answered).await;
+    }
+
+    fn connected(&self, hosted: &Hosted, output: &Output) {
+        let mut fresh = lock(&self.fresh);
+        fresh.retain(|(_, echo)| echo.strong_count() > 0);
+        fresh.push((hosted.id.clone(), Arc::downgrade(&output.echo)));
     }
 
     pub(super) fn run_is_awaited(&self, hosted: &Hosted) {
@@ -123,6 +146,7 @@ async fn tell(
     output: &mut Output,
 ) -> Result<(), Closing> {
     let (mut nudged, mut translator) = (nudges.sender.subscribe(), Translator::new(hosted.clone()).await?);
+    nudges.connected(hosted, output);
     let since = match options.resend_mode.as_deref() {
         Some("since") => options.after_timestamp.as_deref(),
         mode => (mode == Some("all") || options.resend_all).then_some(""),

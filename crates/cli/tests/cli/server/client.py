@@ -123,7 +123,8 @@ def every_tool_has_its_class():
 
 
 def slow_callbacks():
-    conversation = begin("slow", callbacks=[lambda _: time.sleep(0.05)])
+    delays = iter([1])
+    conversation = begin("slow", callbacks=[lambda _: time.sleep(next(delays, 0.05))])
     conversation.set_confirmation_policy(NeverConfirm())
     for _ in range(3):
         say(conversation, [shell("sleep 0.5")])
