@@ -10,16 +10,37 @@ import uuid
 from pathlib import Path
 
 import httpx
-from openhands.sdk import LLM, Agent, AgentContext, Conversation, RemoteWorkspace, Tool, Workspace
+from openhands.sdk import (
+    LLM,
+    Agent,
+    AgentContext,
+    Conversation,
+    RemoteWorkspace,
+    Tool,
+    Workspace,
+)
 from openhands.sdk.context import KeywordTrigger, Skill
 from openhands.sdk.context.condenser import LLMSummarizingCondenser
 from openhands.sdk.conversation.exceptions import ConversationRunError
 from openhands.sdk.conversation.impl.remote_conversation import RemoteConversation
 from openhands.sdk.conversation.state import ConversationState
 from openhands.sdk.hooks import HookConfig
-from openhands.sdk.security import AlwaysConfirm, ConfirmRisky, LLMSecurityAnalyzer, NeverConfirm
+from openhands.sdk.security import (
+    AlwaysConfirm,
+    ConfirmRisky,
+    LLMSecurityAnalyzer,
+    NeverConfirm,
+)
 from openhands.sdk.tool.client_tool import ClientToolSpec
-from openhands.tools import apply_patch, file_editor, glob, grep, task, task_tracker, terminal  # noqa: F401
+from openhands.tools import (  # noqa: F401
+    apply_patch,
+    file_editor,
+    glob,
+    grep,
+    task,
+    task_tracker,
+    terminal,
+)
 from websockets.sync.client import connect
 
 HERE, KEY = Path.cwd(), os.environ.get("SESSION_API_KEY")
