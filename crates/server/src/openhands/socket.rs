@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use axum::Extension;
 use axum::response::Response;
-use ironhand_sdk::events::{Delta, Status};
+use ironhand_sdk::events::{Delta, EventKind, Status};
 use ironhand_sdk::wire::Activity;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -175,7 +175,13 @@ async fn tell(
             }
         });
         let events = match news.await?? {
-            Ok(News::Event(event)) => translator.take(&event).await,
+            Ok(News::Event(event)) => {
+                // The client prints the totals beside each reply.
+                if matches!(event.kind, EventKind::Reply(_)) && !told.is_null() {
+                    output.send(&translator.passing(update("stats", &info(hosted).await?["stats"]))).await?;
+                }
+                translator.take(&event).await
+            }
             Ok(News::Delta(delta)) if translator.is_streaming() => {
                 Vec::from_iter(streamed(delta).map(|delta| translator.passing(delta)))
             }
@@ -218,7 +224,6 @@ async fn listen(hosted: &Arc<Hosted>, input: &mut Input) -> Result<(), Closing> 
 
 /// `told` is the state as the client has it.
 async fn state(hosted: &Hosted, activity: Activity, extent: Extent, told: &mut Value) -> Result<Vec<Value>> {
-    let update = |key: &str, value: &Value| json!({"kind": "ConversationStateUpdateEvent", "source": "environment", "key": key, "value": value});
     let mut value = info(hosted).await?;
     // It may have ended since, and then that run's events have yet to be sent.
     if activity != Activity::Resting {
@@ -238,6 +243,10 @@ async fn state(hosted: &Hosted, activity: Activity, extent: Extent, told: &mut V
         .into_iter()
         .chain([update("full_state", told)])
         .collect())
+}
+
+fn update(key: &str, value: &Value) -> Value {
+    json!({"kind": "ConversationStateUpdateEvent", "source": "environment", "key": key, "value": value})
 }
 
 fn streamed(delta: Delta) -> Option<Value> {

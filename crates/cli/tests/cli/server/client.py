@@ -152,6 +152,19 @@ def slow_callbacks():
         run(conversation)
 
 
+def totals_on_the_way():
+    totals = []
+
+    def note_total(event):
+        if event.kind == "ActionEvent":
+            totals.append(conversation.conversation_stats.get_combined_metrics().accumulated_cost)
+
+    conversation = begin("totals", callbacks=[note_total])
+    say(conversation, [shell("true")])
+    run(conversation)
+    assert len(totals) == 1 and totals[0] > 0, totals
+
+
 def confirmation():
     conversation = begin("confirm")
     conversation.set_confirmation_policy(AlwaysConfirm())

@@ -70,6 +70,7 @@ fn its_client_runs_confirms_and_steers() {
     check(&[
         "every_tool_has_its_class",
         "slow_callbacks",
+        "totals_on_the_way",
         "confirmation",
         "failures",
         "steering",
