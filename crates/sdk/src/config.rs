@@ -67,6 +67,8 @@ pub struct Config {
     llm_overrides: Table,
     /// The model that the key in `[llm]` was given together with.
     key_owner: Option<String>,
+    /// Whether a key with no owner is kept from self-hosted models, whose port a client's command could have taken.
+    distrusts_ports: bool,
     /// Why a table of a model, by its name, no longer has a weaker layer's key.
     keys_left_out: BTreeMap<String, String>,
     /// What the caller has set, in order and as they wrote it.
@@ -146,6 +148,7 @@ impl Config {
             loaded_llm: Table::new(),
             llm_overrides: Table::new(),
             key_owner: None,
+            distrusts_ports: false,
             keys_left_out: BTreeMap::new(),
             choices: Vec::new(),
             borrowed: Borrowed::default(),

@@ -75,6 +75,7 @@ impl Brief {
 
 impl Host {
     pub async fn open(terms: Config) -> Result<Self> {
+        terms.check_key_flags()?;
         let (store, token) = (terms.open_store().await?, token(&terms)?);
         let history = History::open(&terms.clone().hosting(&store, &Brief::default())?).await?;
         Ok(Self { store, history, users: UsersSettings::new(&terms).into(), terms, token })

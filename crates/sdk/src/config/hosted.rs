@@ -78,7 +78,7 @@ impl Config {
             let name = self.backend().name();
             self = self.set("workspace", name)?;
         }
-        let server = self.for_clients(store, brief).clone();
+        let server = self.for_clients().clone();
         let mut profiles = BTreeMap::<String, BTreeMap<String, Json>>::new();
         let mut settings = brief.settings.clone();
         settings.retain(|key, value| {
@@ -122,12 +122,11 @@ impl Config {
     }
 
     /// From here on, whatever names a model is a client's choice, and the server's key has its owner.
-    pub(super) fn for_clients(&mut self, store: &Store, brief: &Brief) -> &Self {
+    pub(super) fn for_clients(&mut self) -> &Self {
         if self.owning_model().is_none() {
             self.key_owner = self.agent_name().map(String::from);
         }
-        let secrets = BTreeMap::new();
-        self.hosting = Some(Arc::new(Hosting { store: store.clone(), brief: brief.clone(), secrets }));
+        self.distrusts_ports = true;
         self
     }
 
@@ -255,6 +254,19 @@ impl Config {
 
     fn describes_model(&self, name: &str) -> bool {
         OF_MODEL.contains(&name) || PRICES.contains(&name) && self.settings.max_cost.is_none()
+    }
+
+    /// Fails if [`keep_key_flags_at_home`](Self::keep_key_flags_at_home) would leave the server's own model keyless.
+    pub(crate) fn check_key_flags(&self) -> Result<()> {
+        let has_flag = |name: &str| self.llm_overrides.contains_key(name);
+        match self.agent_name().filter(|name| self.profile(name).is_some()) {
+            Some(name) if KEY_KEYS.into_iter().any(has_flag) && !has_flag("base_url") => {
+                Err(Error::config(format!(
+                    "a server's flag gives no key to a profile, since clients can rewrite those. Set profiles.{name}.api_key_env"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The server's flags hold for whichever profile is the agent's, and a client can write profiles.

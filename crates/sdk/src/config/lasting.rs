@@ -1,6 +1,5 @@
 //! What a server's client may write to the user's file, where it also holds for the command line.
 
-use ironhand_store::Store;
 use serde_json::Value as Json;
 use toml::Value;
 
@@ -9,11 +8,12 @@ use super::hosted::not_for_clients;
 use super::models::KEY_KEYS;
 use super::source::Origin;
 use super::{Config, read_value};
-use crate::hosting::Brief;
 use crate::{Error, ErrorKind, Result};
 
 /// These would also decide what the user's own runs do without a sandbox.
 const FOR_ONE_CONVERSATION: [&str; 3] = ["approvals.allow", "confirm", "verify.command"];
+/// A client can add to the user's, and take nothing away.
+const RESTRICTING_LISTS: [&str; 2] = ["approvals.deny", "knowledge.disabled"];
 const NAMING_MODELS: [&str; 8] = [
     "attempts.models",
     "fallback",
@@ -30,9 +30,9 @@ impl Config {
     pub(crate) fn vet_lasting(&self, key: &str, value: Option<&Json>) -> Result<()> {
         let is_free = self.is_free(key) && !FOR_ONE_CONVERSATION.contains(&key);
         let is_allowed = match value {
-            _ if key == "approvals.deny" => {
-                let rules = value.and_then(Json::as_array).map_or(&[][..], Vec::as_slice);
-                self.users_deny_rules().all(|own| rules.iter().any(|rule| rule == own))
+            _ if RESTRICTING_LISTS.contains(&key) => {
+                let items = value.and_then(Json::as_array).map_or(&[][..], Vec::as_slice);
+                self.users_items(key).all(|own| items.iter().any(|item| item == own))
             }
             Some(value) => {
                 let entry = read_value(key, &self.vet(key, value)?, None)?;
@@ -46,14 +46,15 @@ impl Config {
     }
 
     /// The model in the file owns the key in `[llm]`, so saving another provider's would send the key there.
-    pub(crate) fn vet_saved_model(mut self, store: &Store, model: &str) -> Result<()> {
+    pub(crate) fn vet_saved_model(&self, model: &str) -> Result<()> {
         let has_loose_key = KEY_KEYS.iter().any(|name| self.loaded_llm.contains_key(*name))
             && !self.loaded_llm.contains_key("base_url");
-        let config = self.for_clients(store, &Brief::default());
+        let mut config = self.clone();
+        config.for_clients();
         match has_loose_key && config.profile(model.trim()).is_none() && config.is_foreign(model) {
             true => Err(Error::new(
                 ErrorKind::Forbidden,
-                "that model would get a key that was meant for another provider. Make a profile for it, and \
+                "that model would get the server's key, which may be another provider's. Make a profile for it, and \
                  save the profile's name",
             )),
             false => Ok(()),
@@ -82,10 +83,10 @@ impl Config {
             .any(|origin| !matches!(origin, Origin::File(path, _) if **path == *self.file()))
     }
 
-    fn users_deny_rules(&self) -> impl Iterator<Item = &str> {
+    fn users_items(&self, key: &str) -> impl Iterator<Item = &str> {
         let entries =
             self.sources.iter().filter(|source| source.path == self.file()).flat_map(|it| &it.entries);
-        let lists = entries.filter(|entry| entry.key() == "approvals.deny");
+        let lists = entries.filter(move |entry| entry.key() == key);
         lists.filter_map(|entry| entry.value.as_array()).flatten().filter_map(Value::as_str)
     }
 }

@@ -65,7 +65,8 @@ impl Config {
     pub(crate) fn with_agent(&self, name: &str) -> Result<Self> {
         let (mut config, table) = (self.clone(), self.table_for(name)?);
         config.loaded_llm = self.home_table();
-        (config.llm_overrides, config.key_owner, config.borrowed) = Default::default();
+        (config.llm_overrides, config.key_owner, config.borrowed, config.distrusts_ports) =
+            Default::default();
         config.given.insert("llm".into(), table.into());
         config.settings = validate(&config.given)?;
         Ok(config)
@@ -163,8 +164,7 @@ impl Config {
     pub(super) fn is_foreign(&self, model: &str) -> bool {
         match self.owning_model() {
             Some(owner) => provider_of(owner) != provider_of(model.trim()),
-            // A client's command could be listening on that port.
-            None => self.hosting.is_some() && is_self_hosted(model.trim()),
+            None => self.distrusts_ports && is_self_hosted(model.trim()),
         }
     }
 

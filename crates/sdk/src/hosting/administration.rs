@@ -62,8 +62,9 @@ impl Host {
         self.edit(config, |users| {
             users.vet_lasting(key, value)?;
             let Some(value) = value else { return config.unsave(key) };
-            if let Some(model) = value.as_str().filter(|_| key == "llm.model") {
-                config.clone().vet_saved_model(&self.store, model)?;
+            if let Some(model) = value.as_str().filter(|_| ["llm.model", "roles.agent"].contains(&key)) {
+                // A client may have taken the key's owner out of the file.
+                [users, config].into_iter().try_for_each(|config| config.vet_saved_model(model))?;
             }
             // Settings that cannot start a conversation yet are being set up, in whatever order.
             if check_start(config.clone()).is_ok() {

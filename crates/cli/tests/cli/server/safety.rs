@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use ironhand_testkit::{API_KEY, Answer, Provider};
+use ironhand_testkit::{API_KEY, Answer, Provider, Received};
 use serde_json::{Value, json};
 
 use super::served::{Served, answer};
@@ -270,16 +270,33 @@ fn no_key_of_the_servers_goes_to_a_port_that_a_command_could_take() {
             403,
             "another provider",
         );
+        server.refuses(
+            "PUT",
+            "/settings/roles.agent",
+            json!({"value": "lm_studio/x"}),
+            403,
+            "another provider",
+        );
         server.play(json!({"settings": {"llm.model": "lm_studio/x"}}));
         server.play(json!({"settings": {"llm.model": "lm_studio/x", "profiles.openai/scripted.model": "lm_studio/x"}}));
     }
-    let has_key =
-        theirs.requests().into_iter().map(|it| it.headers.iter().any(|(_, value)| value.contains(API_KEY)));
-    assert_eq!(has_key.collect::<Vec<_>>(), [false; 4]);
+    let has_key = |request: &Received| request.headers.iter().any(|(_, value)| value.contains(API_KEY));
+    assert_eq!(theirs.requests().iter().map(has_key).collect::<Vec<_>>(), [false; 4]);
 
-    Served::start(&trial, &["--model", "lm_studio/x", "--set", &format!("llm.api_key={API_KEY}")])
-        .play(json!({}));
-    assert!(theirs.requests()[4].headers.iter().any(|(_, value)| value.contains(API_KEY)));
+    let server =
+        Served::start(&trial, &["--model", "lm_studio/x", "--set", &format!("llm.api_key={API_KEY}")]);
+    let at = server.play(json!({}));
+    server.post(&format!("{at}/model"), json!({"name": "lm_studio/y"}));
+    server.ok("DELETE", &format!("{at}/sandbox"), NONE);
+    server.post(&format!("{at}/ask"), json!({"text": "Well?"}));
+    assert_eq!(theirs.requests()[4..].iter().map(has_key).collect::<Vec<_>>(), [true; 2]);
+
+    let server = Served::start(&trial, &[]);
+    server.ok("DELETE", "/settings/llm.model", NONE);
+    server.refuses("PUT", "/settings/llm.model", json!({"value": "anthropic/x"}), 403, "another provider");
+    trial.configure("profiles.work.model = 'openai/x'");
+    let flags = ["serve", "--port", "0", "--model", "work", "--set", "llm.api_key_env=LLM_API_KEY"];
+    trial.ironhand(&flags).expect(2).says("profiles.work.api_key_env");
 }
 
 #[test]

@@ -114,9 +114,11 @@ fn a_conversation_is_changed_as_it_goes() {
 #[test]
 fn a_client_undoes_its_own_restrictions_and_never_the_users() {
     let trial = Trial::new([]);
-    trial.configure("sandbox.network = false\napprovals.deny = ['terminal(a*)']\n");
+    trial.configure(
+        "sandbox.network = false\nknowledge.disabled = ['a']\napprovals.deny = ['terminal(a*)']\n",
+    );
     let server = Served::start(&trial, &["--set", "approvals.deny=terminal(b*)"]);
-    for key in ["%20sandbox.network", "approvals.deny%20"] {
+    for key in ["%20sandbox.network", "approvals.deny%20", "knowledge.disabled"] {
         server.refuses("DELETE", &format!("/settings/{key}"), NONE, 403, "a client cannot set");
     }
     for (key, value) in [("verify.command", json!("a")), ("approvals.allow", json!(["terminal"]))] {
