@@ -18,7 +18,7 @@ const STATE_KEY: &str = "browser";
 
 pub(crate) struct Keeper {
     settings: BrowserSettings,
-    browser: Mutex<Option<Browser>>,
+    pub browser: Mutex<Option<Browser>>,
 }
 
 pub(crate) struct Browser {

@@ -17,6 +17,7 @@ mod outline;
 mod report;
 mod settle;
 mod text;
+mod window;
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
@@ -24,6 +25,8 @@ use std::sync::Arc;
 use ironhand_tools::{Tool, ToolSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+pub use self::window::{Picture, Window};
 
 /// The agent's Chromium.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -44,11 +47,13 @@ pub fn tools() -> Vec<Arc<dyn Tool>> {
 }
 
 /// One conversation's browser. Nothing starts until a tool is called.
-pub fn browser(settings: &BrowserSettings) -> ToolSet {
-    ToolSet {
+pub fn browser(settings: &BrowserSettings) -> (ToolSet, Window) {
+    let keeper = Arc::new(browser::Keeper::new(settings.clone()));
+    let tools = ToolSet {
         name: "browser".into(),
         description: "Chromium, to use and debug web pages: click, type, screenshots, console errors.".into(),
-        tools: actions::tools(&Arc::new(browser::Keeper::new(settings.clone()))),
+        tools: actions::tools(&keeper),
         is_on_demand: true,
-    }
+    };
+    (tools, Window(Arc::downgrade(&keeper)))
 }

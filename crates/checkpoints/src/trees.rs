@@ -94,7 +94,20 @@ impl Trees {
         Ok(self.0.release(conversation, children).await?)
     }
 
-    async fn folder(&self, id: ObjectId, path: &[u8]) -> Result<Vec<(Vec<u8>, Item)>> {
+    /// What a tree has at the end of these names. Links are not followed.
+    pub async fn find(&self, root: ObjectId, names: &[&[u8]]) -> Result<Option<Item>> {
+        let (mut item, mut path) = (Item { kind: Kind::Folder, mode: 0, id: root }, Vec::new());
+        for name in names {
+            let entries =
+                if item.kind == Kind::Folder { self.folder(item.id, &path).await? } else { Vec::new() };
+            let Some((_, inner)) = entries.into_iter().find(|(own, _)| own == name) else { return Ok(None) };
+            (item, path) = (inner, join(&path, name));
+        }
+        Ok(Some(item))
+    }
+
+    /// Its entries, in order of name. `path` is for errors.
+    pub async fn folder(&self, id: ObjectId, path: &[u8]) -> Result<Vec<(Vec<u8>, Item)>> {
         let bytes = self.object(id).await?.filter(|_| path.split(|&byte| byte == b'/').count() < MAX_DEPTH);
         let entries = bytes.as_deref().and_then(decode_folder);
         let lost = || {

@@ -168,6 +168,7 @@ pub struct WorkspaceInfo {
     pub detached: bool,
     /// The settings that lead to the same place again, as `--set` takes them. An import drops them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<Vec<String>>")]
     pub directions: Vec<(String, String)>,
     /// Whether commands can reach the network.
     pub network: bool,

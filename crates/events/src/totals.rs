@@ -29,6 +29,17 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// What `spent` will be once these events are counted too.
+    pub fn spent_after(&self, events: &[Event]) -> Spending {
+        let mut totals = Self {
+            spent: self.spent,
+            spent_by_delegates: self.spent_by_delegates.clone(),
+            ..Self::default()
+        };
+        events.iter().for_each(|event| totals.count(event));
+        totals.spent
+    }
+
     pub(crate) fn count(&mut self, event: &Event) {
         match &event.kind {
             EventKind::Reply(reply) => {

@@ -3,7 +3,7 @@
 mod agent_files;
 mod ask;
 mod assembly;
-mod attempts;
+pub(crate) mod attempts;
 mod builder;
 pub(crate) mod checkpoints;
 mod delegate;
@@ -33,6 +33,7 @@ use ironhand_events::{Action, Approval, Decision, EventId, Spending, State, Stat
 pub use self::attempts::{Attempt, Attempts, AttemptsReport};
 pub use self::builder::Builder;
 pub(crate) use self::builder::check_start;
+pub use self::delegate::delegate_id;
 pub use self::fork::Fork;
 pub use self::local::Extent;
 pub(crate) use self::local::Local;

@@ -119,7 +119,8 @@ async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<Strin
     finding
 }
 
-async fn try_model(config: &Config) -> Result<String> {
+/// Asks the agent's model for one word, and says who answered.
+pub async fn try_model(config: &Config) -> Result<String> {
     let model = config.agent_model(&Default::default())?;
     let question = Arc::new(Turn::User(vec![Content::text("Reply with the one word: ready")]));
     let request = Request::new("Be brief.".into(), [].into(), vec![question]);

@@ -37,10 +37,14 @@ pub struct Summary {
     pub title: String,
     /// The directory that it last worked in.
     pub directory: PathBuf,
+    /// For an attempt that has not been applied, the directory that its own is a copy of.
+    pub copy_of: Option<PathBuf>,
     /// Where it stands. One whose process died is paused.
     pub status: Status,
     /// How many steps it has taken.
     pub steps: u64,
+    /// US dollars so far, unless the price of some call is unknown.
+    pub cost: Option<f64>,
     /// When it last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub updated: Timestamp,
@@ -70,6 +74,13 @@ pub struct PastRequest {
     pub body: Vec<u8>,
     /// Set if the body differs from the one that was sent.
     pub warning: Option<String>,
+}
+
+impl Summary {
+    /// The user's directory that its work is for.
+    pub fn project(&self) -> &Path {
+        self.copy_of.as_ref().unwrap_or(&self.directory)
+    }
 }
 
 impl History {
@@ -215,6 +226,8 @@ impl History {
             directory: stored.directory.into(),
             status,
             steps: stored.steps,
+            cost: stored.cost,
+            copy_of: stored.copy_of.map(PathBuf::from),
             updated: Timestamp::from_millisecond(stored.updated_ms).unwrap_or_default(),
             last_event: stored.last_event,
         }

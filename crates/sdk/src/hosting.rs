@@ -2,13 +2,16 @@
 #![allow(missing_docs, reason = "internal to Ironhand")]
 
 mod administration;
+mod editor;
+mod snapshots;
 mod workbench;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 
-use ironhand_events::{Event, EventId, ToolSpec};
+pub use ironhand_browser::Picture;
+use ironhand_events::{Choice, Event, EventId, ToolSpec};
 pub use ironhand_events::{State, active_branch, keep_both_ends, left_out};
 use ironhand_store::Store;
 pub use ironhand_workspace::protocol::{DirectoryEntry, EntryKind, Listing as Directory, WindowSize};
@@ -17,17 +20,20 @@ use serde_json::Value;
 
 use self::administration::UsersSettings;
 pub use self::administration::{Profile, SkillInfo};
+pub use self::editor::Editor;
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
 pub use crate::config::ServerSettings;
-pub use crate::conversation::Extent;
 use crate::conversation::journal::{Journal, renamed};
-use crate::conversation::{Handle, Local};
+pub use crate::conversation::{Extent, delegate_id};
+use crate::conversation::{Handle, Local, attempts};
+pub use crate::doctor::try_model;
 use crate::{
     Builder, Config, Conversation, Error, ErrorKind, History, Report, Result, Sandbox, log, secrets,
 };
 
 /// Stands in for the key of an address that needs none.
 pub(crate) const NO_KEY: &str = "none";
+const MOST_ENTRIES: usize = 10_000;
 const BRIEF: &str = "brief";
 const TOKEN_VARIABLE: &str = "SESSION_API_KEY";
 
@@ -119,6 +125,10 @@ impl Host {
         self.terms.backend().is_sandbox()
     }
 
+    pub fn backend(&self) -> &'static str {
+        self.terms.backend().name()
+    }
+
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -202,6 +212,11 @@ impl Host {
         Ok(notes.filter_map(|(id, bytes)| Some((id, serde_json::from_slice(&bytes).ok()?))).collect())
     }
 
+    /// Brings the changes of an attempt that is not open to the directory in `config`. Returns the conflicts, and warnings.
+    pub async fn deliver(&self, config: &Config, id: &str) -> Result<(Vec<String>, Vec<String>)> {
+        attempts::deliver(config, &self.store, id, Conversation::builder().place(config)?).await
+    }
+
     /// Where a server keeps files for a moment, out of every sandbox's reach.
     pub fn spool(&self) -> &Path {
         &self.terms.folders.data
@@ -241,6 +256,24 @@ impl Config {
 pub fn with_id(mut builder: Builder, id: uuid::Uuid) -> Builder {
     builder.id = Some(id.to_string());
     builder
+}
+
+/// Like [`Builder::attempts`], for a caller who runs each by itself.
+pub async fn start_attempts(builder: Builder, ids: Vec<String>) -> Result<Vec<Conversation>> {
+    Ok(Box::pin(builder.attempts_as(ids)).await?.conversations().to_vec())
+}
+
+/// Compares attempts as they stand, and records the choice. One that was interrupted has only dropped out.
+pub async fn choose(conversations: &[Conversation], task: &str) -> Result<Choice> {
+    let all = conversations.iter().map(|it| local(it).cloned()).collect::<Result<Vec<_>>>()?;
+    let outcomes =
+        all.iter().map(|it| Ok(Report { status: it.state().status, ..Report::default() })).collect();
+    Ok(attempts::compare(&all, outcomes, task).await?.choice)
+}
+
+/// What the agent's browser shows, if it is running.
+pub async fn browser_picture(conversation: &Conversation) -> Result<Option<Picture>> {
+    Ok(local(conversation)?.browser_picture().await)
 }
 
 pub async fn send(

@@ -62,6 +62,10 @@ pub struct NewConversation {
     pub title: Option<String>,
     /// The task. A run starts with it.
     pub message: Option<String>,
+    /// Try `message` this many times at once, each in a conversation on a copy, and apply the best. The answer is the first.
+    #[schemars(range(min = 1, max = 32))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u8>,
     /// Tell the model that a person is there to answer questions.
     pub attended: bool,
     /// By their keys in `config.toml`, such as `llm.model`. They cannot loosen the server's sandbox.

@@ -1,12 +1,16 @@
 //! `/api/v1`: the table of routes, from which its OpenAPI document is made too.
 
+mod attempts;
+mod choices;
 mod conversations;
 mod operations;
 mod past;
 mod runs;
 mod settings;
 mod sockets;
+mod steps;
 mod table;
+mod views;
 mod workspace;
 
 use std::sync::Arc;
@@ -33,6 +37,19 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         .add(get, &c(""), conversations::get_conversation, "See where a conversation stands")
         .add(patch, &c(""), conversations::amend_conversation, "Rename it, or change its settings")
         .add(delete, &c(""), conversations::delete_conversation, "Erase it. The files that it worked on stay")
+        .add(get, &c("/attempts"), attempts::list_attempts, "Compare it with the other attempts at its task")
+        .add(
+            post,
+            &c("/apply"),
+            attempts::apply_attempt,
+            "Bring an attempt's changes to the directory, all or none",
+        )
+        .add(
+            get,
+            &c("/delegates/{action}"),
+            conversations::get_delegate,
+            "Find the delegate that an action started",
+        )
         .add(post, &c("/model"), conversations::switch_model, "Switch its model, from the next request on")
         .add(post, &c("/condense"), conversations::condense, "Make room in the model's context")
         .add(
@@ -55,6 +72,7 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         .add(get, &c("/events"), past::list_events, "Page through the log, forwards or backwards")
         .socket::<Frame, _, _>(&c("/socket"), sockets::follow, "Follow events and deltas from any event on")
         .add(get, &c("/blobs/{blob}"), past::get_blob, "Read an image or a request that an event refers to")
+        .add(get, &c("/steps"), steps::list_steps, "List its steps, with their tokens and cost")
         .add(get, &c("/diff"), past::get_diff, "See what has changed, in all or in one step")
         .add(get, &c("/cost"), past::get_cost, "See the tokens and money that it has used")
         .add(post, &c("/rewind"), past::rewind, "Put files and history back")
@@ -68,6 +86,9 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         .add(put, &c("/file"), workspace::write_file, "Make or replace a file")
         .add(delete, &c("/file"), workspace::delete_file, "Remove a file")
         .add(post, &c("/commands"), workspace::run_command, "Run a command, apart from the agent's shell")
+        .add(get, &c("/browser"), views::see_browser, "See what the agent's browser shows")
+        .add(post, &c("/previews"), views::open_preview, "Get a link to a port in the sandbox")
+        .add(post, &c("/editor"), views::open_editor, "Start VS Code in the sandbox, and get a link to it")
         .socket::<sockets::TerminalMessage, _, _>(
             &c("/terminal"),
             sockets::terminal,
@@ -82,6 +103,9 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
     table
         .tag("Settings")
         .add(get, "/server", operations::describe_server, "See the server's version, roots and limits")
+        .add(get, "/folders", choices::list_folders, "List the folders in one that is in the roots")
+        .add(get, "/models", choices::describe_models, "See which model conversations get")
+        .add(post, "/models/trial", choices::try_model, "Ask a model for one word, to test its settings")
         .add(get, "/settings", settings::list_settings, "See each setting, and where it came from")
         .add(put, "/settings/{key}", settings::save_setting, "Change a setting in the user's file")
         .add(delete, "/settings/{key}", settings::delete_setting, "Take a setting out of the user's file")
@@ -100,6 +124,7 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         .add(put, "/mcp-servers/{name}", settings::save_mcp_server, "Add or replace a sandboxed MCP server")
         .add(delete, "/mcp-servers/{name}", settings::delete_mcp_server, "Remove a sandboxed MCP server")
         .add(get, "/skills", settings::list_skills, "List the user's and a project's skills")
+        .add(get, "/skills/{name}", settings::read_skill, "Read the file of one of the user's skills")
         .add(put, "/skills/{name}", settings::save_skill, "Write one of the user's skills")
         .add(delete, "/skills/{name}", settings::delete_skill, "Remove one of the user's skills");
 
@@ -114,5 +139,4 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         )
         .route("/health", routing::get(operations::health))
         .route("/ready", routing::get(operations::ready))
-        .route("/", routing::get(operations::welcome))
 }

@@ -67,7 +67,10 @@ pub(crate) fn app(hub: &Arc<Hub>, own: Routes, openhands: Routes) -> Router {
         // Each route that takes a body has its own limit.
         .layer(DefaultBodyLimit::disable())
         .layer(axum::Extension(Seats::new(hub.host.settings())));
-    door::guard(routes, hub).layer(from_fn_with_state(hub.clone(), attend)).with_state(hub.clone())
+    door::guard(routes, hub)
+        .layer(from_fn_with_state(hub.clone(), attend))
+        .layer(from_fn_with_state(hub.clone(), crate::gateway::divert))
+        .with_state(hub.clone())
 }
 
 /// Answers until `stop` has completed.
@@ -139,8 +142,11 @@ async fn attend(State(hub): State<Arc<Hub>>, request: Request, next: Next) -> Re
     let is_usual = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE].contains(&method);
     let (method, status) = (if is_usual { method.as_str() } else { "other" }, response.status().as_u16());
     hub.metrics.count_request(method, &route, status, started.elapsed());
-    if !PROBES.contains(&route.as_str()) {
-        tracing::info!(method, route, status, ms = started.elapsed().as_millis() as u64, "request");
+    let ms = started.elapsed().as_millis() as u64;
+    match method {
+        _ if PROBES.contains(&route.as_str()) => {}
+        "GET" if status < 400 => tracing::debug!(method, route, status, ms, "request"),
+        _ => tracing::info!(method, route, status, ms, "request"),
     }
     response
 }

@@ -1,5 +1,6 @@
 //! The conversations that the server hosts. It knows nothing of HTTP.
 
+mod contest;
 mod feed;
 mod hosted;
 mod lifecycle;
@@ -20,10 +21,11 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use self::contest::{Delivery, Stage};
 pub(crate) use self::feed::{Feed, News};
 pub(crate) use self::hosted::Hosted;
 pub(crate) use self::lifecycle::Newcomer;
-use self::roots::Roots;
+pub(crate) use self::roots::Roots;
 pub(crate) use self::runs::{Halt, Order};
 use crate::problem::{Problem, Result};
 use crate::telemetry::{Metrics, Traces};
@@ -97,6 +99,7 @@ impl Hub {
     pub(crate) async fn begin(self: &Arc<Self>) -> Result<(), Error> {
         self.webhooks.begin(self).await?;
         runs::continue_all(self).await?;
+        contest::continue_all(self).await?;
         tokio::spawn(sweep(Arc::downgrade(self)));
         Ok(())
     }

@@ -3,6 +3,8 @@
 //! Internal to Ironhand; `ironhand-sdk` is the public API.
 
 mod api;
+mod app;
+mod gateway;
 mod http;
 mod hub;
 mod openhands;
@@ -43,6 +45,7 @@ impl Server {
     pub async fn bind(Start { configure, directory, host, port }: Start) -> Result<Self> {
         let hub = Hub::open(configure, &directory).await?;
         http::check_settings(hub.host.settings())?;
+        gateway::check_settings(hub.host.settings())?;
         let cannot = |error| {
             let message = format!(
                 "port {port} of {host} cannot be used: {error}. Choose another with --port or --host"
@@ -83,7 +86,7 @@ impl Server {
             tracing::warn!("there is no sandbox, so whoever has the token can do all that this user can");
         }
         hub.begin().await?;
-        let app = http::app(&hub, api::routes(&hub), openhands::routes(&hub));
+        let app = http::app(&hub, api::routes(&hub).merge(app::routes()), openhands::routes(&hub));
         let wind_down = async {
             stop.await;
             tracing::info!("shutting down");

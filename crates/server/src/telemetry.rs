@@ -23,8 +23,10 @@ pub enum LogFormat {
 
 /// Writes the server's log to standard error, a line for each record.
 pub fn start_logging(format: LogFormat) {
-    let own = tracing_subscriber::registry()
-        .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO));
+    // An open page reads all the time, which would bury the rest at a terminal.
+    let level = if format == LogFormat::Text { Level::INFO } else { Level::DEBUG };
+    let own =
+        tracing_subscriber::registry().with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level));
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)

@@ -60,6 +60,8 @@ pub struct Batch {
 #[derive(Debug, Default)]
 pub struct SummaryChange {
     pub directory: Option<String>,
+    /// It changes together with `directory`.
+    pub copy_of: Option<String>,
     pub parent: Option<String>,
     /// Only the first title counts.
     pub title: Option<String>,
@@ -67,18 +69,22 @@ pub struct SummaryChange {
     pub new_title: Option<String>,
     pub status: Option<String>,
     pub steps: Option<u64>,
+    /// The inner `None` is a cost that is not known.
+    pub cost: Option<Option<f64>>,
     pub updated_ms: i64,
 }
 
 /// What a list shows of a conversation.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Summary {
     pub id: String,
     pub last_event: u64,
     pub directory: String,
+    pub copy_of: Option<String>,
     pub title: String,
     pub status: String,
     pub steps: u64,
+    pub cost: Option<f64>,
     pub updated_ms: i64,
 }
 

@@ -18,7 +18,8 @@ pub(crate) fn append(connection: &mut Connection, id: &str, batch: &Batch) -> Re
     let key: Option<i64> = transaction
         .prepare_cached(
             "UPDATE conversations SET last_event = ?3, directory = coalesce(?4, directory), title = coalesce(?9, title, ?5),
-                 status = coalesce(?6, status), steps = coalesce(?7, steps), updated_ms = ?8
+                 status = coalesce(?6, status), steps = coalesce(?7, steps), updated_ms = ?8,
+                 copy_of = iif(?4 IS NULL, copy_of, ?10), cost = iif(?11, ?12, cost)
              WHERE id = ?1 AND last_event = ?2 - 1 RETURNING key",
         )?
         .query_row(
@@ -31,7 +32,7 @@ pub(crate) fn append(connection: &mut Connection, id: &str, batch: &Batch) -> Re
                 change.status,
                 change.steps.map(signed),
                 change.updated_ms,
-                change.new_title
+                change.new_title, change.copy_of, change.cost.is_some(), change.cost.flatten()
             ],
             |row| row.get(0),
         )
@@ -100,7 +101,7 @@ pub(crate) fn blob_ids(connection: &Connection, id: &str) -> Result<Vec<String>,
 
 pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summary>, Fault> {
     let mut query = connection.prepare_cached(
-        "SELECT id, last_event, directory, coalesce(title, ''), status, steps, updated_ms FROM conversations
+        "SELECT id, last_event, directory, coalesce(title, ''), status, steps, updated_ms, copy_of, cost FROM conversations
          WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND (?2 IS NULL OR directory = ?2) AND (?4 OR parent IS ?5)
          ORDER BY updated_ms DESC, key DESC LIMIT ?3",
     )?;
@@ -113,6 +114,8 @@ pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summa
             status: row.get(4)?,
             steps: row.get::<_, i64>(5)? as u64,
             updated_ms: row.get(6)?,
+            copy_of: row.get(7)?,
+            cost: row.get(8)?,
         })
     };
     let (is_any, parent) = match &filter.lineage {

@@ -10,8 +10,11 @@ use crate::{Durability, StoreError};
 
 pub(crate) const FILE: &str = "ironhand.db";
 /// Only ever added to. A database's `user_version` is how many of these it has had.
-pub(crate) const LOG: &[&str] =
-    &[include_str!("../migrations/log/0001.sql"), include_str!("../migrations/log/0002.sql")];
+pub(crate) const LOG: &[&str] = &[
+    include_str!("../migrations/log/0001.sql"),
+    include_str!("../migrations/log/0002.sql"),
+    include_str!("../migrations/log/0003.sql"),
+];
 pub(crate) const OBJECTS: &[&str] = &[include_str!("../migrations/objects/0001.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -153,6 +153,11 @@ impl Workspace {
         Program::start(self.core.peer().await?, request).await
     }
 
+    /// Connects to a port on the sandbox's loopback.
+    pub async fn connect(&self, port: u16) -> Result<DuplexStream, Failure> {
+        crate::tunnel::connect(self.core.peer().await?, port).await
+    }
+
     /// A sandbox cannot change while it runs, so this ends the executor and everything that it started.
     pub async fn change_reach(&self, change: &Reach) -> Result<(), OpenError> {
         self.core.stop(|backend| backend.change_reach(change)).await

@@ -7,11 +7,11 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use ironhand_executor::protocol::Peer;
 use ironhand_executor::protocol::sockets::{
     SocketAccept, SocketClose, SocketConnect, SocketRead, SocketWrite,
 };
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use ironhand_executor::protocol::{Failure, Peer};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -79,6 +79,12 @@ impl Tunnels {
     pub(crate) fn close(&self) {
         lock(&self.tasks).abort_all();
     }
+}
+
+pub(crate) async fn connect(peer: Arc<Peer>, port: u16) -> Result<DuplexStream, Failure> {
+    let ((id, _), (near, far)) = (peer.call(&SocketConnect { port }, &[]).await?, tokio::io::duplex(BUFFER));
+    tokio::spawn(async move { carry(&peer, id, far).await });
+    Ok(near)
 }
 
 async fn forward(listener: TcpListener, port: u16, peer: Arc<Mutex<Weak<Peer>>>) {

@@ -73,7 +73,7 @@ async fn an_interrupt_ends_a_wait() {
 async fn browsers_in_one_sandbox_share_nothing() {
     let page = "<script>document.write(`[${document.cookie}]`); document.cookie = 'a=1; max-age=99'</script>";
     let first = Rig::new([html("/", page)]).await;
-    let tools = ironhand_browser::browser(&BrowserSettings::default()).tools;
+    let tools = ironhand_browser::browser(&BrowserSettings::default()).0.tools;
     let second = Rig { bench: first.bench.clone(), origin: first.origin.clone(), tools };
     first.open("/").await;
     holds(&second.open("/").await, &["\n[]"]);

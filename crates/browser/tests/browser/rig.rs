@@ -33,7 +33,7 @@ impl Rig {
     }
 
     pub(crate) async fn with(settings: BrowserSettings, routes: impl Into<Vec<Route>>) -> Self {
-        let tools = [ironhand_browser::tools(), ironhand_browser::browser(&settings).tools].concat();
+        let tools = [ironhand_browser::tools(), ironhand_browser::browser(&settings).0.tools].concat();
         Self { bench: Bench::new().await, origin: serve(routes.into()), tools }
     }
 

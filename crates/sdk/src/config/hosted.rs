@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironhand_store::Store;
+use ironhand_workspace::BackendKind;
 use serde_json::Value as Json;
 use toml::{Table, Value};
 
@@ -164,6 +165,7 @@ impl Config {
         let is_allowed = self.is_free(key)
             || is_harmless(&entry, &self.settings)
             || is_among_tools()
+            || self.is_offered_image(key, value)
             || self.has(key, value);
         if is_allowed { Ok(text) } else { Err(not_for_clients(key)) }
     }
@@ -239,8 +241,15 @@ impl Config {
                     }
                 })
             }
+            _ if server.is_offered_image(key, value) && self.backend() != BackendKind::Kubernetes => {
+                self.set("workspace", "docker")?.set(key, text)
+            }
             _ => self.set(key, text),
         }
+    }
+
+    fn is_offered_image(&self, key: &str, value: &Json) -> bool {
+        key == "image.name" && self.settings.server.images.iter().any(|image| value == image)
     }
 
     pub(super) fn has(&self, key: &str, value: &Json) -> bool {

@@ -19,6 +19,10 @@ pub struct ServerSettings {
     pub hosts: Vec<String>,
     /// The origins of other pages that may call it, such as `https://app.example.com`.
     pub origins: Vec<String>,
+    /// The origins at which previews and VS Code are reached from other machines, such as `https://*.preview.example.com`.
+    pub previews: Option<String>,
+    /// The images that a client may choose for a conversation, in place of the server's own sandbox.
+    pub images: Vec<String>,
     /// How many conversations run at once. More wait their turn.
     #[schemars(extend("default" = MAX_RUNS))]
     pub max_runs: Option<NonZeroU16>,
@@ -48,6 +52,8 @@ impl Default for ServerSettings {
             roots: Vec::new(),
             hosts: Vec::new(),
             origins: Vec::new(),
+            previews: None,
+            images: Vec::new(),
             max_runs: None,
             idle_time: TimeLimit(Duration::from_secs(30 * 60)),
             shutdown_time: TimeLimit(Duration::from_secs(20)),

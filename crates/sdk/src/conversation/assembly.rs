@@ -99,11 +99,13 @@ impl Ground {
         let briefing = self.briefing(kind.as_ref(), &mut more, &mut warnings);
         let has_way_out = self.workspace.description().confinement.is_some()
             && (config.hosting.is_none() || settings.server.outside_sandbox);
+        let (browser, window) = ironhand_browser::browser(&settings.browser);
         let tools = Toolbox::new(Supplies {
             settings,
             custom: &self.builder.tools,
             parsers: &self.builder.parsers,
             sets: &self.sets,
+            browser,
             outside: has_way_out.then(|| outside::tool_set(&config, self.host.clone(), !briefing.attended)),
             more,
             model: &model.name,
@@ -208,6 +210,7 @@ impl Ground {
             desk: self.desk.clone(),
             knowledge: self.knowledge.clone(),
             workspace: Arc::downgrade(&self.workspace),
+            window,
         };
         Ok(Local { journal, runner: Arc::new(Some(runner).into()), shared: Arc::new(shared) })
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ironhand_events::{Choice, EventKind, State};
 
+pub(crate) use self::deliver::deliver;
 use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
@@ -65,11 +66,18 @@ impl Builder {
     ///
     /// They take the models in the setting `attempts.models` in turn, and share `max_cost`.
     pub async fn attempts(mut self, count: usize) -> Result<Attempts> {
+        // An attempt that waited could not be compared with the others.
+        self.audience = Audience::Nobody;
+        let ids = (0..count.min(MOST_ATTEMPTS + 1)).map(|_| uuid::Uuid::new_v4().to_string());
+        self.attempts_as(ids.collect()).await
+    }
+
+    pub(crate) async fn attempts_as(mut self, ids: Vec<String>) -> Result<Attempts> {
         let config = self.settings()?;
         config.require_local("attempts")?;
         let place = self.place(&config)?;
         let problem = match &config.settings {
-            _ if !(1..=MOST_ATTEMPTS).contains(&count) => {
+            _ if !(1..=MOST_ATTEMPTS).contains(&ids.len()) => {
                 Some(format!("there can be 1 to {MOST_ATTEMPTS} attempts"))
             }
             _ if self.worktree.is_some() => {
@@ -85,8 +93,6 @@ impl Builder {
             _ => None,
         };
         problem.map_or(Ok(()), |problem| Err(Error::config(problem)))?;
-        // An attempt that waited could not be compared with the others.
-        self.audience = Audience::Nobody;
         self.purse = config
             .settings
             .max_cost
@@ -101,8 +107,7 @@ impl Builder {
             own.settings.verify.rollback = false;
             self.equip(own, &State::default())
         };
-        let equipment = (0..count).map(equip).collect::<Result<Vec<_>>>()?;
-        let ids: Vec<_> = (0..count).map(|_| uuid::Uuid::new_v4().to_string()).collect();
+        let equipment = ids.iter().map(equip).collect::<Result<Vec<_>>>()?;
 
         let mut conversations = Vec::new();
         let begin = async {
@@ -134,7 +139,7 @@ impl Attempts {
     /// The winner then belongs to the user's directory, where it can be resumed and rewound. All keep
     /// their copies until they are deleted. If any is interrupted, nothing is chosen.
     pub async fn run(self, task: impl Into<String>) -> Result<AttemptsReport> {
-        let compared = self.compare(&task.into()).await;
+        let compared = self.run_and_compare(&task.into()).await;
         for conversation in &self.conversations {
             conversation.close().await;
         }
@@ -142,12 +147,12 @@ impl Attempts {
         if let Some(winner) = report.choice.winner {
             let store = self.conversations[winner].journal.store();
             (report.conflicts, report.warnings) =
-                deliver::deliver(&self.config, store, &report.attempts[winner].id, self.place).await?;
+                deliver(&self.config, store, &report.attempts[winner].id, self.place).await?;
         }
         Ok(report)
     }
 
-    async fn compare(&self, task: &str) -> Result<AttemptsReport> {
+    async fn run_and_compare(&self, task: &str) -> Result<AttemptsReport> {
         let mut runs = tokio::task::JoinSet::new();
         for conversation in &self.handles {
             conversation.send(task).await?;
@@ -157,15 +162,23 @@ impl Attempts {
         }
         let mut outcomes = runs.join_all().await;
         outcomes.sort_by_key(|(index, _)| *index);
-
-        let mut attempts = Vec::new();
-        for (conversation, (_, outcome)) in self.conversations.iter().zip(outcomes) {
-            attempts.push(choose::measure(conversation, outcome).await);
-        }
-        let choice = choose::choose(&self.conversations, &attempts, task).await;
-        for conversation in &self.conversations {
-            conversation.record(EventKind::Choice(choice.clone())).await?;
-        }
-        Ok(AttemptsReport { attempts, choice, conflicts: Vec::new(), warnings: Vec::new() })
+        compare(&self.conversations, outcomes.into_iter().map(|(_, outcome)| outcome).collect(), task).await
     }
+}
+
+/// Chooses among attempts that have stopped, and records that in each one's log.
+pub(crate) async fn compare(
+    conversations: &[Local],
+    outcomes: Vec<Result<Report>>,
+    task: &str,
+) -> Result<AttemptsReport> {
+    let mut attempts = Vec::new();
+    for (conversation, outcome) in conversations.iter().zip(outcomes) {
+        attempts.push(choose::measure(conversation, outcome).await);
+    }
+    let choice = choose::choose(conversations, &attempts, task).await;
+    for conversation in conversations {
+        conversation.record(EventKind::Choice(choice.clone())).await?;
+    }
+    Ok(AttemptsReport { attempts, choice, conflicts: Vec::new(), warnings: Vec::new() })
 }

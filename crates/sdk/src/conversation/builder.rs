@@ -233,7 +233,7 @@ impl Builder {
         Box::pin(self.found(equipment, past, place, workspace)).await
     }
 
-    pub(super) fn place(&self, config: &Config) -> Result<Place> {
+    pub(crate) fn place(&self, config: &Config) -> Result<Place> {
         let place = Place::at(self.directory.as_deref().or(config.directory()).unwrap_or(Path::new(".")))?;
         config.check_place(&place).map(|()| place)
     }

@@ -72,7 +72,7 @@ impl Tool for Delegating {
         }
         let id = match arguments.resume.as_deref().map(str::trim).filter(|id| !id.is_empty()) {
             Some(prefix) => self.find(prefix).await?,
-            None => self.id_for(host),
+            None => delegate_id(self.parent.id(), host.action()),
         };
         if host.is_continued() && !self.can_continue(&id).await? {
             return Ok(conclude(
@@ -98,17 +98,17 @@ impl Tool for Delegating {
     }
 }
 
+/// It follows from the action, so that after a crash the same call finds the same delegate.
+pub fn delegate_id(parent: &str, action: ironhand_events::EventId) -> String {
+    let digest = BlobId::of(format!("{parent}/{action}").as_bytes());
+    uuid::Uuid::try_parse(&digest.as_str()[..32]).unwrap_or_default().to_string()
+}
+
 impl Delegating {
     /// A manager is no use where its own delegates would be too deep.
     fn kinds(&self) -> impl Iterator<Item = &AgentType> {
         let is_deepest = self.depth >= self.ground.config.settings.delegation.max_depth;
         self.ground.agent_types.iter().filter(move |kind| !(is_deepest && kind.name == "manager"))
-    }
-
-    /// It follows from the action, so that after a crash the same call finds the same delegate.
-    fn id_for(&self, host: &dyn Host) -> String {
-        let digest = BlobId::of(format!("{}/{}", self.parent.id(), host.action()).as_bytes());
-        uuid::Uuid::try_parse(&digest.as_str()[..32]).unwrap_or_default().to_string()
     }
 
     async fn delegates(&self) -> Result<Vec<Summary>> {

@@ -257,7 +257,10 @@ fn summarise(events: &[Event], before: &State) -> SummaryChange {
     for event in events {
         match &event.kind {
             EventKind::Created { delegate_of, .. } => change.parent.clone_from(delegate_of),
-            EventKind::WorkspaceOpened(workspace) => change.directory = Some(workspace.directory.clone()),
+            EventKind::WorkspaceOpened(workspace) => {
+                (change.directory, change.copy_of) =
+                    (Some(workspace.directory.clone()), workspace.copy_of.clone())
+            }
             EventKind::UserMessage { content, .. } => {
                 let text = text_of(content);
                 let title = text.trim().lines().next().map(|line| line.chars().take(TITLE_LENGTH).collect());
@@ -270,6 +273,16 @@ fn summarise(events: &[Event], before: &State) -> SummaryChange {
             _ => {}
         }
     }
+    let changes_cost = |event: &Event| {
+        matches!(
+            event.kind,
+            EventKind::Created { .. }
+                | EventKind::Reply(_)
+                | EventKind::SideCall(_)
+                | EventKind::DelegateSpent { .. }
+        )
+    };
+    change.cost = events.iter().any(changes_cost).then(|| before.totals.spent_after(events).cost());
     change.status = serde_json::to_value(status).ok().and_then(|name| Some(name.as_str()?.to_owned()));
     change
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use ironhand_agent::Prompts;
+use ironhand_browser::{Picture, Window};
 use ironhand_events::{BlobId, Content, Decision, EventId, EventKind, State};
 use ironhand_llm::Model;
 use ironhand_tools::{Masker, picture};
@@ -46,6 +47,7 @@ pub(super) struct Shared {
     pub desk: Arc<Desk>,
     pub knowledge: Arc<Knowledge>,
     pub workspace: Weak<Workspace>,
+    pub window: Window,
 }
 
 /// How far a run goes.
@@ -79,6 +81,10 @@ impl Local {
             self.shared.workspace.upgrade().ok_or_else(journal::closed)?,
             self.shared.masker.clone(),
         ))
+    }
+
+    pub(crate) async fn browser_picture(&self) -> Option<Picture> {
+        self.shared.window.picture(&self.shared.masker).await
     }
 
     pub(crate) async fn decide(&self, request: EventId, mut decision: Decision) -> Result<()> {

@@ -52,6 +52,7 @@ pub(super) struct Supplies<'a> {
     pub parsers: &'a [Arc<dyn TestParser>],
     /// Those of MCP servers.
     pub sets: &'a [ToolSet],
+    pub browser: ToolSet,
     pub outside: Option<ToolSet>,
     /// The built-in tools that not every conversation has.
     pub more: Vec<Arc<dyn Tool>>,
@@ -63,13 +64,12 @@ pub(super) struct Supplies<'a> {
 impl Toolbox {
     /// A custom tool replaces a built-in one of the same name, and is there whatever `tools` says.
     pub(super) fn new(
-        Supplies { settings, custom, parsers, sets, outside, more, model, kind }: Supplies<'_>,
+        Supplies { settings, custom, parsers, sets, browser, outside, more, model, kind }: Supplies<'_>,
     ) -> Self {
         let (chosen, narrowed) = (settings.tools.as_deref(), kind.and_then(|kind| kind.tools.as_deref()));
         let foreign = |slot: Slot| Slot { is_foreign: true, ..slot };
         let custom: Vec<_> = custom.iter().map(|tool| foreign(Slot::new(tool.clone()))).collect();
-        let own_sets: Vec<_> =
-            [ironhand_browser::browser(&settings.browser)].into_iter().chain(outside).collect();
+        let own_sets: Vec<_> = [browser].into_iter().chain(outside).collect();
         let mut slots: Vec<_> = built_in(parsers, more)
             .into_iter()
             .map(Slot::new)
@@ -118,7 +118,7 @@ impl Toolbox {
     /// The names that no other tool may take.
     pub(super) fn reserved_names(settings: &Settings) -> Vec<String> {
         let tools =
-            built_in(&[], Vec::new()).into_iter().chain(ironhand_browser::browser(&settings.browser).tools);
+            built_in(&[], Vec::new()).into_iter().chain(ironhand_browser::browser(&settings.browser).0.tools);
         tools
             .map(|tool| tool.spec().name)
             .chain(

@@ -46,6 +46,8 @@ pub struct SkillInfo {
     pub is_listed: bool,
     /// Whether it is the user's own, as opposed to the project's.
     pub is_users: bool,
+    /// The name by which a client can read, replace and remove its file, if one can.
+    pub stored_as: Option<String>,
 }
 
 /// The settings without what clients have changed since the user last wrote to their file.
@@ -176,13 +178,26 @@ impl Host {
         let workspace = sandbox::open_files(config, &place, "preview").await?;
         let knowledge = Knowledge::load(config, &workspace, "", &mut Vec::new()).await;
         workspace.stop().await;
-        Ok(knowledge.describe())
+        let with_name = |skill: SkillInfo| {
+            let folder =
+                Path::new(&skill.file).parent().and_then(Path::file_name).and_then(|name| name.to_str());
+            let stored_as = folder
+                .filter(|name| skill_file(config, name).is_ok_and(|file| file == Path::new(&skill.file)));
+            SkillInfo { stored_as: stored_as.map(String::from), ..skill }
+        };
+        Ok(knowledge.describe().into_iter().map(with_name).collect())
+    }
+
+    /// The whole file of one of the user's skills.
+    pub fn read_skill(config: &Config, name: &str) -> Result<String> {
+        let file = skill_file(config, name)?;
+        std::fs::read_to_string(&file)
+            .map_err(|error| Error::not_found(format!("{} cannot be read: {error}", file.display())))
     }
 
     /// Writes one of the user's skills. `None` removes it.
     pub fn save_skill(config: &Config, name: &str, markdown: Option<&str>) -> Result<()> {
-        check_name(name)?;
-        let file: PathBuf = config.folders.config.join("skills").join(name).join("SKILL.md");
+        let file = skill_file(config, name)?;
         let failed = |error: std::io::Error| match error.kind() {
             std::io::ErrorKind::NotFound => {
                 Error::not_found(format!("there is no skill `{name}` among the user's own"))
@@ -214,6 +229,10 @@ impl UsersSettings {
     pub(super) fn new(config: &Config) -> Self {
         Self { config: config.clone(), file: std::fs::read(config.file()).ok() }
     }
+}
+
+fn skill_file(config: &Config, name: &str) -> Result<PathBuf> {
+    check_name(name).map(|()| config.folders.config.join("skills").join(name).join("SKILL.md"))
 }
 
 fn check_profile_is_clients(config: &Config, name: &str) -> Result<()> {

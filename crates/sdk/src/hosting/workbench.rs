@@ -14,9 +14,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
 
+use super::MOST_ENTRIES;
 use crate::{Error, ErrorKind, Result};
 
-const MOST_ENTRIES: usize = 10_000;
 const PIECE: u64 = 1 << 20;
 /// A larger file arrives in pieces, as a new one.
 const LARGEST_REWRITE: u64 = 16 << 20;
@@ -25,8 +25,8 @@ const SUSPICION: Duration = Duration::from_millis(30);
 
 #[derive(Clone)]
 pub struct Workbench {
-    workspace: Arc<Workspace>,
-    masker: Arc<Masker>,
+    pub(super) workspace: Arc<Workspace>,
+    pub(super) masker: Arc<Masker>,
 }
 
 /// What a command did. Secrets are masked.
@@ -127,6 +127,13 @@ impl Workbench {
             timed_out: output.timed_out,
             truncated: output.truncated,
         })
+    }
+
+    /// Connects to a port on the sandbox's loopback.
+    pub async fn connect(&self, port: u16) -> Result<DuplexStream> {
+        let unreachable =
+            |_| Error::new(ErrorKind::Sandbox, format!("nothing in the sandbox answers on port {port}"));
+        self.workspace.connect(port).await.map_err(unreachable)
     }
 
     /// A new interactive bash, apart from the agent's.

@@ -70,19 +70,20 @@ impl Knowledge {
     }
 
     pub(crate) fn describe(&self) -> Vec<SkillInfo> {
-        let describe = |Skill {
-                            name,
-                            description,
-                            file,
-                            body,
-                            triggers,
-                            is_always_on,
-                            is_listed,
-                            is_users,
-                            ..
-                        }| {
-            SkillInfo { name, description, file, content: body, triggers, is_always_on, is_listed, is_users }
-        };
+        let describe =
+            |Skill { name, description, file, body, triggers, is_always_on, is_listed, is_users, .. }| {
+                SkillInfo {
+                    name,
+                    description,
+                    file,
+                    content: body,
+                    triggers,
+                    is_always_on,
+                    is_listed,
+                    is_users,
+                    stored_as: None,
+                }
+            };
         self.skills.iter().cloned().map(describe).collect()
     }
 

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use axum::extract::State;
 use ironhand_sdk::Summary;
 use ironhand_sdk::events::Status;
-use ironhand_sdk::hosting::{Brief, Extent, Host};
+use ironhand_sdk::hosting::{self, Brief, Extent, Host};
 use ironhand_sdk::wire::{Amendment, Listing, Listings, ModelChoice, NewConversation, Snapshot, Words};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::table::{Done, Made};
-use crate::http::{Found, Json, Query, RetryKey};
+use crate::http::{Found, Json, Query, RetryKey, Segment};
 use crate::hub::{Hub, Newcomer, Order};
 use crate::problem::{Problem, Result};
 
 /// The key of the message that a conversation is made with.
 const FIRST_MESSAGE: &str = "";
+const MOST_ATTEMPTS: u8 = 32;
 const LARGEST_PAGE: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +43,7 @@ pub(super) async fn list_conversations(
     let directory = query.directory.map(|directory| hub.roots.resolve(&directory)).transpose()?;
     let cursor_of = |it: &Summary| format!("{:016}-{}", it.updated.as_millisecond(), it.id);
     let is_wanted = |it: &Summary| {
-        let text = format!("{} {} {}", it.title, it.directory.display(), it.id).to_lowercase();
+        let text = format!("{} {} {}", it.title, it.project().display(), it.id).to_lowercase();
         words.split_whitespace().all(|word| text.contains(word))
             && query.status.is_none_or(|status| status == it.status)
             && directory.as_ref().is_none_or(|directory| *directory == it.directory)
@@ -68,6 +69,7 @@ pub(super) async fn create_conversation(
         worktree,
         title,
         message,
+        attempts,
         attended,
         settings,
         secrets,
@@ -80,26 +82,43 @@ pub(super) async fn create_conversation(
         return Err(Problem::invalid("the message is empty"));
     }
     let brief = Brief { attended, settings, secrets, mcp_servers, hooks, instructions, ..Brief::default() };
-    let newcomer = Newcomer {
-        id: key.id("create"),
-        directory: directory.unwrap_or_default(),
-        worktree,
-        repository: false,
-        brief,
-    };
-    let (hosted, is_new) = hub.create(newcomer).await?;
-
-    // An earlier try may have been cut off at any point.
-    if hosted.look(|state| state.status == Status::Idle && state.totals.last_step == 0).await? {
-        if let Some(title) = title {
-            hosted.rename(&title).await?;
+    let (id, directory) = (key.id("create"), directory.unwrap_or_default());
+    let (all, is_new) = match attempts {
+        None | Some(1) => {
+            let (hosted, is_new) =
+                hub.create(Newcomer { id, directory, worktree, repository: false, brief }).await?;
+            (vec![hosted], is_new)
         }
-        if let Some(message) = message {
-            hosted.send(message, Vec::new(), Some(FIRST_MESSAGE.into())).await?;
-            hosted.request_run(Order::new(Extent::Whole)).await?;
+        Some(count @ 2..=MOST_ATTEMPTS) if message.is_some() && !worktree => {
+            hub.create_attempts(id, count, &directory, &brief).await?
+        }
+        Some(_) => {
+            return Err(Problem::invalid(format!(
+                "there can be 1 to {MOST_ATTEMPTS} attempts, and several need a message and take no worktree"
+            )));
+        }
+    };
+    for hosted in &all {
+        // An earlier try may have been cut off at any point.
+        if hosted.look(|state| state.status == Status::Idle && state.totals.last_step == 0).await? {
+            if let Some(title) = &title {
+                hosted.rename(title).await?;
+            }
+            if let Some(message) = &message {
+                hosted.send(message.clone(), Vec::new(), Some(FIRST_MESSAGE.into())).await?;
+                hosted.request_run(Order::new(Extent::Whole)).await?;
+            }
         }
     }
-    Ok(Made { body: hosted.snapshot().await?, is_new })
+    Ok(Made { body: hub.find(&id.to_string()).await?.snapshot().await?, is_new })
+}
+
+/// The delegate's own routes then follow it, from before the action has a result.
+pub(super) async fn get_delegate(Found(hosted): Found, Segment(action): Segment) -> Result<Json<Summary>> {
+    let absent = || Problem::not_found("that action has started no delegate");
+    let id = hosting::delegate_id(&hosted.id, action.parse().map_err(|_| absent())?);
+    let delegate = hosted.hub.find_all(&[id]).await?.pop().ok_or_else(absent)?;
+    delegate.summary().await.map(Json)
 }
 
 pub(super) async fn get_conversation(Found(hosted): Found) -> Result<Json<Snapshot>> {

@@ -20,6 +20,10 @@ pub(super) struct ServerInfo {
     version: &'static str,
     roots: Vec<PathBuf>,
     is_sandboxed: bool,
+    /// The backend that conversations get, such as `native`.
+    backend: &'static str,
+    /// Those that a conversation may have as `image.name`.
+    images: Vec<String>,
     max_runs: usize,
     max_sockets: u16,
     max_body_mb: u16,
@@ -33,6 +37,8 @@ pub(super) async fn describe_server(State(hub): State<Arc<Hub>>) -> Result<Json<
         version: env!("CARGO_PKG_VERSION"),
         roots: hub.roots.all().into(),
         is_sandboxed: hub.host.is_sandboxed(),
+        backend: hub.host.backend(),
+        images: settings.images.clone(),
         max_runs: hub.max_runs,
         max_sockets: settings.max_sockets.get(),
         max_body_mb: settings.max_body_mb.get(),
@@ -62,10 +68,4 @@ pub(super) async fn metrics(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         hub.metrics.text(&hub),
     )
-}
-
-pub(super) async fn welcome() -> &'static str {
-    "Ironhand is running.\n\n\
-     From a terminal:  ironhand --server LINK\n\
-     From a program:   /api/v1/openapi.json describes the API. Send the link's token as `Authorization: Bearer TOKEN`.\n"
 }

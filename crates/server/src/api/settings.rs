@@ -7,6 +7,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use ironhand_sdk::hosting::{Brief, Host, Profile, SkillInfo};
 use ironhand_sdk::mcp::{self, Listed};
+use ironhand_sdk::wire::Words;
 use ironhand_sdk::{Config, Overview, secrets};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,7 @@ type Server = State<Arc<Hub>>;
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "ListOf{T}")]
 pub(super) struct List<T> {
-    items: Vec<T>,
+    pub items: Vec<T>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,7 +51,7 @@ pub(super) struct NewMcpServer(serde_json::Map<String, Value>);
 pub(super) struct Project {
     /// The default is the first root.
     #[serde(default)]
-    directory: PathBuf,
+    pub directory: PathBuf,
 }
 
 pub(super) async fn list_settings(State(hub): Server) -> Result<Json<Overview>> {
@@ -123,6 +124,10 @@ pub(super) async fn list_skills(
 ) -> Result<Json<List<SkillInfo>>> {
     let directory = hub.roots.workspace(&directory)?;
     Ok(Json(List { items: Host::skills(&hub.config_for(&directory, &Brief::default())?, &directory).await? }))
+}
+
+pub(super) async fn read_skill(State(hub): Server, Segment(name): Segment) -> Result<Json<Words>> {
+    Ok(Json(Words { text: Host::read_skill(&hub.config()?, &name)? }))
 }
 
 pub(super) async fn save_skill(

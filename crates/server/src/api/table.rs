@@ -5,11 +5,12 @@ use std::sync::Arc;
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use ironhand_sdk::wire::{PREFIX, RETRY_HEADER, Refusal};
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -54,8 +55,10 @@ pub(super) trait Signature<Arguments> {
 
 impl Table {
     pub(super) fn new() -> Self {
-        let settings =
-            SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+        // Generators of clients drop what stands beside a `$ref`, such as an event's `kind`.
+        let settings = SchemaSettings::draft2020_12()
+            .with(|it| it.definitions_path = "/components/schemas".into())
+            .with_transform(RecursiveTransform(wrap_reference));
         Self {
             guarded: Routes::new(),
             sockets: Routes::new(),
@@ -174,6 +177,7 @@ pub(super) trait Outcome {
 
 impl<S> Described for State<S> {}
 impl Described for Found {}
+impl Described for HeaderMap {}
 impl Described for Segment {}
 impl Described for Upgrade {}
 impl<T: Described> Described for Result<T> {}
@@ -265,6 +269,14 @@ impl IntoResponse for Done {
 impl IntoResponse for Download {
     fn into_response(self) -> Response {
         ([(header::CONTENT_TYPE, "application/octet-stream")], self.0).into_response()
+    }
+}
+
+fn wrap_reference(schema: &mut schemars::Schema) {
+    if schema.get("properties").is_some()
+        && let Some(reference) = schema.remove("$ref")
+    {
+        schema.insert("allOf".into(), json!([{"$ref": reference}]));
     }
 }
 

@@ -26,6 +26,16 @@ pub(super) struct Place {
     path: PathBuf,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PlaceInTime {
+    /// Absolute, or from the workspace's root. It must lead into the workspace.
+    #[serde(default)]
+    path: PathBuf,
+    /// As it was just after this step, where 0 is the start. `path` is then from the root. The default is as it is.
+    step: Option<u64>,
+}
+
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Directory {
     /// In order of name, and at most 10,000.
@@ -65,9 +75,12 @@ pub(super) async fn survey(Found(hosted): Found) -> Result<Json<Survey>> {
 
 pub(super) async fn list_directory(
     Found(hosted): Found,
-    Query(Place { path }): Query<Place>,
+    Query(PlaceInTime { path, step }): Query<PlaceInTime>,
 ) -> Result<Json<Directory>> {
-    let listing = hosted.wake().await?.workbench()?.list(&path).await?;
+    let listing = match step {
+        Some(step) => hosted.hub.host.list_at(&hosted.id, step, &path).await?,
+        None => hosted.wake().await?.workbench()?.list(&path).await?,
+    };
     let entries = listing.entries.into_iter().map(|entry| {
         let (kind, target) = match entry.kind {
             EntryKind::File => ("file", None),
@@ -79,7 +92,13 @@ pub(super) async fn list_directory(
     Ok(Json(Directory { entries: entries.collect(), total: listing.total }))
 }
 
-pub(super) async fn read_file(Found(hosted): Found, Query(Place { path }): Query<Place>) -> Result<Download> {
+pub(super) async fn read_file(
+    Found(hosted): Found,
+    Query(PlaceInTime { path, step }): Query<PlaceInTime>,
+) -> Result<Download> {
+    if let Some(step) = step {
+        return Ok(Download(hosted.hub.host.read_at(&hosted.id, step, &path).await?.into()));
+    }
     let awake = hosted.wake().await?;
     stream_file(awake.workbench()?, &path, awake).await
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ironhand_sdk::events::{EventId, ToolSpec};
-use ironhand_sdk::hosting::{self, Brief, Host, State, Workbench};
+use ironhand_sdk::hosting::{self, Brief, Editor, Host, State, Workbench};
 use ironhand_sdk::wire::{self, Activity, Code, Snapshot};
 use ironhand_sdk::{
     Builder, Config, Context, Conversation, Glance, ModelInfo, Report, Summary, Tool, ToolError, ToolOutput,
@@ -29,6 +29,9 @@ pub(crate) struct Hosted {
     pub(super) turn: tokio::sync::Mutex<()>,
     /// The run that is wanted and has not begun. It is held while that is written down.
     pub(super) order: tokio::sync::Mutex<Option<Order>>,
+    /// Held by the first of several attempts while they are compared.
+    pub(super) contest: tokio::sync::Mutex<()>,
+    editor: tokio::sync::Mutex<Option<Arc<Editor>>>,
     usage: Mutex<Usage>,
     /// A sleeping conversation's state, with the event that it is true of.
     folded: Mutex<Option<(EventId, Arc<State>)>>,
@@ -64,9 +67,20 @@ pub(crate) struct Awake {
 
 impl Hosted {
     pub(super) fn new(hub: &Arc<Hub>, id: &str) -> Arc<Self> {
-        let (now, door, turn, order, folded) = Default::default();
+        let (now, door, turn, order, contest, editor, folded) = Default::default();
         let usage = Usage { users: 0, last: Instant::now(), is_outdated: false }.into();
-        Arc::new(Self { id: id.into(), hub: hub.clone(), now, door, turn, order, usage, folded })
+        Arc::new(Self {
+            id: id.into(),
+            hub: hub.clone(),
+            now,
+            door,
+            turn,
+            order,
+            contest,
+            editor,
+            usage,
+            folded,
+        })
     }
 
     pub(crate) fn activity(&self) -> Activity {
@@ -141,6 +155,10 @@ impl Hosted {
         self.wake_with(false).await
     }
 
+    pub(crate) fn if_awake(self: &Arc<Self>) -> Option<Awake> {
+        self.conversation().map(|conversation| self.hold(conversation))
+    }
+
     /// An outdated sandbox is replaced if nobody is using it, or if `is_urgent`.
     pub(super) async fn wake_with(self: &Arc<Self>, is_urgent: bool) -> Result<Awake> {
         let _door = self.door.lock().await;
@@ -199,6 +217,7 @@ impl Hosted {
     pub(super) async fn close(&self) {
         if let Some(conversation) = self.conversation() {
             conversation.close().await;
+            self.editor.lock().await.take();
             self.now.send_modify(|now| now.conversation = None);
             tracing::info!(conversation = self.id, "closed");
         }
@@ -260,6 +279,15 @@ pub(super) fn builder(config: Config, brief: &Brief) -> Builder {
 impl Awake {
     pub(crate) fn workbench(&self) -> Result<Workbench> {
         Ok(hosting::workbench(&self.conversation)?)
+    }
+
+    /// It is started if need be, and lasts as long as the sandbox.
+    pub(crate) async fn editor(&self) -> Result<Arc<Editor>> {
+        let mut slot = self.hosted.editor.lock().await;
+        match slot.clone().filter(|editor| editor.is_running()) {
+            Some(editor) => Ok(editor),
+            None => Ok(slot.insert(self.workbench()?.start_editor().await?.into()).clone()),
+        }
     }
 }
 

@@ -196,16 +196,19 @@ impl Hosted {
     /// Interrupts any run first. The files that it worked on stay.
     pub(crate) async fn delete(&self) -> Result<()> {
         self.halt(Halt::Interrupt).await?;
+        let contest = self.contest().await?;
         let (_turn, _door) = (self.turn.lock().await, self.door.lock().await);
         self.close().await;
         self.hub.webhooks.flush(&self.hub, &self.id).await;
         self.hub.host.history().delete(&self.summary().await?).await?;
         self.now.send_modify(|now| (now.exists, now.erasures, now.outcome) = (false, now.erasures + 1, None));
         tracing::info!(conversation = self.id, "deleted");
+        // The other attempts may have been waiting for this one.
+        contest.map(|contest| self.hub.tasks.spawn(contest.settle(self.hub.clone())));
         Ok(())
     }
 
-    async fn is_stored(&self) -> Result<bool> {
+    pub(super) async fn is_stored(&self) -> Result<bool> {
         match self.summary().await {
             Err(problem) if problem.is(Code::NotFound) => Ok(false),
             found => found.map(|_| true),
@@ -213,7 +216,7 @@ impl Hosted {
     }
 
     /// Removes what was written ahead for a conversation that did not come to be.
-    async fn erase_traces(&self) {
+    pub(super) async fn erase_traces(&self) {
         if self.is_stored().await.is_ok_and(|is_stored| !is_stored) {
             let _ = self.hub.host.set_brief(&self.id, &Brief::default()).await;
             self.hub.webhooks.withdraw(&self.hub.host, &self.id).await;

@@ -1,5 +1,6 @@
 //! The folders that conversations may work in.
 
+use std::fs::DirEntry;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -73,7 +74,8 @@ impl Roots {
     }
 
     /// Whether a conversation is this server's. The forks and worktrees of a root lie beside it, named after their ids.
-    pub(crate) fn show(&self, Summary { id, directory, .. }: &Summary) -> bool {
+    pub(crate) fn show(&self, summary: &Summary) -> bool {
+        let (id, directory) = (&summary.id, summary.project());
         let own_end = format!("-{}", id.get(..8).unwrap_or(id));
         let is_beside = |root: &PathBuf, folder: &Path| {
             let ids = folder.to_str().zip(root.to_str()).and_then(|(folder, root)| folder.strip_prefix(root));
@@ -85,6 +87,19 @@ impl Roots {
         };
         self.holding(directory).is_some()
             || directory.ancestors().any(|folder| self.0.iter().any(|root| is_beside(root, folder)))
+    }
+
+    /// The folders in a real path, by name, without hidden ones and links.
+    pub(crate) fn folders_in(real: &Path) -> Result<Vec<PathBuf>> {
+        let unreadable = |error| Problem::not_found(format!("{} cannot be listed: {error}", real.display()));
+        let entries = real.read_dir().map_err(unreadable)?.flatten();
+        let is_shown = |entry: &DirEntry| {
+            entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && entry.file_name().to_str().is_some_and(|name| !name.starts_with('.'))
+        };
+        let mut folders: Vec<_> = entries.filter(is_shown).map(|entry| entry.path()).collect();
+        folders.sort();
+        Ok(folders)
     }
 
     /// Fails if a worktree of this directory would hold more than the roots do.

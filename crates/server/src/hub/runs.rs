@@ -144,7 +144,8 @@ impl Hosted {
                 now.outcome = served.map(|(_, outcome)| outcome).or(halt.map(|halt| Ok(never_begun(halt))));
             });
             if !goes_on {
-                return;
+                drop((wanted, conversation));
+                return self.settle_contest().await;
             }
         }
     }

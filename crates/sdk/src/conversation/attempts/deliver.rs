@@ -12,7 +12,7 @@ use crate::sandbox::Place;
 use crate::{Config, Error, Result};
 
 /// Returns the conflicts, and warnings.
-pub(super) async fn deliver(
+pub(crate) async fn deliver(
     config: &Config,
     store: &Store,
     id: &str,

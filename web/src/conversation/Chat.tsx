@@ -1,0 +1,81 @@
+import { useQuery } from "@tanstack/react-query";
+import { Circle, CircleCheck, CircleDot, ListChecks } from "lucide-react";
+import type { ReactNode } from "react";
+import { about, api, data } from "../api/client";
+import type { Api, Snapshot } from "../api/types";
+import { t } from "../i18n";
+import { useStore } from "../store";
+import { Card } from "../ui/Card";
+import { Loading, Notice } from "../ui/states";
+import { Composer } from "./Composer";
+import type { Log } from "./log";
+import { Question } from "./Question";
+import { Transcript } from "./Transcript";
+
+export function Chat({ log, snapshot, step }: { log: Log; snapshot?: Snapshot; step?: number }): ReactNode {
+  const { events } = useStore(log.branch);
+  const question = snapshot?.questions[0];
+  return (
+    <div className="chat">
+      {events ? (
+        <Transcript log={log} events={events} step={step} />
+      ) : (
+        <div className="transcript">
+          <Loading />
+        </div>
+      )}
+      <div className="dock stack tight">
+        {snapshot && <UnloggedFailure snapshot={snapshot} />}
+        {snapshot && snapshot.todo.length > 0 && <Todo items={snapshot.todo} />}
+        {question && <Question key={question.id} id={log.id} question={question} />}
+        <Composer log={log} snapshot={snapshot} />
+      </div>
+    </div>
+  );
+}
+
+/** A run whose sandbox did not start has left no event. */
+function UnloggedFailure({ snapshot: { id, activity, status } }: { snapshot: Snapshot }): ReactNode {
+  const isPossible = activity === "resting" && status !== "error";
+  const run = useQuery({
+    queryKey: ["standing", id, "run"],
+    queryFn: () => data(api.GET("/conversations/{id}/run", about(id))),
+    enabled: isPossible,
+    gcTime: 0,
+  });
+  return (
+    isPossible && run.data?.error && run.data.status !== "error" && <Notice tone="bad">{run.data.error.message}</Notice>
+  );
+}
+
+function Todo({ items }: { items: Api["Todo"][] }): ReactNode {
+  const done = items.filter((item) => item.is_done).length;
+  return (
+    <Card
+      icon={ListChecks}
+      title={t.tools.task_tracker}
+      subject={items.find((item) => item.is_started)?.title}
+      aside={
+        <span className="badge">
+          {done}/{items.length}
+        </span>
+      }
+    >
+      <ul className="todo" tabIndex={0}>
+        {items.map(({ title, is_done, is_started }, index) => {
+          const [Icon, state] = is_done
+            ? [CircleCheck, "done" as const]
+            : is_started
+              ? [CircleDot, "started" as const]
+              : [Circle, "open" as const];
+          return (
+            <li key={index} className={state}>
+              <Icon role="img" aria-label={t.chat.todo[state]} />
+              {title}
+            </li>
+          );
+        })}
+      </ul>
+    </Card>
+  );
+}

@@ -1,0 +1,112 @@
+import { useQuery } from "@tanstack/react-query";
+import {
+  AppWindow,
+  ChartColumn,
+  Columns3,
+  FileDiff,
+  FileQuestion,
+  FolderTree,
+  Globe,
+  History,
+  MessageSquare,
+  SquareTerminal,
+} from "lucide-react";
+import { lazy, type ReactNode, useState } from "react";
+import { Link } from "wouter";
+import { attemptsQuery, snapshotQuery } from "../api/queries";
+import { t } from "../i18n";
+import { TopBar } from "../shell/TopBar";
+import { useStore } from "../store";
+import { Boundary, Empty, Loaded } from "../ui/states";
+import { useTitle } from "../ui/useTitle";
+import { Chat } from "./Chat";
+import "./conversation.css";
+import { Header } from "./Header";
+import { useLog } from "./useLog";
+
+/** Those that are `kept` hold something that must outlast a look at another: a shell, an edit, a page. */
+const VIEWS = [
+  { name: "changes", icon: FileDiff, kept: false, Panel: lazy(() => import("../workspace/Changes")) },
+  { name: "timeline", icon: History, kept: false, Panel: lazy(() => import("../timeline/Timeline")) },
+  { name: "attempts", icon: Columns3, kept: false, Panel: lazy(() => import("../timeline/Attempts")) },
+  { name: "files", icon: FolderTree, kept: true, Panel: lazy(() => import("../workspace/Files")) },
+  { name: "terminal", icon: SquareTerminal, kept: true, Panel: lazy(() => import("../workspace/Terminal")) },
+  { name: "browser", icon: Globe, kept: false, Panel: lazy(() => import("../workspace/Browser")) },
+  { name: "preview", icon: AppWindow, kept: true, Panel: lazy(() => import("../workspace/Preview")) },
+  { name: "cost", icon: ChartColumn, kept: false, Panel: lazy(() => import("../cost/Cost")) },
+] as const;
+
+export function Conversation({ id, view, step: named }: { id: string; view?: string; step?: string }): ReactNode {
+  const log = useLog(id);
+  const { error } = useStore(log.branch);
+  const snapshot = useQuery(snapshotQuery(id));
+  const hasAttempts = Boolean(useQuery(attemptsQuery(id)).data?.items.length);
+  const step = view === "step" && /^\d{1,15}$/.test(named ?? "") ? Number(named) : undefined;
+  const shown = VIEWS.find(({ name }) => name === (view === "step" ? "timeline" : view));
+  const [kept, setKept] = useState<string[]>([]);
+  if (shown?.kept && !kept.includes(shown.name)) setKept([...kept, shown.name]);
+  useTitle(
+    snapshot.data && `${snapshot.data.questions.length > 0 ? "● " : ""}${snapshot.data.title || t.chat.untitled}`,
+  );
+
+  if (error) {
+    return (
+      <>
+        <TopBar />
+        <Empty icon={FileQuestion} title={t.chat.cannotOpen}>
+          <p>{error.message}</p>
+          <Link href="/">{t.shell.newTask}</Link>
+        </Empty>
+      </>
+    );
+  }
+  return (
+    <>
+      {snapshot.data ? (
+        <Header snapshot={snapshot.data} />
+      ) : (
+        <TopBar>
+          <h1 className="muted">{t.common.loading}</h1>
+        </TopBar>
+      )}
+      <nav className="tabs" aria-label={t.views.title}>
+        <Link href={`/c/${id}`} aria-current={!shown && "page"}>
+          <MessageSquare />
+          {t.views.chat}
+          {Boolean(snapshot.data?.questions.length) && (
+            <span className="dot" role="img" aria-label={t.approvals.needed} />
+          )}
+        </Link>
+        {VIEWS.filter(({ name }) => name !== "attempts" || hasAttempts).map(({ name, icon: Icon }) => (
+          <Link
+            key={name}
+            href={`/c/${id}/${name}`}
+            aria-current={name === shown?.name && "page"}
+            ref={name === shown?.name ? bringIntoView : undefined}
+          >
+            <Icon />
+            {t.views[name]}
+          </Link>
+        ))}
+      </nav>
+      <div className="panes" data-view={shown?.name}>
+        <Chat log={log} snapshot={snapshot.data} step={step} />
+        {VIEWS.filter(({ name }) => name === shown?.name || kept.includes(name)).map(({ name, Panel }) => (
+          <section key={name} className="panel" aria-label={t.views[name]} hidden={name !== shown?.name}>
+            <Boundary>
+              {snapshot.data ? (
+                <Panel log={log} snapshot={snapshot.data} step={step} />
+              ) : (
+                <Loaded query={snapshot}>{() => null}</Loaded>
+              )}
+            </Boundary>
+          </section>
+        ))}
+      </div>
+    </>
+  );
+}
+
+function bringIntoView(tab: HTMLElement | null): void {
+  tab?.scrollIntoView({ block: "nearest", inline: "center" });
+}

@@ -1,0 +1,108 @@
+import { useMutation } from "@tanstack/react-query";
+import { FoldVertical, ShieldCheck, Undo2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Event, EventOf } from "../api/types";
+import { t } from "../i18n";
+import { Code } from "../text/Code";
+import { Markdown } from "../text/Markdown";
+import { rewind } from "../timeline/rewind";
+import { Card } from "../ui/Card";
+import { Button, Spinner } from "../ui/controls";
+import { Notice } from "../ui/states";
+import { ChangedTests, hasPassed, TestFailures, Verdict } from "./Tests";
+
+/** An event that is neither words nor an action. Most kinds show nothing, and so do those of a newer server. */
+export function Milestone({ id, event }: { id: string; event: Event }): ReactNode {
+  switch (event.kind) {
+    case "notice":
+      return <Notice tone={event.level === "warning" ? "caution" : "plain"}>{event.text}</Notice>;
+    case "retry":
+      return (
+        <Notice tone="caution">
+          {event.error} {t.chat.retrying(Math.ceil(event.wait_ms / 1000))}
+        </Notice>
+      );
+    case "model_selected":
+      return <p className="divider">{t.chat.switched(event.model.name)}</p>;
+    case "condensed":
+      return event.how === "summarised" ? (
+        <Card icon={FoldVertical} title={t.chat.condensed(event.through_step)}>
+          <div className="nested">
+            <Markdown text={event.text} />
+          </div>
+        </Card>
+      ) : (
+        <p className="divider">{t.chat.condensed(event.through_step)}</p>
+      );
+    case "verification_started":
+      return (
+        <p className="row muted">
+          <Spinner />
+          {t.tests.checking} <code>{event.command}</code>
+        </p>
+      );
+    case "verification":
+      return (
+        <>
+          <Card
+            icon={ShieldCheck}
+            title={t.tests.check}
+            subject={event.command}
+            aside={<Verdict check={event} />}
+            isOpen={!hasPassed(event)}
+          >
+            {event.tests?.failures?.length ? (
+              <TestFailures failures={event.tests.failures} />
+            ) : (
+              <Code text={event.output || t.outcome.exit(event.exit_code)} />
+            )}
+          </Card>
+          <ChangedTests check={event} />
+        </>
+      );
+    case "rewound":
+      return <Rewound id={id} event={event} />;
+    case "forked":
+      return (
+        <p className="divider">
+          <Link href={`/c/${event.from}/step/${event.step}`}>{t.timeline.forked(event.step)}</Link>
+        </p>
+      );
+    case "choice":
+      return (
+        <p className="divider">
+          <Link href={`/c/${id}/attempts`}>
+            {event.attempts[event.winner ?? -1] === id ? t.attempts.won : t.attempts.compared}
+          </Link>
+        </p>
+      );
+    case "status":
+      return <Stop event={event} />;
+    default:
+      return null;
+  }
+}
+
+function Stop({ event: { status, reason, detail } }: { event: EventOf<"status"> }): ReactNode {
+  if (status === "error" || status === "stuck")
+    return <Notice tone={status === "error" ? "bad" : "caution"}>{detail ?? t.status[status]}</Notice>;
+  if (status !== "paused" || !reason || reason === "rewound") return null;
+  const isOwnDoing = reason === "requested" || reason === "interrupted";
+  return isOwnDoing ? <p className="divider">{t.stop[reason]}</p> : <Notice tone="caution">{t.stop[reason]}</Notice>;
+}
+
+function Rewound({ id, event: { to, parts, number } }: { id: string; event: EventOf<"rewound"> }): ReactNode {
+  const undo = useMutation({ mutationFn: () => rewind(id, { undo: number }) });
+  const what =
+    to === "delivery" ? t.attempts.delivered : "step" in to ? t.timeline.rewound(to.step) : t.timeline.undone;
+  return (
+    <p className="divider">
+      {what}
+      {parts !== "both" && to !== "delivery" && ` · ${t.timeline.parts[parts]}`}
+      <Button look="quiet" icon={Undo2} isBusy={undo.isPending} onClick={() => undo.mutate()}>
+        {t.common.undo}
+      </Button>
+    </p>
+  );
+}

@@ -1,0 +1,63 @@
+import * as Radix from "@radix-ui/react-dialog";
+import { useMutation } from "@tanstack/react-query";
+import { X } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { INLINE } from "../api/cache";
+import { t } from "../i18n";
+import { Button, Form, IconButton } from "./controls";
+import { Failure } from "./states";
+
+interface Props {
+  title: string;
+  className?: string;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** It is open for as long as it is drawn. */
+export function Dialog({ title, className = "", onClose, children }: Props): ReactNode {
+  const [opener] = useState(() => document.activeElement as HTMLElement | null);
+  return (
+    <Radix.Root open onOpenChange={onClose}>
+      <Radix.Portal>
+        <Radix.Overlay className="overlay" />
+        <Radix.Content
+          className={`dialog ${className}`}
+          aria-describedby={undefined}
+          onCloseAutoFocus={() => opener?.focus()}
+        >
+          <Radix.Title>{title}</Radix.Title>
+          {children}
+          <div className="dialog-close">
+            <IconButton icon={X} label={t.common.close} onClick={onClose} />
+          </div>
+        </Radix.Content>
+      </Radix.Portal>
+    </Radix.Root>
+  );
+}
+
+/** A form that closes once `work` has succeeded, and otherwise stays as it was filled in, with the reason. */
+export function TaskDialog({
+  verb,
+  isDangerous,
+  work,
+  children,
+  ...rest
+}: Props & { verb: string; isDangerous?: boolean; work: () => Promise<unknown> }): ReactNode {
+  const task = useMutation({ mutationFn: work, meta: INLINE, onSuccess: rest.onClose });
+  return (
+    <Dialog {...rest}>
+      <Form onSubmit={task.mutate}>
+        {children}
+        <Failure error={task.error} />
+        <div className="row end">
+          <Button onClick={rest.onClose}>{t.common.cancel}</Button>
+          <Button type="submit" look={isDangerous ? "danger" : "primary"} isBusy={task.isPending}>
+            {verb}
+          </Button>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}
