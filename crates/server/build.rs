@@ -10,10 +10,11 @@ const CHOICE: &str = "IRONHAND_WEB";
 const SOURCES: [&str; 6] =
     ["package.json", "package-lock.json", "index.html", "vite.config.ts", "tsconfig.json", "src"];
 const FIX: &str =
-    "Install Node.js 20.19 or later with npm, run `cargo clean -p ironhand-server`, and build again.";
+    "Install Node.js 20.19 or later with npm, run `touch crates/server/build.rs`, and build again.";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed={CHOICE}");
+    println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     let built = match env::var_os(CHOICE).filter(|choice| !choice.is_empty()) {
         Some(choice) if choice == "off" => None,

@@ -37,6 +37,7 @@ pub use self::delegate::delegate_id;
 pub use self::fork::Fork;
 pub use self::local::Extent;
 pub(crate) use self::local::Local;
+pub use self::purse::Purse;
 pub use self::replay::{Difference, Replay};
 pub use self::report::Report;
 pub use self::rewind::{Rewind, RewindReport};

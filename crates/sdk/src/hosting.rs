@@ -8,7 +8,7 @@ mod workbench;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub use ironhand_browser::Picture;
 use ironhand_events::{Choice, Event, EventId, ToolSpec};
@@ -24,7 +24,7 @@ pub use self::editor::Editor;
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
 pub use crate::config::ServerSettings;
 use crate::conversation::journal::{Journal, renamed};
-pub use crate::conversation::{Extent, delegate_id};
+pub use crate::conversation::{Extent, Purse, delegate_id};
 use crate::conversation::{Handle, Local, attempts};
 pub use crate::doctor::try_model;
 use crate::{
@@ -214,6 +214,7 @@ impl Host {
 
     /// Brings the changes of an attempt that is not open to the directory in `config`. Returns the conflicts, and warnings.
     pub async fn deliver(&self, config: &Config, id: &str) -> Result<(Vec<String>, Vec<String>)> {
+        attempts::record_copy(config, &self.store, id).await?;
         attempts::deliver(config, &self.store, id, Conversation::builder().place(config)?).await
     }
 
@@ -248,6 +249,12 @@ impl Config {
         Some(text.trim().to_owned()).filter(|token| !token.is_empty())
     }
 
+    /// `max_cost` in US dollars, if there is one.
+    #[doc(hidden)]
+    pub fn cost_limit(&self) -> Option<f64> {
+        self.settings.max_cost.map(|dollars| dollars.0).filter(|dollars| dollars.is_finite())
+    }
+
     fn server_token_file(&self) -> std::path::PathBuf {
         self.folders.data.join("server/token")
     }
@@ -255,6 +262,11 @@ impl Config {
 
 pub fn with_id(mut builder: Builder, id: uuid::Uuid) -> Builder {
     builder.id = Some(id.to_string());
+    builder
+}
+
+pub fn with_purse(mut builder: Builder, purse: Option<Arc<Purse>>) -> Builder {
+    builder.purse = purse;
     builder
 }
 
@@ -283,6 +295,10 @@ pub async fn send(
     key: Option<String>,
 ) -> Result<EventId> {
     local(conversation)?.send(text, images, key).await
+}
+
+pub async fn record_edits(conversation: &Conversation) -> Result<()> {
+    local(conversation)?.record_edits().await
 }
 
 pub async fn run(conversation: &Conversation, extent: Extent) -> Result<Report> {

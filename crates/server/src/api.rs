@@ -74,6 +74,12 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         .add(get, &c("/blobs/{blob}"), past::get_blob, "Read an image or a request that an event refers to")
         .add(get, &c("/steps"), steps::list_steps, "List its steps, with their tokens and cost")
         .add(get, &c("/diff"), past::get_diff, "See what has changed, in all or in one step")
+        .add(
+            post,
+            &c("/checkpoint"),
+            past::record_edits,
+            "Have the diff take in edits since the last step, if it is awake and resting",
+        )
         .add(get, &c("/cost"), past::get_cost, "See the tokens and money that it has used")
         .add(post, &c("/rewind"), past::rewind, "Put files and history back")
         .add(post, &c("/fork"), past::fork, "Go on in a copy of the files and the history")

@@ -1,6 +1,7 @@
 //! Previews and VS Code. What a sandbox serves gets a host name of its own, and so an origin that has no way to the
 //! app's token. The app hands a browser a ticket, which that origin trades for a cookie that is good only there.
 
+mod cookies;
 mod pass;
 mod relay;
 
@@ -138,7 +139,7 @@ async fn answer(
         Service::Editor => {
             let awake = hosted.wake().await?;
             let editor = awake.editor().await?;
-            relay::add_cookie(request.headers_mut(), &editor.cookie);
+            cookies::replace(request.headers_mut(), editor.cookie.0, &editor.cookie.1);
             (awake, editor.port)
         }
     };

@@ -151,7 +151,9 @@ function Result({
 function LiveOutput({ log, action }: { log: Log; action: number }): ReactNode {
   const text = useSyncExternalStore(log.stream.subscribe, () => log.stream.get().output[action]);
   const box = useRef<HTMLPreElement>(null);
-  useLayoutEffect(() => box.current?.scrollTo(0, box.current.scrollHeight), [text]);
+  useLayoutEffect(() => {
+    box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [text]);
   return text ? (
     <pre ref={box} className="code" tabIndex={0}>
       {text}

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Circle, CircleCheck, CircleDot, ListChecks } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useRef } from "react";
 import { about, api, data } from "../api/client";
 import type { Api, Snapshot } from "../api/types";
 import { t } from "../i18n";
@@ -14,6 +14,7 @@ import { Transcript } from "./Transcript";
 
 export function Chat({ log, snapshot, step }: { log: Log; snapshot?: Snapshot; step?: number }): ReactNode {
   const { events } = useStore(log.branch);
+  const dock = useRef<HTMLDivElement>(null);
   const question = snapshot?.questions[0];
   return (
     <div className="chat">
@@ -24,10 +25,12 @@ export function Chat({ log, snapshot, step }: { log: Log; snapshot?: Snapshot; s
           <Loading />
         </div>
       )}
-      <div className="dock stack tight">
+      <div ref={dock} className="dock stack tight" tabIndex={-1}>
         {snapshot && <UnloggedFailure snapshot={snapshot} />}
-        {snapshot && snapshot.todo.length > 0 && <Todo items={snapshot.todo} />}
-        {question && <Question key={question.id} id={log.id} question={question} />}
+        {snapshot && !question && snapshot.todo.length > 0 && <Todo items={snapshot.todo} />}
+        {question && (
+          <Question key={question.id} id={log.id} question={question} onAnswered={() => dock.current?.focus()} />
+        )}
         <Composer log={log} snapshot={snapshot} />
       </div>
     </div>

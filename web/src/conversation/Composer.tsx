@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, Pause, Play, Square, StepForward } from "lucide-react";
 import type { ReactNode } from "react";
 import { INLINE } from "../api/cache";
-import { about, api } from "../api/client";
+import { about, api, isReachable, Refusal } from "../api/client";
 import type { Snapshot } from "../api/types";
 import { t } from "../i18n";
 import { useStore } from "../store";
@@ -23,6 +23,7 @@ export function Composer({ log, snapshot }: { log: Log; snapshot?: Snapshot }): 
       if (verb === "pause") announce(t.chat.pausing);
     },
   });
+  const isOutdated = useStore(isReachable) && send.error instanceof Refusal && send.error.passes;
   const isRunning = useStore(log.activity) !== "resting";
   const canGoOn =
     snapshot &&
@@ -36,7 +37,7 @@ export function Composer({ log, snapshot }: { log: Log; snapshot?: Snapshot }): 
         if (!draft.isEmpty && !send.isPending) send.mutate();
       }}
     >
-      <Failure error={send.error} />
+      <Failure error={isOutdated ? null : send.error} />
       <MessageBox draft={draft} label={t.chat.message} placeholder={isRunning ? t.chat.steer : t.chat.followUp}>
         {isRunning ? (
           <>

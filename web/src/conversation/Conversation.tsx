@@ -9,15 +9,20 @@ import {
   Globe,
   History,
   MessageSquare,
+  PanelLeftClose,
+  PanelLeftOpen,
   SquareTerminal,
 } from "lucide-react";
-import { lazy, type ReactNode, useState } from "react";
+import { lazy, type ReactNode, useEffect, useState } from "react";
 import { Link } from "wouter";
+import { refresh } from "../api/cache";
 import { attemptsQuery, snapshotQuery } from "../api/queries";
 import { t } from "../i18n";
 import { TopBar } from "../shell/TopBar";
 import { useStore } from "../store";
+import { IconButton } from "../ui/controls";
 import { Boundary, Empty, Loaded } from "../ui/states";
+import { keepInView } from "../ui/keepInView";
 import { useTitle } from "../ui/useTitle";
 import { Chat } from "./Chat";
 import "./conversation.css";
@@ -43,8 +48,14 @@ export function Conversation({ id, view, step: named }: { id: string; view?: str
   const hasAttempts = Boolean(useQuery(attemptsQuery(id)).data?.items.length);
   const step = view === "step" && /^\d{1,15}$/.test(named ?? "") ? Number(named) : undefined;
   const shown = VIEWS.find(({ name }) => name === (view === "step" ? "timeline" : view));
+  const [isAlone, setAlone] = useState(false);
   const [kept, setKept] = useState<string[]>([]);
   if (shown?.kept && !kept.includes(shown.name)) setKept([...kept, shown.name]);
+  // The terminal and VS Code change files without an event.
+  const showsFiles = shown?.name === "files";
+  useEffect(() => {
+    if (showsFiles) void refresh("work", id);
+  }, [id, showsFiles]);
   useTitle(
     snapshot.data && `${snapshot.data.questions.length > 0 ? "● " : ""}${snapshot.data.title || t.chat.untitled}`,
   );
@@ -82,14 +93,21 @@ export function Conversation({ id, view, step: named }: { id: string; view?: str
             key={name}
             href={`/c/${id}/${name}`}
             aria-current={name === shown?.name && "page"}
-            ref={name === shown?.name ? bringIntoView : undefined}
+            ref={name === shown?.name ? keepInView : undefined}
           >
             <Icon />
             {t.views[name]}
           </Link>
         ))}
+        {shown && shown.name !== "attempts" && (
+          <IconButton
+            icon={isAlone ? PanelLeftOpen : PanelLeftClose}
+            label={isAlone ? t.views.showChat : t.views.hideChat}
+            onClick={() => setAlone(!isAlone)}
+          />
+        )}
       </nav>
-      <div className="panes" data-view={shown?.name}>
+      <div className="panes" data-view={shown?.name} data-alone={isAlone}>
         <Chat log={log} snapshot={snapshot.data} step={step} />
         {VIEWS.filter(({ name }) => name === shown?.name || kept.includes(name)).map(({ name, Panel }) => (
           <section key={name} className="panel" aria-label={t.views[name]} hidden={name !== shown?.name}>
@@ -105,8 +123,4 @@ export function Conversation({ id, view, step: named }: { id: string; view?: str
       </div>
     </>
   );
-}
-
-function bringIntoView(tab: HTMLElement | null): void {
-  tab?.scrollIntoView({ block: "nearest", inline: "center" });
 }

@@ -30,7 +30,7 @@ const OneEntry = memo(
     if (entry.type === "message") return <Message id={log.id} entry={entry} />;
     if (entry.type === "action") return <ActionCard log={log} entry={entry} />;
     if (entry.event.kind === "reply") return <Reply log={log} reply={entry.event} isPlain={isPlain} />;
-    return <Milestone id={log.id} event={entry.event} />;
+    return <Milestone log={log} event={entry.event} />;
   },
   (before, after) => before.log === after.log && isSameEntry(before.entry, after.entry),
 );

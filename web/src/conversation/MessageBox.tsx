@@ -2,11 +2,9 @@ import { File, Image, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, type SyntheticEvent, useRef } from "react";
 import { t } from "../i18n";
 import { IconButton } from "../ui/controls";
+import { isTouch } from "../ui/touch";
 import { type Draft, isImage } from "./draft";
 import "./message-box.css";
-
-/** Such a keyboard has no Shift+Enter for a new line, and covers the page when it opens. */
-const isTouch = matchMedia("(pointer: coarse)").matches;
 
 interface Props {
   draft: Draft;

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { FoldVertical, ShieldCheck, Undo2 } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import type { Event, EventOf } from "../api/types";
 import { t } from "../i18n";
@@ -9,11 +9,14 @@ import { Markdown } from "../text/Markdown";
 import { rewind } from "../timeline/rewind";
 import { Card } from "../ui/Card";
 import { Button, Spinner } from "../ui/controls";
+import { TaskDialog } from "../ui/Dialog";
 import { Notice } from "../ui/states";
+import type { Log } from "./log";
 import { ChangedTests, hasPassed, TestFailures, Verdict } from "./Tests";
 
 /** An event that is neither words nor an action. Most kinds show nothing, and so do those of a newer server. */
-export function Milestone({ id, event }: { id: string; event: Event }): ReactNode {
+export function Milestone({ log, event }: { log: Log; event: Event }): ReactNode {
+  const { id } = log;
   switch (event.kind) {
     case "notice":
       return <Notice tone={event.level === "warning" ? "caution" : "plain"}>{event.text}</Notice>;
@@ -62,7 +65,7 @@ export function Milestone({ id, event }: { id: string; event: Event }): ReactNod
         </>
       );
     case "rewound":
-      return <Rewound id={id} event={event} />;
+      return <Rewound log={log} event={event} />;
     case "forked":
       return (
         <p className="divider">
@@ -92,17 +95,33 @@ function Stop({ event: { status, reason, detail } }: { event: EventOf<"status"> 
   return isOwnDoing ? <p className="divider">{t.stop[reason]}</p> : <Notice tone="caution">{t.stop[reason]}</Notice>;
 }
 
-function Rewound({ id, event: { to, parts, number } }: { id: string; event: EventOf<"rewound"> }): ReactNode {
-  const undo = useMutation({ mutationFn: () => rewind(id, { undo: number }) });
+function Rewound({ log, event: { id, to, parts, number } }: { log: Log; event: EventOf<"rewound"> }): ReactNode {
+  const [isAsking, setAsking] = useState(false);
+  const work = (): Promise<void> => rewind(log.id, { undo: number });
+  const undo = useMutation({ mutationFn: work });
+  const hasGoneOn = (): boolean =>
+    (log.branch.get().events ?? []).some(
+      (later) => later.id > id && ["reply", "user_message", "rewound"].includes(later.kind),
+    );
   const what =
     to === "delivery" ? t.attempts.delivered : "step" in to ? t.timeline.rewound(to.step) : t.timeline.undone;
   return (
     <p className="divider">
       {what}
       {parts !== "both" && to !== "delivery" && ` · ${t.timeline.parts[parts]}`}
-      <Button look="quiet" icon={Undo2} isBusy={undo.isPending} onClick={() => undo.mutate()}>
+      <Button
+        look="quiet"
+        icon={Undo2}
+        isBusy={undo.isPending}
+        onClick={() => (hasGoneOn() ? setAsking(true) : undo.mutate())}
+      >
         {t.common.undo}
       </Button>
+      {isAsking && (
+        <TaskDialog title={t.timeline.undoTitle} verb={t.common.undo} work={work} onClose={() => setAsking(false)}>
+          <p>{t.timeline.undoHint}</p>
+        </TaskDialog>
+      )}
     </p>
   );
 }

@@ -10,10 +10,13 @@ import { Entries, Older, Streaming } from "./EntryList";
 import type { Log } from "./log";
 import { useFollowing } from "./useFollowing";
 
+/** For a step that is further back than this, the timeline alone has to do. */
+const FURTHEST_STEP = 200;
+
 interface Props {
   log: Log;
   events: Event[];
-  /** The step to bring into view, if it is loaded. */
+  /** The step to bring into view. */
   step?: number;
 }
 
@@ -24,9 +27,15 @@ export function Transcript({ log, events, step }: Props): ReactNode {
   useEffect(() => {
     if (isFollowing) log.trim();
   }, [log, events, isFollowing]);
+  const firstStep = events.find((event) => event.kind === "reply")?.step ?? 0;
+  const isLoaded = step !== undefined && step >= firstStep;
   useEffect(() => {
-    if (step !== undefined) show(`[data-step="${step}"]`);
-  }, [step, show]);
+    if (step !== undefined && !isLoaded && firstStep - step <= FURTHEST_STEP) log.loadOlder().catch(() => undefined);
+  }, [log, step, isLoaded, firstStep]);
+  useEffect(() => {
+    if (isLoaded) show(`[data-step="${step}"]`);
+  }, [step, isLoaded, show]);
+  useEffect(() => log.said.subscribe(follow), [log, follow]);
 
   const waiting = entries.findIndex((entry) => entry.type === "message" && entry.isQueued);
   const [heard, queued] = waiting < 0 ? [entries, []] : [entries.slice(0, waiting), entries.slice(waiting)];

@@ -1,6 +1,5 @@
-import { useState } from "react";
 import { api, bytes, data, Refusal, RetryKeys } from "../api/client";
-import { saved, useStore } from "../store";
+import { saved, Store, useStore } from "../store";
 import { dataUrl } from "../ui/files";
 
 /** The model is shown these. Other files go into the workspace, where it can read them. */
@@ -19,19 +18,35 @@ export interface Draft {
   clear: () => void;
 }
 
-export function useDraft(name: string): Draft {
-  const [{ store, keys, uploaded }] = useState(() => ({
+interface Kept {
+  store: Store<string>;
+  attached: Store<File[]>;
+  keys: RetryKeys;
+}
+
+/** By name, so that one outlasts a look at another conversation, also while it is on its way. */
+const drafts = new Map<string, Kept>();
+const uploaded = new WeakMap<File, { id: string; path: string }>();
+
+function keptAs(name: string): Kept {
+  const kept = drafts.get(name) ?? {
     store: saved(`draft.${name}`, "sessionStorage"),
+    attached: new Store<File[]>([]),
     keys: new RetryKeys(),
-    uploaded: new WeakMap<File, { id: string; path: string }>(),
-  }));
-  const text = useStore(store);
-  const [files, setFiles] = useState<File[]>([]);
+  };
+  drafts.set(name, kept);
+  return kept;
+}
+
+export function useDraft(name: string): Draft {
+  const { store, attached, keys } = keptAs(name);
+  const [text, files] = [useStore(store), useStore(attached)];
+  const setFiles = (files: File[]): void => attached.set(files);
 
   const clear = (): void => {
     // More may have been typed or attached while it was on its way.
     if (store.get().startsWith(text)) store.set(store.get().slice(text.length));
-    setFiles((now) => now.filter((file) => !files.includes(file)));
+    setFiles(attached.get().filter((file) => !files.includes(file)));
     keys.forget();
   };
   const send = async (id: string): Promise<void> => {

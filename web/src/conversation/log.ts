@@ -32,6 +32,8 @@ export class Log {
   readonly branch = new Store<Branch>({ hasOlder: false });
   readonly stream = new Store(SILENCE);
   readonly activity = new Store<Api["Activity"]>("resting");
+  /** The latest message that the user has sent since it was opened. */
+  readonly said = new Store(0);
   #events = new Map<number, Event>();
   /** Where history goes on, for an event that cannot be read. */
   #standIns = new Map<number, number | undefined>();
@@ -152,6 +154,7 @@ export class Log {
   #take(event: Event): void {
     this.#events.set(event.id, event);
     this.#head = event.id;
+    if (event.kind === "user_message") this.said.set(event.id);
     if (event.kind === "reply" || event.kind === "retry") this.#stream = SILENCE;
     if (event.kind === "status") this.#stream = { ...SILENCE, output: this.#stream.output };
     // If this fails, the way to older events is still on offer.

@@ -51,7 +51,12 @@ export function describeTool(tool: string | null | undefined, all?: unknown): { 
 }
 
 export function subjectOf(tool: string, all: unknown): string {
-  const subject = tool === "task_tracker" ? "" : (SUBJECTS.map((name) => argument(all, name)).find(Boolean) ?? "");
+  const tasks = (all as { task_list?: unknown } | null)?.task_list;
+  if (tool === "task_tracker")
+    return Array.isArray(tasks)
+      ? `${tasks.filter((task) => argument(task, "status") === "done").length}/${tasks.length}`
+      : "";
+  const subject = SUBJECTS.map((name) => argument(all, name)).find(Boolean) ?? "";
   return subject
     .trim()
     .slice(0, 300)

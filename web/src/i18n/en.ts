@@ -90,6 +90,8 @@ export const en = {
     noAttachments: "Several attempts cannot take attachments. Put the files in the folder, or make one attempt.",
   },
   views: {
+    hideChat: "Hide the chat",
+    showChat: "Show the chat",
     title: "Views",
     chat: "Chat",
     changes: "Changes",
@@ -111,7 +113,7 @@ export const en = {
     working: "Working…",
     waitsForTurn: "Waiting for its turn…",
     reasoning: "Reasoning",
-    noOutput: "No output yet.",
+    noOutput: "Waiting for output…",
     queued: "Queued for the next step",
     blocked: (reason: string) => `A hook blocked this message: ${reason}`,
     retrying: (seconds: number) => `Trying again in ${seconds} s.`,
@@ -187,6 +189,7 @@ export const en = {
     deleteAttempt: "Its history and its copy of the files are erased for good. Your own folder stays as it is.",
   },
   changes: {
+    asleep: "This is how the files were when its sandbox last looked.",
     none: "No changes yet",
     noneHint: "What differs from the start is shown here after each step.",
     noneInStep: "This step changed no file.",
@@ -199,6 +202,7 @@ export const en = {
     noLines: "No line changed.",
   },
   files: {
+    unsaved: "Not saved",
     choose: "Choose a file",
     back: "Back to the files",
     emptyFolder: "Empty",
@@ -232,6 +236,9 @@ export const en = {
     blocked: "The browser blocked the new tab. Allow pop-ups for this page.",
   },
   timeline: {
+    undoTitle: "Go back to just before this?",
+    undoHint:
+      "All that has happened since is put back too. The present is recorded first, so you can undo this as well.",
     none: "No steps yet",
     noneHint: "You will be able to go back to any step, or fork from it.",
     step: (step: number) => (step === 0 ? "Start" : `Step ${step}`),
@@ -267,7 +274,7 @@ export const en = {
     numbered: (number: number) => `Attempt ${number}`,
     status: "Status",
     open: "Each attempt works on its own copy. Once all have finished or been stopped, the best is applied to your folder.",
-    yourChoice: "You chose among these yourself.",
+    yourChoice: "None is chosen for you, since you have applied or deleted one yourself.",
     winner: "Best",
     won: "This attempt was the best",
     compared: "The attempts were compared",
@@ -330,6 +337,7 @@ export const en = {
     fixedHint: "A page can tighten the sandbox, and never widen it. Change these with “ironhand config set”.",
   },
   approvals: {
+    moreBelow: "There is more. Scroll down to see all of it.",
     title: "Approvals",
     about: "When the agent has to ask you, what it may never do, and when it has to stop.",
     ask: "Ask before actions",

@@ -91,6 +91,8 @@ export const es: Words = {
     noAttachments: "Con varios intentos no se admiten adjuntos. Pon los archivos en la carpeta o haz un solo intento.",
   },
   views: {
+    hideChat: "Ocultar el chat",
+    showChat: "Mostrar el chat",
     title: "Vistas",
     chat: "Chat",
     changes: "Cambios",
@@ -112,7 +114,7 @@ export const es: Words = {
     working: "Trabajando…",
     waitsForTurn: "Esperando su turno…",
     reasoning: "Razonamiento",
-    noOutput: "Aún no hay salida.",
+    noOutput: "Esperando la salida…",
     queued: "En cola para el siguiente paso",
     blocked: (reason) => `Un hook bloqueó este mensaje: ${reason}`,
     retrying: (seconds) => `Se reintentará en ${seconds} s.`,
@@ -188,6 +190,7 @@ export const es: Words = {
     deleteAttempt: "Su historial y su copia de los archivos se borran para siempre. Tu carpeta no cambia.",
   },
   changes: {
+    asleep: "Así estaban los archivos la última vez que los vio su entorno aislado.",
     none: "Aún no hay cambios",
     noneHint: "Tras cada paso verás aquí lo que difiere del inicio.",
     noneInStep: "Este paso no cambió ningún archivo.",
@@ -200,6 +203,7 @@ export const es: Words = {
     noLines: "No cambió ninguna línea.",
   },
   files: {
+    unsaved: "Sin guardar",
     choose: "Elige un archivo",
     back: "Volver a los archivos",
     emptyFolder: "Vacía",
@@ -233,6 +237,9 @@ export const es: Words = {
     blocked: "El navegador bloqueó la nueva pestaña. Permite las ventanas emergentes en esta página.",
   },
   timeline: {
+    undoTitle: "¿Volver a justo antes de esto?",
+    undoHint:
+      "También se revierte todo lo ocurrido desde entonces. Antes se guarda el estado actual, así que podrás deshacerlo.",
     none: "Aún no hay pasos",
     noneHint: "Podrás volver a cualquier paso o bifurcar desde él.",
     step: (step) => (step === 0 ? "Inicio" : `Paso ${step}`),
@@ -268,7 +275,7 @@ export const es: Words = {
     numbered: (number) => `Intento ${number}`,
     status: "Estado",
     open: "Cada intento trabaja en su propia copia. Cuando todos terminen o se detengan, el mejor se aplicará a tu carpeta.",
-    yourChoice: "Elegiste tú entre estos intentos.",
+    yourChoice: "No se elige ninguno por ti, porque ya aplicaste o eliminaste uno.",
     winner: "El mejor",
     won: "Este intento fue el mejor",
     compared: "Se compararon los intentos",
@@ -333,6 +340,7 @@ export const es: Words = {
     fixedHint: "Una página puede restringir el entorno, pero nunca ampliarlo. Cambia esto con «ironhand config set».",
   },
   approvals: {
+    moreBelow: "Hay más. Desplázate hacia abajo para verlo todo.",
     title: "Aprobaciones",
     about: "Cuándo debe preguntarte el agente, qué no puede hacer nunca y cuándo debe parar.",
     ask: "Preguntar antes de actuar",

@@ -89,6 +89,8 @@ export const zh: Words = {
     noAttachments: "多次尝试不支持附件。请把文件放进文件夹，或只尝试一次。",
   },
   views: {
+    hideChat: "隐藏对话",
+    showChat: "显示对话",
     title: "视图",
     chat: "对话",
     changes: "更改",
@@ -110,7 +112,7 @@ export const zh: Words = {
     working: "正在工作…",
     waitsForTurn: "正在排队…",
     reasoning: "推理",
-    noOutput: "暂无输出。",
+    noOutput: "正在等待输出…",
     queued: "将在下一步送达",
     blocked: (reason) => `钩子拦截了这条消息：${reason}`,
     retrying: (seconds) => `${seconds} 秒后重试。`,
@@ -186,6 +188,7 @@ export const zh: Words = {
     deleteAttempt: "其历史和文件副本将被永久删除，你自己的文件夹保持不变。",
   },
   changes: {
+    asleep: "这是沙箱最后一次记录的文件状态。",
     none: "暂无更改",
     noneHint: "每一步之后，这里会显示与开始时的差异。",
     noneInStep: "这一步没有更改文件。",
@@ -198,6 +201,7 @@ export const zh: Words = {
     noLines: "没有行被更改。",
   },
   files: {
+    unsaved: "未保存",
     choose: "选择一个文件",
     back: "返回文件列表",
     emptyFolder: "空",
@@ -231,6 +235,8 @@ export const zh: Words = {
     blocked: "浏览器拦截了新标签页，请允许此页面弹出窗口。",
   },
   timeline: {
+    undoTitle: "回到此操作之前？",
+    undoHint: "此后发生的一切也会被回退。会先记录当前状态，因此这次操作同样可以撤销。",
     none: "暂无步骤",
     noneHint: "之后你可以回到任意一步，或从那里分叉。",
     step: (step) => (step === 0 ? "起点" : `第 ${step} 步`),
@@ -266,7 +272,7 @@ export const zh: Words = {
     numbered: (number) => `尝试 ${number}`,
     status: "状态",
     open: "每次尝试都在各自的副本中进行。全部完成或停止后，最佳的一次会应用到你的文件夹。",
-    yourChoice: "你已自行作出选择。",
+    yourChoice: "你已自行应用或删除了其中一次尝试，因此不再自动选择。",
     winner: "最佳",
     won: "这次尝试是最佳的",
     compared: "已比较各次尝试",
@@ -329,6 +335,7 @@ export const zh: Words = {
     fixedHint: "页面只能收紧沙箱，不能放宽。请用“ironhand config set”更改这些设置。",
   },
   approvals: {
+    moreBelow: "下面还有内容，请向下滚动查看全部。",
     title: "审批",
     about: "智能体何时必须询问你、绝不能做什么，以及何时必须停下。",
     ask: "操作前询问",

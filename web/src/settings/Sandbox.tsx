@@ -1,5 +1,5 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Fragment, type ReactNode } from "react";
+import { Fragment, type ReactNode, useState } from "react";
 import { INLINE } from "../api/cache";
 import { serverQuery, settingsQuery } from "../api/queries";
 import type { Api } from "../api/types";
@@ -57,7 +57,9 @@ export function Sandbox(): ReactNode {
 
 /** Something that is allowed unless it is turned off. The server lets a page turn on only what a page turned off. */
 function Permission({ overview, name, label }: { overview: Api["Overview"]; name: string; label: string }): ReactNode {
+  const [wanted, setWanted] = useState<boolean>();
   const save = useMutation({
+    onSettled: () => setWanted(undefined),
     meta: INLINE,
     mutationFn: (isOn: boolean) => saving(saveSetting(name, isOn ? undefined : false)),
   });
@@ -65,8 +67,11 @@ function Permission({ overview, name, label }: { overview: Api["Overview"]; name
     <>
       <Checkbox
         label={label}
-        checked={save.isPending ? save.variables : settingIn(overview, name).value !== false}
-        onChange={save.mutate}
+        checked={wanted ?? settingIn(overview, name).value !== false}
+        onChange={(isOn) => {
+          setWanted(isOn);
+          save.mutate(isOn);
+        }}
       />
       <Failure error={save.error} />
     </>

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { t } from "../i18n";
 import { TopBar } from "../shell/TopBar";
+import { keepInView } from "../ui/keepInView";
 import { useTitle } from "../ui/useTitle";
 import { Appearance } from "./Appearance";
 import { Approvals } from "./Approvals";
@@ -32,7 +33,12 @@ export default function Settings({ section }: { section?: string }): ReactNode {
       </TopBar>
       <nav className="tabs" aria-label={t.settings.title}>
         {SECTIONS.map(([name]) => (
-          <Link key={name} href={`/settings/${name}`} aria-current={name === shown && "page"}>
+          <Link
+            key={name}
+            href={`/settings/${name}`}
+            aria-current={name === shown && "page"}
+            ref={name === shown ? keepInView : undefined}
+          >
             {t[name].title}
           </Link>
         ))}

@@ -50,8 +50,10 @@ export function Item({ name, badge, detail, remove, children }: ItemProps): Reac
         <strong>{name}</strong> {badge && <span className="badge">{badge}</span>}
         {detail && <small>{detail}</small>}
       </div>
-      {children}
-      {remove && <IconButton icon={Trash2} label={t.common.removeNamed(name)} onClick={() => setAsking(true)} />}
+      <div className="row item-actions">
+        {children}{" "}
+        {remove && <IconButton icon={Trash2} label={t.common.removeNamed(name)} onClick={() => setAsking(true)} />}
+      </div>
       {remove && isAsking && (
         <TaskDialog
           title={t.common.removeNamed(name)}

@@ -1,6 +1,6 @@
 import { FileQuestion } from "lucide-react";
 import { lazy, type ReactNode, useState } from "react";
-import { Link, Route, Switch } from "wouter";
+import { Link, Route, Switch, useLocation } from "wouter";
 import { isReachable } from "../api/client";
 import { token } from "../api/token";
 import { Conversation } from "../conversation/Conversation";
@@ -21,6 +21,7 @@ const Settings = lazy(() => import("../settings/Settings"));
 
 export function App(): ReactNode {
   const [isMenuOpen, setMenuOpen] = useState(false);
+  const [place] = useLocation();
   const isOnline = useStore(isReachable);
   if (!useStore(token)) return <SignIn />;
   return (
@@ -44,7 +45,7 @@ export function App(): ReactNode {
           )}
         </div>
         <OpenMenu value={() => setMenuOpen(true)}>
-          <Boundary>
+          <Boundary key={place.split("/", 3).join("/")}>
             <Switch>
               <Route path="/">
                 <Start />

@@ -9,7 +9,7 @@ import type { Api } from "../api/types";
 import { useDraft } from "../conversation/draft";
 import { MessageBox } from "../conversation/MessageBox";
 import { t } from "../i18n";
-import { saved } from "../store";
+import { saved, useStore } from "../store";
 import { Button, Checkbox, Field, Form, SelectField, TextField } from "../ui/controls";
 import { baseName } from "../ui/format";
 import { Failure, Notice } from "../ui/states";
@@ -17,10 +17,17 @@ import { type Choices, NO_CHOICES, requestFor } from "./choices";
 import { FolderPicker } from "./FolderPicker";
 
 const lastDirectory = saved("directory");
+/** They last as long as the text does, so that a task never starts without the limits that it was given. */
+const chosen = saved("choices", "sessionStorage");
 
 export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usualModel: string }): ReactNode {
-  const [choices, setChoices] = useState<Choices>(() => ({ ...NO_CHOICES, directory: firstDirectory(server.roots) }));
-  const choose = (change: Partial<Choices>): void => setChoices({ ...choices, ...change });
+  const choices: Choices = {
+    ...NO_CHOICES,
+    directory: firstDirectory(server.roots),
+    ...(JSON.parse(useStore(chosen) || "{}") as Partial<Choices>),
+  };
+  const choose = (change: Partial<Choices>): void => chosen.set(JSON.stringify({ ...choices, ...change }));
+  const [hasMore] = useState(Boolean(choices.confirm || choices.maxCost || choices.worktree || choices.secrets.length));
   const [isPicking, setPicking] = useState(false);
   const [keys] = useState(() => new RetryKeys());
   const [, go] = useLocation();
@@ -43,6 +50,7 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
     },
     onSuccess: (id) => {
       lastDirectory.set(choices.directory);
+      chosen.set("");
       void refresh("list");
       go(isSeveral ? `/c/${id}/attempts` : `/c/${id}`);
     },
@@ -120,7 +128,7 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
           onChange={(attempts) => choose({ attempts })}
         />
       </div>
-      <details>
+      <details open={hasMore}>
         <summary>{t.start.more}</summary>
         <div className="choices">
           <SelectField

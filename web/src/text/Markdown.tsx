@@ -2,6 +2,7 @@ import { memo, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { t } from "../i18n";
+import { Boundary } from "../ui/states";
 import { Code } from "./Code";
 import "./text.css";
 
@@ -39,13 +40,15 @@ const COMPONENTS: Components = {
 };
 const PLUGINS = [remarkGfm];
 
-/** HTML in it is shown as the text that it is. */
+/** HTML in it is shown as the text that it is, and so is all of it if it is nested too deeply to parse. */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
   return (
     <div className="markdown">
-      <ReactMarkdown components={COMPONENTS} remarkPlugins={PLUGINS}>
-        {text}
-      </ReactMarkdown>
+      <Boundary fallback={<Code text={text} />}>
+        <ReactMarkdown components={COMPONENTS} remarkPlugins={PLUGINS}>
+          {text}
+        </ReactMarkdown>
+      </Boundary>
     </div>
   );
 });

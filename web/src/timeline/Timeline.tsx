@@ -85,7 +85,7 @@ function Steps({ log, snapshot, step: linked, steps }: PanelProps & { steps: Api
           {current?.is_active === false && <span className="badge caution">{t.timeline.leftBehind}</span>}
           {current?.cost != null && <small>{dollars(current.cost + current.other_cost)}</small>}
         </div>
-        <div className="row wraps">
+        <div className="row wraps apart">
           <Segments
             label={t.timeline.show}
             value={view}
@@ -95,18 +95,20 @@ function Steps({ log, snapshot, step: linked, steps }: PanelProps & { steps: Api
               ["files", t.timeline.filesThen],
             ]}
           />
-          <span className="grows" />
-          <Button
-            icon={Undo2}
-            disabled={isBusy || !isKnown}
-            title={isBusy ? t.timeline.pauseFirst : undefined}
-            onClick={() => open({ kind: "rewind", step: number })}
-          >
-            {t.timeline.rewindHere}
-          </Button>
-          <Button icon={GitFork} disabled={!isKnown} onClick={() => open({ kind: "fork", step: number })}>
-            {t.timeline.forkHere}
-          </Button>
+          <div className="row">
+            {" "}
+            <Button
+              icon={Undo2}
+              disabled={isBusy || !isKnown}
+              title={isBusy ? t.timeline.pauseFirst : undefined}
+              onClick={() => open({ kind: "rewind", step: number })}
+            >
+              {t.timeline.rewindHere}
+            </Button>
+            <Button icon={GitFork} disabled={!isKnown} onClick={() => open({ kind: "fork", step: number })}>
+              {t.timeline.forkHere}
+            </Button>
+          </div>
         </div>
       </div>
       {!isKnown ? (

@@ -1,11 +1,12 @@
 import * as Radix from "@radix-ui/react-dialog";
 import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { INLINE } from "../api/cache";
 import { t } from "../i18n";
 import { Button, Form, IconButton } from "./controls";
 import { Failure } from "./states";
+import { isTouch } from "./touch";
 
 interface Props {
   title: string;
@@ -16,6 +17,7 @@ interface Props {
 
 /** It is open for as long as it is drawn. */
 export function Dialog({ title, className = "", onClose, children }: Props): ReactNode {
+  const content = useRef<HTMLDivElement>(null);
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   return (
     <Radix.Root open onOpenChange={onClose}>
@@ -24,6 +26,12 @@ export function Dialog({ title, className = "", onClose, children }: Props): Rea
         <Radix.Content
           className={`dialog ${className}`}
           aria-describedby={undefined}
+          onOpenAutoFocus={spareKeyboard}
+          // A stray click must not discard what has been typed.
+          onInteractOutside={(event) => {
+            if (content.current?.querySelector("form")) event.preventDefault();
+          }}
+          ref={content}
           onCloseAutoFocus={() => opener?.focus()}
         >
           <Radix.Title>{title}</Radix.Title>
@@ -60,4 +68,11 @@ export function TaskDialog({
       </Form>
     </Dialog>
   );
+}
+
+/** Focus on a field would cover half of a phone with its keyboard. */
+function spareKeyboard(event: Event): void {
+  if (!isTouch) return;
+  event.preventDefault();
+  (event.target as HTMLElement).focus();
 }

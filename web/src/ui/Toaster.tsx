@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { t } from "../i18n";
 import { useStore } from "../store";
 import { IconButton } from "./controls";
+import { Ticked } from "./Ticked";
 import { dismiss, toasts } from "./toasts";
 
 export function Toaster(): ReactNode {
@@ -10,7 +11,9 @@ export function Toaster(): ReactNode {
     <div className="toasts" aria-live="polite">
       {useStore(toasts).map(({ text, tone }) => (
         <div key={text} className={`toast ${tone}`}>
-          <span>{text}</span>
+          <span>
+            <Ticked text={text} />
+          </span>
           <IconButton icon={X} label={t.common.dismiss} onClick={() => dismiss(text)} />
         </div>
       ))}

@@ -7,9 +7,17 @@ interface ButtonProps extends ComponentProps<"button"> {
   isBusy?: boolean;
 }
 
-export function Button({ icon: Icon, look, isBusy, disabled, children, ...rest }: ButtonProps): ReactNode {
+/** One that is off can still hold the focus, which a browser would otherwise drop. */
+export function Button({ icon: Icon, look, isBusy, disabled, onClick, children, ...rest }: ButtonProps): ReactNode {
+  const isOff = isBusy === true || disabled;
   return (
-    <button type="button" className={`button ${look ?? ""}`} disabled={isBusy === true || disabled} {...rest}>
+    <button
+      type="button"
+      className={`button ${look ?? ""}`}
+      aria-disabled={isOff}
+      onClick={isOff ? (event) => event.preventDefault() : onClick}
+      {...rest}
+    >
       {isBusy ? <Spinner /> : Icon && <Icon />}
       {children}
     </button>

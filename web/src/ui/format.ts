@@ -4,7 +4,7 @@ const small = new Intl.NumberFormat(language, {
   style: "currency",
   currency: "USD",
   currencyDisplay: "narrowSymbol",
-  maximumSignificantDigits: 2,
+  maximumFractionDigits: 4,
 });
 const usual = new Intl.NumberFormat(language, { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" });
 const compact = new Intl.NumberFormat(language, { notation: "compact", maximumFractionDigits: 1 });
@@ -18,7 +18,7 @@ const UNITS = [
 
 /** A price that is not known is never shown as nothing spent. */
 export function dollars(amount: number | null | undefined): string {
-  return amount == null ? "–" : (amount > 0 && amount < 0.01 ? small : usual).format(amount);
+  return amount == null ? "–" : (amount < 0.1 ? small : usual).format(amount);
 }
 
 export function count(amount: number): string {

@@ -1,9 +1,10 @@
 // What stands in for content that is not there, or not yet.
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from "lucide-react";
-import { Component, type ReactNode, Suspense } from "react";
+import { Children, Component, type ReactNode, Suspense } from "react";
 import { t } from "../i18n";
 import { Button, Spinner } from "./controls";
+import { Ticked } from "./Ticked";
 import type { Tone } from "./toasts";
 
 const ICONS = { plain: Info, good: CircleCheck, caution: TriangleAlert, bad: CircleAlert };
@@ -48,7 +49,7 @@ export function Notice({
   return (
     <div className={`notice ${tone}`}>
       <Icon />
-      <div>{children}</div>
+      <div>{Children.map(children, (child) => (typeof child === "string" ? <Ticked text={child} /> : child))}</div>
       {action}
     </div>
   );

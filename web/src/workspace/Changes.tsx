@@ -1,19 +1,32 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Download, FileDiff } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { about, api, Refusal } from "../api/client";
 import { diffQuery } from "../api/queries";
 import type { Api } from "../api/types";
 import type { PanelProps } from "../conversation/panel";
 import { t } from "../i18n";
+import { Store, useStore } from "../store";
 import { FileChanges, Tally, usePatch } from "../text/Diff";
 import { IconButton, Segments } from "../ui/controls";
 import { download } from "../ui/files";
 import { Empty, Loaded, Notice } from "../ui/states";
 
-export default function Changes({ snapshot }: PanelProps): ReactNode {
+const phone = matchMedia("(width < 700px)");
+const isNarrow = new Store(phone.matches);
+phone.addEventListener("change", () => isNarrow.set(phone.matches));
+
+export default function Changes({ snapshot: { id, steps, is_awake } }: PanelProps): ReactNode {
+  // If that finds the user's own edits, its event has the diff read again.
+  useQuery({
+    queryKey: ["checkpoint", id],
+    queryFn: async () => (await api.POST("/conversations/{id}/checkpoint", about(id))).response.ok,
+    enabled: steps > 0,
+  });
   return (
-    <div className="panel-body">
-      {snapshot.steps > 0 ? <Patch id={snapshot.id} /> : <Empty icon={FileDiff} title={t.changes.none} />}
+    <div className="panel-body stack">
+      {steps > 0 ? <Patch id={id} /> : <Empty icon={FileDiff} title={t.changes.none} />}
+      {steps > 0 && !is_awake && <small>{t.changes.asleep}</small>}
     </div>
   );
 }
@@ -22,13 +35,16 @@ export default function Changes({ snapshot }: PanelProps): ReactNode {
 export function Patch({ id, step }: { id: string; step?: number }): ReactNode {
   const diff = useQuery({ ...diffQuery(id, step), placeholderData: keepPreviousData });
   const files = usePatch(diff.data?.patch);
-  const [layout, setLayout] = useState(() => (innerWidth < 700 || step !== undefined ? "unified" : "split"));
+  const [chosen, setLayout] = useState<string>();
+  const lacksRoom = useStore(isNarrow);
+  const layout = chosen ?? (lacksRoom || step !== undefined ? "unified" : "split");
+  if (diff.error instanceof Refusal && diff.error.code === "not_found") return <Notice>{diff.error.message}</Notice>;
   return (
     <Loaded query={diff}>
       {(found) => (
         <div className="stack" aria-busy={diff.isPlaceholderData}>
           {files.length > 0 && (
-            <div className="row">
+            <div className="row wraps">
               <strong>{t.changes.files(files.length)}</strong>
               <Tally of={files} />
               <span className="grows" />

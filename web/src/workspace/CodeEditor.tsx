@@ -27,10 +27,13 @@ interface Props {
   onSave: () => void;
 }
 
-export default function CodeEditor({ path, text, onChange, onSave }: Props): ReactNode {
+export default function CodeEditor({ path, text: whole, onChange, onSave }: Props): ReactNode {
+  // In the document a byte order mark would count as indentation.
+  const mark = whole.startsWith("\ufeff") ? "\ufeff" : "";
+  const text = whole.slice(mark.length);
   const box = useRef<HTMLDivElement>(null);
   const editor = useRef<EditorView>(null);
-  const changed = useEffectEvent((text: string) => onChange?.(text));
+  const changed = useEffectEvent((text: string) => onChange?.(mark + text));
   const save = useEffectEvent(onSave);
   const isReadOnly = !onChange;
 
@@ -51,6 +54,7 @@ export default function CodeEditor({ path, text, onChange, onSave }: Props): Rea
       // With mixed line ends a carriage return is a character like any other, so that none is rewritten.
       EditorState.lineSeparator.of(text.includes("\r\n") && !/(?<!\r)\n/.test(text) ? "\r\n" : "\n"),
       EditorView.clipboardInputFilter.of((pasted, state) => pasted.replace(/\r?\n/g, state.lineBreak)),
+      EditorView.inputHandler.of(typeBeforeReturn),
       EditorState.readOnly.of(isReadOnly),
       EditorView.cspNonce.of(nonce),
       EditorView.contentAttributes.of({ "aria-label": path, tabindex: "0" }),
@@ -72,4 +76,16 @@ export default function CodeEditor({ path, text, onChange, onSave }: Props): Rea
   }, [path, text, isReadOnly]);
 
   return <div ref={box} className="editor" />;
+}
+
+/** What is typed at the end of a line goes before its carriage return. */
+function typeBeforeReturn(view: EditorView, from: number, to: number, insert: string): boolean {
+  const line = view.state.doc.lineAt(from);
+  if (from !== line.to || to !== from || !line.text.endsWith("\r")) return false;
+  view.dispatch({
+    changes: { from: from - 1, insert },
+    selection: { anchor: from - 1 + insert.length },
+    userEvent: "input.type",
+  });
+  return true;
 }

@@ -4,9 +4,11 @@ import { type ReactNode, useState } from "react";
 import { directoryQuery } from "../api/queries";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
+import { useStore } from "../store";
 import { Button } from "../ui/controls";
 import { revealed } from "../ui/format";
 import { Loaded } from "../ui/states";
+import { edits } from "./edits";
 
 const AT_ONCE = 300;
 
@@ -56,7 +58,15 @@ function Node({
   ...rest
 }: Props & { entry: Api["Entry"]; path: string }): ReactNode {
   const [isOpen, setOpen] = useState(() => rest.chosen?.startsWith(`${path}/`) ?? false);
-  const label = <span className="clipped">{revealed(name)}</span>;
+  const isUnsaved =
+    useStore(edits).some((edit) => edit.id === rest.id && `${edit.path}/`.startsWith(`${path}/`)) &&
+    rest.step === undefined;
+  const label = (
+    <>
+      <span className="clipped">{revealed(name)}</span>
+      {isUnsaved && <span className="dot" role="img" aria-label={t.files.unsaved} />}
+    </>
+  );
   return kind === "directory" ? (
     <li>
       <button type="button" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>

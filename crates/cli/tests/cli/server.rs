@@ -1,6 +1,9 @@
 //! `ironhand serve`, through its own API, the SDK, and other people's clients.
 
+mod app;
+mod attempts;
 mod conversations;
+mod gateway;
 mod import;
 mod openhands;
 mod operations;

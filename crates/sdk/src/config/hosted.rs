@@ -140,7 +140,7 @@ impl Config {
     /// A server has checked the directory that it named, and not where a link may lead by now.
     pub(crate) fn check_place(&self, place: &Place) -> Result<()> {
         match self.directory().filter(|_| self.hosting.is_some()) {
-            Some(named) if named != place.directory() => Err(Error::new(
+            Some(named) if named != place.directory() && named != place.root => Err(Error::new(
                 ErrorKind::Forbidden,
                 format!("{} has become a link to another place", named.display()),
             )),

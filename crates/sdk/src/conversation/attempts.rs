@@ -3,11 +3,9 @@
 mod choose;
 mod deliver;
 
-use std::sync::Arc;
-
 use ironhand_events::{Choice, EventKind, State};
 
-pub(crate) use self::deliver::deliver;
+pub(crate) use self::deliver::{deliver, record_copy};
 use super::desk::Audience;
 use super::journal::warning;
 use super::purse::Purse;
@@ -93,11 +91,7 @@ impl Builder {
             _ => None,
         };
         problem.map_or(Ok(()), |problem| Err(Error::config(problem)))?;
-        self.purse = config
-            .settings
-            .max_cost
-            .filter(|dollars| dollars.0.is_finite())
-            .map(|dollars| Arc::new(Purse::new(dollars.0)));
+        self.purse = self.purse.or_else(|| config.cost_limit().map(|most| Purse::new(most).into()));
 
         let mut models = config.settings.attempts.models.iter().cycle();
         let equip = |_| {

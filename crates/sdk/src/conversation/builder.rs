@@ -42,7 +42,7 @@ pub struct Builder {
     pub(super) worktree: Option<Option<PathBuf>>,
     /// Answers `task` in place of a delegate.
     pub(super) stand_in_for_delegates: Option<Arc<dyn Tool>>,
-    pub(super) purse: Option<Arc<Purse>>,
+    pub(crate) purse: Option<Arc<Purse>>,
     servers: Vec<ironhand_mcp::Entry>,
     pub(super) audience: Audience,
     pub(super) hooks: Vec<(Point, Closure)>,

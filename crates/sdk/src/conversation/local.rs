@@ -183,6 +183,15 @@ impl Local {
         work.await.ok_or_else(already_running)?
     }
 
+    /// During a run that is left to the next step.
+    pub(crate) async fn record_edits(&self) -> Result<()> {
+        let work = self.with_runner(Extent::Whole, async |mut runner, _| match runner.has_unrecorded_step {
+            true => Ok(()),
+            false => runner.site.record_edits().await,
+        });
+        work.await.unwrap_or(Ok(()))
+    }
+
     pub(crate) async fn run(&self, extent: Extent) -> Result<Report> {
         let run = self.with_runner(extent, async |mut runner, controls| runner.run(controls).await);
         run.await.ok_or_else(already_running)?

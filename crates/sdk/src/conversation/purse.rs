@@ -4,7 +4,8 @@ use std::sync::Mutex;
 
 use crate::lock;
 
-pub(super) struct Purse {
+/// One cost limit for several conversations.
+pub struct Purse {
     max_cost: f64,
     /// What has been spent, and what the calls under way are expected to cost.
     committed: Mutex<f64>,
@@ -17,7 +18,8 @@ pub(super) struct Reservation<'a> {
 }
 
 impl Purse {
-    pub(super) fn new(max_cost: f64) -> Self {
+    /// With so many US dollars in it.
+    pub fn new(max_cost: f64) -> Self {
         Self { max_cost, committed: Mutex::default() }
     }
 

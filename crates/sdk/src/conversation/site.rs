@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ironhand_checkpoints::{Capture, Problem};
-use ironhand_events::{EventKind, Moment, Status, WorkspaceInfo};
+use ironhand_events::{EventKind, Moment, State, Status, WorkspaceInfo};
 use ironhand_store::Store;
 use ironhand_tools::Masker;
 use ironhand_workspace::Workspace;
@@ -110,6 +110,21 @@ impl Site {
     pub(super) fn between_steps(&self, capture: Option<&Capture>) -> EventKind {
         let next_step = self.journal.state().totals.last_step + 1;
         EventKind::Checkpoint(checkpoint(next_step, Moment::Before, capture))
+    }
+
+    /// Takes a checkpoint of what a person has changed, unless a step or a rewind is half done.
+    pub(super) async fn record_edits(&mut self) -> Result<()> {
+        let is_between_steps =
+            |state: &State| state.open_actions.is_empty() && state.totals.unfinished_rewind.is_none();
+        if !is_between_steps(&self.journal.state()) {
+            return Ok(());
+        }
+        let now = match self.checkpoints.recorder().await? {
+            Some(mut recorder) => recorder.capture().await?,
+            None => return Ok(()),
+        };
+        let is_new = self.journal.state().totals.latest_files != Some(now.root.to_string());
+        self.journal.append(is_new.then(|| self.between_steps(Some(&now)))).await.map(drop)
     }
 
     /// Ends the sandbox. Background jobs could change things until then, so it is audited once more.

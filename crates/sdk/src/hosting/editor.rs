@@ -22,8 +22,8 @@ const NOT_FOUND: i32 = 127;
 /// Dropping it ends code-server.
 pub struct Editor {
     pub port: u16,
-    /// What a request needs in its `Cookie` header.
-    pub cookie: String,
+    /// What a request needs in the cookie of this name.
+    pub cookie: (&'static str, String),
     program: Program,
 }
 
@@ -65,6 +65,6 @@ impl Workbench {
         // It would stall once its output was full.
         let mut rest = lines.into_inner().into_inner().into_inner();
         tokio::spawn(async move { tokio::io::copy(&mut rest, &mut tokio::io::sink()).await });
-        Ok(Editor { port, cookie: format!("code-server-session={password}"), program })
+        Ok(Editor { port, cookie: ("code-server-session", password.to_string()), program })
     }
 }

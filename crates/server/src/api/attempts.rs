@@ -42,18 +42,24 @@ pub(super) async fn list_attempts(Found(hosted): Found) -> Result<Json<Attempts>
         Some(contest) => (contest.attempts, contest.stage),
         None => (choice.iter().flat_map(|choice| choice.attempts.clone()).collect(), Stage::Over(Vec::new())),
     };
-    let mut items = Vec::new();
+    let (mut items, mut is_cut_short) = (Vec::new(), false);
     for attempt in hosted.hub.find_all(&ids).await? {
         let verification = latest(&attempt, |kind| match kind {
             EventKind::Verification(verification) => Some(verification),
             _ => None,
         });
-        items.push(Attempt { verification: verification.await?, conversation: attempt.snapshot().await? });
+        let conversation = attempt.snapshot().await?;
+        is_cut_short |= conversation.summary.copy_of.is_none()
+            && attempt.look(|state| state.totals.unfinished_rewind.is_some()).await?;
+        items.push(Attempt { verification: verification.await?, conversation });
     }
-    let (is_open, problems) = match stage {
+    let (is_open, mut problems) = match stage {
         Stage::Over(problems) => (false, problems),
         Stage::Open | Stage::Won(_) => (true, Vec::new()),
     };
+    if is_cut_short && !is_open {
+        problems.push("Applying it was cut short, so the files are half way. Rewind it to its last step to complete that, or undo it.".into());
+    }
     Ok(Json(Attempts { items, is_open, choice, problems }))
 }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::io::ReaderStream;
 
 use super::conversations::page_size;
-use super::table::Download;
+use super::table::{Done, Download};
 use crate::http::{Found, Json, Query, RetryKey, Segment};
 use crate::problem::{Problem, Result};
 
@@ -84,6 +84,10 @@ pub(super) async fn get_diff(Found(hosted): Found, Query(Step { step }): Query<S
     let patch = hosted.hub.host.history().diff(&hosted.summary().await?, step).await?;
     let base64 = str::from_utf8(&patch.bytes).is_err().then(|| BASE64_STANDARD.encode(&patch.bytes));
     Ok(Json(Diff { patch: String::from_utf8_lossy(&patch.bytes).into(), base64, warnings: patch.warnings }))
+}
+
+pub(super) async fn record_edits(Found(hosted): Found) -> Result<Done> {
+    hosted.record_edits().await.map(|()| Done)
 }
 
 pub(super) async fn get_cost(Found(hosted): Found) -> Result<Json<Cost>> {

@@ -31,7 +31,8 @@ pub(super) struct Link {
 }
 
 pub(super) async fn see_browser(Found(hosted): Found) -> Result<Json<BrowserView>> {
-    let Some(awake) = hosted.if_awake() else { return Ok(Json(BrowserView { tab: None })) };
+    // Watching does not keep the sandbox from ending.
+    let Some(awake) = hosted.conversation() else { return Ok(Json(BrowserView { tab: None })) };
     Ok(Json(BrowserView { tab: hosting::browser_picture(&awake).await? }))
 }
 

@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
-use axum::http::{HeaderMap, header};
+use axum::http::HeaderMap;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::relay::add_cookie;
+use super::cookies;
 
 /// A ticket is part of a URL, and those are kept in histories.
 const TICKET_LIFE: Duration = Duration::from_secs(60);
@@ -33,7 +33,7 @@ impl Pass {
 
     pub(super) fn is_ticket(&self, given: &str) -> bool {
         let end = given.split_once('.').and_then(|(end, _)| end.parse().ok());
-        end.is_some_and(|end| end >= now() && is_same(given, &self.ticket_until(end)))
+        end.is_some_and(|end| end >= now() && is_same(given.as_bytes(), &self.ticket_until(end)))
     }
 
     /// As `Set-Cookie` takes them.
@@ -43,20 +43,8 @@ impl Pass {
 
     /// Removes them, since they are not for the sandbox to see. Returns whether one was right.
     pub(super) fn take_cookies(&self, headers: &mut HeaderMap) -> bool {
-        let lines: Vec<_> = headers
-            .get_all(header::COOKIE)
-            .iter()
-            .map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned())
-            .collect();
-        headers.remove(header::COOKIE);
-        let mut is_admitted = false;
-        for cookie in lines.iter().flat_map(|line| line.split(';')).map(str::trim) {
-            match cookie.split_once('=').filter(|(name, _)| COOKIES.iter().any(|(own, _)| own == name)) {
-                Some((_, value)) => is_admitted |= is_same(value, &self.sign("cookie")),
-                None => add_cookie(headers, cookie),
-            }
-        }
-        is_admitted
+        let given = COOKIES.map(|(name, _)| cookies::take(headers, name)).concat();
+        given.iter().any(|value| is_same(value, &self.sign("cookie")))
     }
 
     fn ticket_until(&self, end: u64) -> String {
@@ -69,8 +57,8 @@ impl Pass {
     }
 }
 
-fn is_same(given: &str, right: &str) -> bool {
-    verify_slices_are_equal(given.as_bytes(), right.as_bytes()).is_ok()
+fn is_same(given: &[u8], right: &str) -> bool {
+    verify_slices_are_equal(given, right.as_bytes()).is_ok()
 }
 
 fn now() -> u64 {

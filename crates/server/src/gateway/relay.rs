@@ -2,12 +2,12 @@
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::Response;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use ironhand_sdk::wire::Code;
-use tokio::io::DuplexStream;
+use tokio::io::{DuplexStream, copy, split};
 
 use crate::problem::{Problem, Result};
 
@@ -31,17 +31,14 @@ pub(super) async fn relay(
         let far = hyper::upgrade::on(&mut response);
         tokio::spawn(async move {
             if let (Ok(near), Ok(far), Ok(_hold)) = tokio::join!(near, far, connection) {
-                let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut TokioIo::new(far)).await;
+                let (mut near, mut far) = (split(TokioIo::new(near)), split(TokioIo::new(far)));
+                // Not every server ends its half once the other has ended.
+                tokio::select! {
+                    _ = copy(&mut near.0, &mut far.1) => {}
+                    _ = copy(&mut far.0, &mut near.1) => {}
+                }
             }
         });
     }
     Ok(response.map(Body::new))
-}
-
-/// It goes on the one line that HTTP/1.1 allows for them.
-pub(super) fn add_cookie(headers: &mut HeaderMap, cookie: &str) {
-    let parts = headers.get(header::COOKIE).map(HeaderValue::as_bytes).into_iter().chain([cookie.as_bytes()]);
-    if let Ok(line) = HeaderValue::from_bytes(&parts.collect::<Vec<_>>().join(&b"; "[..])) {
-        headers.insert(header::COOKIE, line);
-    }
 }

@@ -1,21 +1,24 @@
 //! Several attempts at one task. Each is a conversation like any other, and once all have stopped, the best is applied.
 
+mod outcome;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use ironhand_sdk::Error;
-use ironhand_sdk::events::{BlobId, EventKind, Status, StopReason, text_of};
-use ironhand_sdk::hosting::{self, Brief, State};
-use ironhand_sdk::wire::{Activity, Code};
-use schemars::JsonSchema;
+use ironhand_sdk::Config;
+use ironhand_sdk::events::BlobId;
+use ironhand_sdk::hosting::{self, Brief, Purse};
+use ironhand_sdk::wire::Code;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+pub(crate) use self::outcome::Delivery;
+pub(super) use self::outcome::continue_all;
 use super::hosted::builder;
-use super::roots::require_unmoved;
 use super::{Hosted, Hub};
-use crate::problem::{Problem, Result};
+use crate::lock;
+use crate::problem::Result;
 
 /// Each attempt has the same one.
 const NOTE: &str = "contest";
@@ -37,15 +40,6 @@ pub(crate) enum Stage {
     Won(String),
     /// With the problems of applying the winner.
     Over(Vec<String>),
-}
-
-/// What came of applying an attempt.
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Delivery {
-    /// The paths that are in the way, each with why. If there are any, nothing was applied.
-    conflicts: Vec<String>,
-    /// What else could not be applied.
-    warnings: Vec<String>,
 }
 
 impl Hub {
@@ -76,9 +70,10 @@ impl Hub {
                 self.host.set_brief(id, brief).await?;
             }
             self.write_down(&ids, Stage::Open).await?;
-            for (hosted, conversation) in
-                all.iter().zip(hosting::start_attempts(builder(config, brief), ids.clone()).await?)
-            {
+            let purse = self.purse(&ids, &config).await?;
+            let started =
+                hosting::start_attempts(hosting::with_purse(builder(config, brief), purse), ids.clone());
+            for (hosted, conversation) in all.iter().zip(started.await?) {
                 drop(hosted.hold(hosted.open(0, async { Ok(conversation) }).await?));
             }
             Ok(())
@@ -100,50 +95,22 @@ impl Hub {
         found.filter(|found| !found.as_ref().is_err_and(|problem| problem.is(Code::NotFound))).collect()
     }
 
-    async fn settle(self: &Arc<Self>, ids: &[String]) -> Result<()> {
-        let first = self.slot(ids.first().map_or("", String::as_str));
-        let (_contest, all) = (first.contest.lock().await, self.find_all(ids).await?);
-        let Some(Contest { mut stage, .. }) =
-            join_all(all.iter().map(|it| it.contest())).await.into_iter().find_map(|it| it.ok()?)
-        else {
-            return Ok(());
-        };
-        let ids: Vec<_> = all.iter().map(|hosted| hosted.id.clone()).collect();
-        if stage == Stage::Open {
-            let Some(next) = self.compare(&all).await? else { return Ok(()) };
-            stage = next;
-            self.write_down(&ids, stage.clone()).await?;
-        }
-        let Stage::Won(winner) = stage else { return Ok(()) };
-        let apply = async {
-            let winner = self.find(&winner).await?;
-            match winner.summary().await?.copy_of {
-                Some(_) => winner.deliver().await.map(|it| [it.conflicts, it.warnings].concat()),
-                None => Ok(Vec::new()),
-            }
-        };
-        let problems = apply.await.unwrap_or_else(|problem: Problem| vec![problem.to_string()]);
-        self.write_down(&ids, Stage::Over(problems)).await
-    }
-
-    /// `None` while one may yet go on.
-    async fn compare(&self, all: &[Arc<Hosted>]) -> Result<Option<Stage>> {
-        if self.stopping.is_cancelled() || all.iter().any(|hosted| hosted.activity() != Activity::Resting) {
+    /// What these attempts have left of their one cost limit, whichever of them have slept or restarted meanwhile.
+    pub(super) async fn purse(
+        self: &Arc<Self>,
+        ids: &[String],
+        config: &Config,
+    ) -> Result<Option<Arc<Purse>>> {
+        let Some((first, mut left)) = ids.first().map(|id| self.slot(id)).zip(config.cost_limit()) else {
             return Ok(None);
+        };
+        for hosted in self.find_all(ids).await? {
+            left -= hosted.look(|state| state.totals.spent.known_cost).await?;
         }
-        let (mut turns, mut awake) = (Vec::new(), Vec::new());
-        for hosted in all {
-            let (Ok(turn), true) = (hosted.take_turn(), hosted.look(has_had_its_go).await?) else {
-                return Ok(None);
-            };
-            turns.push(turn);
-        }
-        for hosted in all {
-            awake.push(hosted.wake().await?);
-        }
-        let conversations: Vec<_> = awake.iter().map(|awake| (**awake).clone()).collect();
-        let choice = hosting::choose(&conversations, &all[0].task().await?).await?;
-        Ok(Some(choice.winner.map_or(Stage::Over(Vec::new()), |index| Stage::Won(all[index].id.clone()))))
+        let mut shared = lock(&first.purse);
+        let purse = shared.upgrade().unwrap_or_else(|| Purse::new(left).into());
+        *shared = Arc::downgrade(&purse);
+        Ok(Some(purse))
     }
 
     async fn write_down(&self, ids: &[String], stage: Stage) -> Result<()> {
@@ -158,81 +125,5 @@ impl Hub {
 impl Hosted {
     pub(crate) async fn contest(&self) -> Result<Option<Contest>> {
         Ok(self.hub.host.note(&self.id, NOTE).await?)
-    }
-
-    /// Applies this attempt as the user's own choice. None is chosen for them afterwards.
-    pub(crate) async fn apply(self: &Arc<Self>) -> Result<Delivery> {
-        let contest = self.contest().await?.unwrap_or_default();
-        let first = self.hub.slot(contest.attempts.first().unwrap_or(&self.id));
-        let _contest = first.contest.lock().await;
-        let delivery = self.deliver().await?;
-        if delivery.conflicts.is_empty() {
-            let ids: Vec<_> =
-                self.hub.find_all(&contest.attempts).await?.iter().map(|it| it.id.clone()).collect();
-            self.hub.write_down(&ids, Stage::Over(delivery.warnings.clone())).await?;
-        }
-        Ok(delivery)
-    }
-
-    /// If it is an attempt and the last to stop, has them compared.
-    pub(super) async fn settle_contest(&self) {
-        if let Ok(Some(contest)) = self.contest().await {
-            contest.settle(self.hub.clone()).await;
-        }
-    }
-
-    async fn deliver(&self) -> Result<Delivery> {
-        let (_turn, _door) = (self.take_turn()?, self.door.lock().await);
-        let no_attempt =
-            || Problem::new(Code::Conflict, "it works on the directory itself, so there is nothing to apply");
-        let original = self.summary().await?.copy_of.ok_or_else(no_attempt)?;
-        require_unmoved(&original)?;
-        let config = self
-            .hub
-            .config_for(&original, &Brief { secrets: self.brief().await?.secrets, ..Brief::default() })?;
-        self.close().await;
-        let (conflicts, warnings) = self.hub.host.deliver(&config, &self.id).await?;
-        self.hub.webhooks.notice(&self.id);
-        Ok(Delivery { conflicts, warnings })
-    }
-
-    /// Its first message, which comes soon after its start.
-    async fn task(&self) -> Result<String> {
-        let (events, _) = self.hub.host.events(&self.id, 0, 100).await?;
-        let task = events.into_iter().find_map(|event| match event.kind {
-            EventKind::UserMessage { content, .. } => Some(text_of(&content)),
-            _ => None,
-        });
-        Ok(task.unwrap_or_default())
-    }
-}
-
-impl Contest {
-    pub(super) async fn settle(self, hub: Arc<Hub>) {
-        if !matches!(self.stage, Stage::Over(_))
-            && let Err(problem) = hub.settle(&self.attempts).await
-        {
-            tracing::error!(conversation = self.attempts.first(), error = %problem, "attempts could not be compared");
-        }
-    }
-}
-
-/// Compares the attempts that the last server left. Their runs must have been queued by now.
-pub(super) async fn continue_all(hub: &Arc<Hub>) -> Result<(), Error> {
-    for (_, contest) in hub.host.notes::<Contest>(NOTE).await? {
-        hub.tasks.spawn(contest.settle(hub.clone()));
-    }
-    Ok(())
-}
-
-/// One that the user has stopped has dropped out, and one that they have only paused is waited for.
-fn has_had_its_go(state: &State) -> bool {
-    match state.status {
-        Status::Finished | Status::Stuck | Status::Error => true,
-        Status::Paused => !matches!(
-            state.stop_reason,
-            Some(StopReason::Requested | StopReason::Rewound | StopReason::Crashed)
-        ),
-        _ => false,
     }
 }

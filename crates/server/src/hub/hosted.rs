@@ -1,11 +1,11 @@
 //! One conversation on the server. It is awake while it has a sandbox, and wakes when something needs that.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use ironhand_sdk::events::{EventId, ToolSpec};
-use ironhand_sdk::hosting::{self, Brief, Editor, Host, State, Workbench};
+use ironhand_sdk::hosting::{self, Brief, Editor, Host, Purse, State, Workbench};
 use ironhand_sdk::wire::{self, Activity, Code, Snapshot};
 use ironhand_sdk::{
     Builder, Config, Context, Conversation, Glance, ModelInfo, Report, Summary, Tool, ToolError, ToolOutput,
@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::roots::require_unmoved;
-use super::{Halt, Hub, Order};
+use super::{Halt, Hub, Order, Stage};
 use crate::problem::{Problem, Result};
 use crate::{lock, telemetry};
 
@@ -31,6 +31,8 @@ pub(crate) struct Hosted {
     pub(super) order: tokio::sync::Mutex<Option<Order>>,
     /// Held by the first of several attempts while they are compared.
     pub(super) contest: tokio::sync::Mutex<()>,
+    /// The first of several attempts knows the cost limit that those who are awake share.
+    pub(super) purse: Mutex<Weak<Purse>>,
     editor: tokio::sync::Mutex<Option<Arc<Editor>>>,
     usage: Mutex<Usage>,
     /// A sleeping conversation's state, with the event that it is true of.
@@ -67,7 +69,7 @@ pub(crate) struct Awake {
 
 impl Hosted {
     pub(super) fn new(hub: &Arc<Hub>, id: &str) -> Arc<Self> {
-        let (now, door, turn, order, contest, editor, folded) = Default::default();
+        let (now, door, turn, order, contest, purse, editor, folded) = Default::default();
         let usage = Usage { users: 0, last: Instant::now(), is_outdated: false }.into();
         Arc::new(Self {
             id: id.into(),
@@ -77,6 +79,7 @@ impl Hosted {
             turn,
             order,
             contest,
+            purse,
             editor,
             usage,
             folded,
@@ -100,7 +103,7 @@ impl Hosted {
         self.now.borrow().exists
     }
 
-    pub(super) fn conversation(&self) -> Option<Conversation> {
+    pub(crate) fn conversation(&self) -> Option<Conversation> {
         self.now.borrow().conversation.clone()
     }
 
@@ -178,8 +181,8 @@ impl Hosted {
 
     /// Its settings, without what the server has come to forbid.
     pub(super) async fn settings(&self, summary: &Summary) -> Result<(Config, Brief)> {
-        require_unmoved(&summary.directory)?;
-        let (config, mut brief) = ((self.hub.configure)(Some(&summary.directory))?, self.brief().await?);
+        [&summary.directory, summary.project()].into_iter().try_for_each(require_unmoved)?;
+        let (config, mut brief) = ((self.hub.configure)(Some(summary.project()))?, self.brief().await?);
         for key in Host::outlaw(&config, &mut brief) {
             tracing::warn!(conversation = self.id, key, "the server's own setting now replaces the client's");
         }
@@ -246,7 +249,7 @@ impl Hosted {
     }
 
     pub(super) fn is_forgettable(&self, idle_time: Duration) -> bool {
-        self.is_unused_for(idle_time) && !self.is_awake()
+        self.is_unused_for(idle_time) && !self.is_awake() && lock(&self.purse).strong_count() == 0
     }
 
     pub(super) fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
@@ -262,7 +265,11 @@ impl Hosted {
     async fn reopen(self: &Arc<Self>) -> Result<Conversation> {
         let summary = self.summary().await?;
         let (config, brief) = self.settings(&summary).await?;
-        self.open(summary.last_event, builder(config, &brief).resume(&self.id)).await
+        let contest =
+            self.contest().await?.filter(|contest| contest.stage == Stage::Open).unwrap_or_default();
+        let purse = self.hub.purse(&contest.attempts, &config).await?;
+        self.open(summary.last_event, hosting::with_purse(builder(config, &brief), purse).resume(&self.id))
+            .await
     }
 }
 

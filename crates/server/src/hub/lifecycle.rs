@@ -118,7 +118,7 @@ impl Hosted {
     /// Changes what the client has asked for, unless the outcome is not allowed.
     pub(crate) async fn amend(self: &Arc<Self>, change: impl FnOnce(&mut Brief)) -> Result<()> {
         let (_door, summary) = (self.door.lock().await, self.summary().await?);
-        let (mut old, server) = (self.brief().await?, (self.hub.configure)(Some(&summary.directory))?);
+        let (mut old, server) = (self.brief().await?, (self.hub.configure)(Some(summary.project()))?);
         Host::outlaw(&server, &mut old);
         let mut new = old.clone();
         change(&mut new);
@@ -160,6 +160,12 @@ impl Hosted {
         Ok(self.wake().await?.condense().await?)
     }
 
+    /// One that is running takes its own checkpoints, and one that is asleep is not woken for this.
+    pub(crate) async fn record_edits(self: &Arc<Self>) -> Result<()> {
+        let (Ok(_turn), Some(awake)) = (self.take_turn(), self.if_awake()) else { return Ok(()) };
+        Ok(hosting::record_edits(&awake).await?)
+    }
+
     /// A directory that has been deleted is made again.
     pub(crate) async fn rewind(self: &Arc<Self>, rewind: Rewind) -> Result<RewindReport> {
         let (_turn, summary) = (self.take_turn()?, self.summary().await?);
@@ -195,16 +201,14 @@ impl Hosted {
 
     /// Interrupts any run first. The files that it worked on stay.
     pub(crate) async fn delete(&self) -> Result<()> {
+        self.call_off_contest().await?;
         self.halt(Halt::Interrupt).await?;
-        let contest = self.contest().await?;
         let (_turn, _door) = (self.turn.lock().await, self.door.lock().await);
         self.close().await;
         self.hub.webhooks.flush(&self.hub, &self.id).await;
         self.hub.host.history().delete(&self.summary().await?).await?;
         self.now.send_modify(|now| (now.exists, now.erasures, now.outcome) = (false, now.erasures + 1, None));
         tracing::info!(conversation = self.id, "deleted");
-        // The other attempts may have been waiting for this one.
-        contest.map(|contest| self.hub.tasks.spawn(contest.settle(self.hub.clone())));
         Ok(())
     }
 

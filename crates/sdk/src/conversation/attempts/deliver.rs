@@ -24,6 +24,14 @@ pub(crate) async fn deliver(
     outcome
 }
 
+/// Takes in what a person has changed in an attempt's copy since its last step.
+pub(crate) async fn record_copy(config: &Config, store: &Store, id: &str) -> Result<()> {
+    let mut site = Site::reopen(config, store, id, None).await?;
+    let outcome = site.record_edits().await;
+    site.close().await;
+    outcome
+}
+
 impl Site {
     async fn take_over(&mut self) -> Result<(Vec<String>, Vec<String>)> {
         let old_root =
