@@ -32,6 +32,6 @@ export default defineConfig({
     license: { fileName: "assets/licences.txt" },
   },
   server: {
-    proxy: { "/api": { target: process.env.IRONHAND_SERVER ?? "http://127.0.0.1:8000", ws: true } },
+    proxy: { "/api": { target: process.env.IRONHAND_SERVER ?? "http://127.0.0.1:8000", ws: true, changeOrigin: false } },
   },
 });
