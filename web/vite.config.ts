@@ -32,6 +32,8 @@ export default defineConfig({
     license: { fileName: "assets/licences.txt" },
   },
   server: {
-    proxy: { "/api": { target: process.env.IRONHAND_SERVER ?? "http://127.0.0.1:8000", ws: true, changeOrigin: false } },
+    proxy: {
+      "/api": { target: process.env.IRONHAND_SERVER ?? "http://127.0.0.1:8000", ws: true, changeOrigin: false },
+    },
   },
 });

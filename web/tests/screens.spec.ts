@@ -1,25 +1,9 @@
-// Every screen, in both themes and at two widths. With SCREENSHOTS set to a folder, it also leaves a picture of each.
-import type { Page } from "@playwright/test";
-import { button, call, expect, gate, panel, run, seriousViolations, status, tab, test } from "./rig";
+// Every screen, as `inspect` checks it.
+import { button, call, expect, gate, panel, run, status, tab, test } from "./rig";
+import { inspect, SIZES } from "./rig/inspect";
 import { CHECK, FIX, setUpShop, TASK } from "./rig/shop";
 
-const SIZES = { wide: { width: 1440, height: 900 }, phone: { width: 390, height: 780 } };
-
 test.describe.configure({ timeout: 300_000 });
-
-async function inspect(page: Page, name: string) {
-  for (const [size, viewport] of Object.entries(SIZES).reverse()) {
-    await page.setViewportSize(viewport);
-    for (const colorScheme of ["dark", "light"] as const) {
-      const screen = `${name}-${size}-${colorScheme}`;
-      await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-      await expect(page.locator(".loading:visible")).toHaveCount(0);
-      expect.soft(await seriousViolations(page), screen).toEqual([]);
-      expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), screen).toBe(viewport.width);
-      if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${screen}.png` });
-    }
-  }
-}
 
 test("the screens before a task", async ({ page, bare, model }) => {
   setUpShop(bare, model);

@@ -56,6 +56,11 @@ pub(crate) enum Command {
     Replay(Replay),
     /// Erase a conversation and its checkpoints. The files that it worked on stay as they are
     Delete(Target),
+    /// Turn an issue into a pull request, or address a pull request's review and failing checks
+    #[command(after_help = AFTER_HELP)]
+    Resolve(crate::resolve::Args),
+    /// Add, list and remove accounts on GitHub, GitLab, Gitea and Bitbucket
+    Forge(crate::forge::Args),
     /// Add, list and remove MCP servers
     Mcp(crate::mcp::Args),
     /// Show each setting and where it came from, change one, or trust a project's file

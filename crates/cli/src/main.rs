@@ -7,12 +7,14 @@ mod attempts;
 mod bill;
 mod config;
 mod failure;
+mod forge;
 mod inspect;
 mod interactive;
 mod live;
 mod mcp;
 mod places;
 mod progress;
+mod resolve;
 mod run;
 mod screen;
 mod secret;
@@ -50,6 +52,8 @@ async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit,
         Command::Import(args) => archive::import(&common, &args).await,
         Command::Replay(args) => archive::replay(&common, &args).await,
         Command::Delete(target) => inspect::delete(&common, &target).await,
+        Command::Resolve(args) => resolve::run(&common, args).await,
+        Command::Forge(args) => forge::run(args).await,
         Command::Mcp(args) => mcp::run(&common, args).await,
         Command::Config(args) => config::run(&common, args).await,
         Command::Secret(args) => secret::run(&common, args).await,

@@ -113,7 +113,10 @@ pub(crate) fn read_task(args: &Run) -> Result<Option<String>, Failure> {
     Ok(Some(task.trim_end().into()))
 }
 
-async fn print_progress(mut updates: Subscription, progress: &mut Progress) -> Result<(), Failure> {
+pub(crate) async fn print_progress(
+    mut updates: Subscription,
+    progress: &mut Progress,
+) -> Result<(), Failure> {
     while let Some(update) = updates.next().await? {
         progress.update(&update, false);
     }

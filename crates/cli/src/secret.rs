@@ -67,7 +67,7 @@ pub(crate) async fn run(_: &Common, args: Args) -> Result<Exit, Failure> {
     Ok(Exit::Finished)
 }
 
-fn read_value(name: &str) -> Result<String, Failure> {
+pub(crate) fn read_value(name: &str) -> Result<String, Failure> {
     let mut bytes = Vec::new();
     if io::stdin().is_terminal() {
         bytes = secrets::read_unseen(&format!("{name} (not shown): "))?.ok_or_else(Failure::interrupted)?;

@@ -20,7 +20,7 @@ pub use self::definition::{Definition, Entry, Program, Remote, entries, parse_do
 pub use self::files::{lock_beside, write_private};
 pub use self::link::{Host, Place};
 pub use self::listing::{ListedTool, forget_listing};
-pub use self::oauth::{Tokens, login};
+pub use self::oauth::{Tokens, await_browser, login};
 pub use self::offer::offer;
 pub use self::server::{Server, Timeouts};
 

@@ -15,7 +15,7 @@ use rmcp::transport::auth::{
 };
 use serde::{Deserialize, Serialize};
 
-pub use self::login::login;
+pub use self::login::{await_browser, login};
 use crate::{Remote, digest, lock, lock_beside, write_private};
 
 /// One server's file.

@@ -5,6 +5,7 @@ mod directions;
 mod document;
 mod dotenv;
 mod folders;
+mod forge;
 mod harmless;
 mod hosted;
 mod lasting;
@@ -39,6 +40,7 @@ use toml::{Table, Value};
 
 use self::document::Entry;
 pub(crate) use self::folders::Folders;
+pub use self::forge::ForgeSettings;
 use self::hosted::Hosting;
 use self::layers::Borrowed;
 use self::mistakes::{check_rules, validate};
@@ -82,6 +84,9 @@ pub struct Config {
     pub(crate) folders: Folders,
     /// Keys that the settings may no longer show: replaced ones, and those read from credential files.
     pub(crate) model_secrets: Vec<SecretString>,
+    forge_tokens: Vec<SecretString>,
+    /// Those that a front end has added.
+    pub(crate) tools: Vec<Arc<dyn ironhand_tools::Tool>>,
     /// The deny rules that the caller set, which a conversation keeps.
     pub(crate) own_deny_rules: Vec<String>,
     /// The MCP servers that the caller added.
@@ -158,6 +163,8 @@ impl Config {
             environment,
             folders,
             model_secrets: Vec::new(),
+            forge_tokens: Vec::new(),
+            tools: Vec::new(),
             own_deny_rules: Vec::new(),
             own_servers: Vec::new(),
             progress: Arc::new(|_| {}),

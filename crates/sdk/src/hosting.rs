@@ -1,8 +1,9 @@
-//! What `ironhand serve` needs beyond the public API. It is no part of that.
+//! What `ironhand serve` and the resolver need beyond the public API. It is no part of that.
 #![allow(missing_docs, reason = "internal to Ironhand")]
 
 mod administration;
 mod editor;
+mod sealed;
 mod snapshots;
 mod workbench;
 
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex};
 pub use ironhand_browser::Picture;
 use ironhand_events::{Choice, Event, EventId, ToolSpec};
 pub use ironhand_events::{State, active_branch, keep_both_ends, left_out};
+pub use ironhand_mcp::await_browser;
 use ironhand_store::Store;
 pub use ironhand_workspace::protocol::{DirectoryEntry, EntryKind, Listing as Directory, WindowSize};
 use serde::{Deserialize, Serialize};
@@ -21,8 +23,9 @@ use serde_json::Value;
 use self::administration::UsersSettings;
 pub use self::administration::{Profile, SkillInfo};
 pub use self::editor::Editor;
+pub use self::sealed::SealedFile;
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
-pub use crate::config::ServerSettings;
+pub use crate::config::{ForgeSettings, ServerSettings};
 use crate::conversation::journal::{Journal, renamed};
 pub use crate::conversation::{Extent, Purse, delegate_id};
 use crate::conversation::{Handle, Local, attempts};

@@ -57,6 +57,9 @@ pub enum Code {
 pub struct NewConversation {
     /// Where it works: in a root, or relative to the first. It is made if it is missing. The default is the first root.
     pub directory: Option<PathBuf>,
+    /// The address of a repository on a forge. It is cloned to a new folder in `directory`, at the branch `forge.base`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     /// Work in a new git worktree and branch, beside the repository.
     pub worktree: bool,
     pub title: Option<String>,

@@ -3,6 +3,7 @@
 mod attempts;
 mod choices;
 mod conversations;
+mod forges;
 mod operations;
 mod past;
 mod runs;
@@ -107,6 +108,32 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
             "End its sandbox now. It gets a new one when it needs one",
         );
     table
+        .tag("Forges")
+        .add(get, "/forges", forges::list_accounts, "List the accounts on forges")
+        .add(put, "/forges", forges::add_account, "Try a token, and store it")
+        .add(delete, "/forges", forges::remove_account, "Erase a stored account")
+        .add(post, "/forges/sign-in", forges::begin_sign_in, "Get the page for an OAuth sign-in")
+        .add(
+            put,
+            "/forges/sign-in",
+            forges::finish_sign_in,
+            "Finish it with the code that the browser brought",
+        )
+        .add(get, "/forges/repositories", forges::list_repositories, "List an account's repositories")
+        .add(
+            get,
+            "/forges/branches",
+            forges::list_branches,
+            "List a repository's branches, the default one first",
+        )
+        .add(get, &c("/pull-request"), forges::draft_pull_request, "Get a suggestion for its pull request")
+        .add(
+            post,
+            &c("/pull-request"),
+            forges::open_pull_request,
+            "Commit and push its files, and open or update that",
+        );
+    table
         .tag("Settings")
         .add(get, "/server", operations::describe_server, "See the server's version, roots and limits")
         .add(get, "/folders", choices::list_folders, "List the folders in one that is in the roots")
@@ -143,6 +170,7 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
             &format!("{PREFIX}/openapi.json"),
             routing::get(async move || ([("Content-Type", "application/json")], document)),
         )
+        .route("/hooks/forge", routing::post(forges::take_delivery))
         .route("/health", routing::get(operations::health))
         .route("/ready", routing::get(operations::ready))
 }

@@ -21,7 +21,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
 pub(crate) use self::door::{check_settings, require_token};
-pub(crate) use self::extract::{Found, Json, Query, RetryKey, Segment, check_upload, spool};
+pub(crate) use self::extract::{Found, Json, Query, RetryKey, Segment, check_upload, read_body, spool};
 use self::socket::Seats;
 pub(crate) use self::socket::{Closing, Echo, Input, Output, Upgrade};
 use crate::hub::Hub;

@@ -4,6 +4,7 @@ mod contest;
 mod feed;
 mod hosted;
 mod lifecycle;
+mod resolving;
 mod roots;
 mod runs;
 
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use ironhand_forge::SignIn;
 use ironhand_sdk::hosting::{Brief, Host};
 use ironhand_sdk::wire::Activity;
 use ironhand_sdk::{Config, Error, ErrorKind, Summary};
@@ -49,6 +51,8 @@ pub(crate) struct Hub {
     pub stopped: CancellationToken,
     /// What has to end before the process does.
     pub tasks: TaskTracker,
+    /// Those that wait for a browser to come back from a forge, the oldest first.
+    pub sign_ins: Mutex<Vec<SignIn>>,
     configure: Configure,
     /// Those that are in use, or were lately.
     hosted: Mutex<HashMap<String, Arc<Hosted>>>,
@@ -76,7 +80,7 @@ impl Hub {
             None => host.settings().max_runs(),
         };
         let (traces, webhooks) = (Traces::new(&host).await?, Webhooks::new(&host)?);
-        let (metrics, stopping, out_of_time, stopped, tasks, hosted) = Default::default();
+        let (metrics, stopping, out_of_time, stopped, tasks, sign_ins, hosted) = Default::default();
         let turns = Semaphore::new(max_runs);
         Ok(Arc::new(Self {
             host,
@@ -89,6 +93,7 @@ impl Hub {
             out_of_time,
             stopped,
             tasks,
+            sign_ins,
             configure,
             hosted,
             turns,
@@ -100,6 +105,7 @@ impl Hub {
         self.webhooks.begin(self).await?;
         runs::continue_all(self).await?;
         contest::continue_all(self).await?;
+        resolving::continue_all(self).await?;
         tokio::spawn(sweep(Arc::downgrade(self)));
         Ok(())
     }
@@ -110,7 +116,7 @@ impl Hub {
     }
 
     pub(crate) fn config_for(&self, directory: &Path, brief: &Brief) -> Result<Config> {
-        Ok(self.host.admit((self.configure)(Some(directory))?, brief)?)
+        Ok(ironhand_forge::equip(self.host.admit((self.configure)(Some(directory))?, brief)?)?)
     }
 
     /// The conversations in the roots, the most recently changed first.

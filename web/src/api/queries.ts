@@ -13,6 +13,7 @@ export const secretsQuery = queryOptions({
   queryKey: ["settings", "secrets"],
   queryFn: () => data(api.GET("/secrets")),
 });
+export const forgesQuery = queryOptions({ queryKey: ["settings", "forges"], queryFn: () => data(api.GET("/forges")) });
 export const settingsQuery = queryOptions({ queryKey: ["settings", "all"], queryFn: () => data(api.GET("/settings")) });
 
 export const snapshotQuery = (id: string) =>

@@ -27,6 +27,7 @@ import { baseName, dollars } from "../ui/format";
 import { Status } from "../ui/Status";
 import { announce } from "../ui/toasts";
 import { openTab } from "../workspace/openTab";
+import { PullRequestButton } from "./PullRequest";
 
 export function Header({ snapshot }: { snapshot: Snapshot }): ReactNode {
   const { id, workspace } = snapshot;
@@ -69,6 +70,7 @@ export function Header({ snapshot }: { snapshot: Snapshot }): ReactNode {
           )}
         </small>
       </div>
+      <PullRequestButton snapshot={snapshot} />
       <Button
         icon={Code}
         title={t.menu.editor}

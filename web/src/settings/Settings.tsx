@@ -6,6 +6,7 @@ import { keepInView } from "../ui/keepInView";
 import { useTitle } from "../ui/useTitle";
 import { Appearance } from "./Appearance";
 import { Approvals } from "./Approvals";
+import { Forges } from "./Forges";
 import { McpServers } from "./McpServers";
 import { Models } from "./Models";
 import { Sandbox } from "./Sandbox";
@@ -18,6 +19,7 @@ const SECTIONS = [
   ["sandbox", Sandbox],
   ["approvals", Approvals],
   ["secrets", Secrets],
+  ["forges", Forges],
   ["mcp", McpServers],
   ["skills", Skills],
   ["appearance", Appearance],

@@ -14,7 +14,7 @@ import { Button, Checkbox, Field, Form, SelectField, TextField } from "../ui/con
 import { baseName } from "../ui/format";
 import { Failure, Notice } from "../ui/states";
 import { type Choices, NO_CHOICES, requestFor } from "./choices";
-import { FolderPicker } from "./FolderPicker";
+import { PlacePicker } from "./PlacePicker";
 
 const lastDirectory = saved("directory");
 /** They last as long as the text does, so that a task never starts without the limits that it was given. */
@@ -81,17 +81,19 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
       <Failure error={start.error} />
       {!server.is_sandboxed && !choices.sandbox && <Notice tone="caution">{t.sandbox.absent}</Notice>}
       <div className="choices">
-        <Field label={t.start.folder}>
+        <Field label={choices.repository ? t.forges.repository : t.start.folder}>
           {(ties) => (
             <button
               type="button"
               className="picker"
-              title={choices.directory}
+              title={choices.repository || choices.directory}
               onClick={() => setPicking(true)}
               {...ties}
             >
               <FolderOpen />
-              <span className="clipped">{baseName(choices.directory)}</span>
+              <span className="clipped">
+                {choices.repository ? `${baseName(choices.repository)} · ${choices.base}` : baseName(choices.directory)}
+              </span>
             </button>
           )}
         </Field>
@@ -166,12 +168,7 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
         </div>
       </details>
       {isPicking && (
-        <FolderPicker
-          roots={server.roots}
-          start={choices.directory}
-          onPick={(directory) => choose({ directory })}
-          onClose={() => setPicking(false)}
-        />
+        <PlacePicker roots={server.roots} choices={choices} onPick={choose} onClose={() => setPicking(false)} />
       )}
     </Form>
   );

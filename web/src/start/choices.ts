@@ -3,6 +3,9 @@ import type { Api } from "../api/types";
 /** What the form for a new task holds. Empty text leaves a choice to the server. */
 export interface Choices {
   directory: string;
+  /** The address of one to clone, in place of working in `directory`, and its branch. */
+  repository: string;
+  base: string;
   model: string;
   /** `offline`, `plan`, `native`, or `image:` and a name. */
   sandbox: string;
@@ -16,6 +19,8 @@ export interface Choices {
 
 export const NO_CHOICES: Choices = {
   directory: "",
+  repository: "",
+  base: "",
   model: "",
   sandbox: "",
   check: "",
@@ -32,6 +37,7 @@ export function requestFor(choices: Choices): Api["NewConversation"] {
   const settings = {
     "llm.model": choices.model || undefined,
     "verify.command": choices.check.trim() || undefined,
+    "forge.base": choices.base || undefined,
     confirm: choices.confirm || undefined,
     max_cost: choices.maxCost ? Number(choices.maxCost) : undefined,
     "sandbox.network": sandbox === "offline" ? false : undefined,
@@ -40,7 +46,7 @@ export function requestFor(choices: Choices): Api["NewConversation"] {
     "image.name": /^image:(.*)/.exec(sandbox)?.[1],
   };
   return {
-    directory: choices.directory,
+    ...(choices.repository ? { repository: choices.repository } : { directory: choices.directory }),
     attempts,
     worktree: choices.worktree && attempts === 1,
     // An attempt that ended on a question would be compared as it is.

@@ -49,6 +49,9 @@ pub(crate) struct Choices {
     /// Only read and plan: the sandbox lets nothing change the workspace. `--plan=off` ends that
     #[arg(long, require_equals = true, num_args = 0..=1, default_missing_value = "on", value_parser = ["on", "off"])]
     plan: Option<String>,
+    /// Give the agent tools for this repository's issues and pull requests
+    #[arg(long = "repo", value_name = "URL")]
+    repository: Option<String>,
     /// Give commands this secret as a variable, from the environment or `ironhand secret`. It is masked everywhere
     #[arg(long = "secret", value_name = "NAME")]
     secrets: Vec<String>,
@@ -60,7 +63,8 @@ impl Choices {
         let flags =
             self.workspace.iter().filter(|name| *name == "local").map(|name| format!(" --workspace {name}"));
         let secrets = self.secrets.iter().map(|name| format!(" --secret {name}"));
-        flags.chain(secrets).chain(self.rollback.then(|| " --rollback".into())).collect()
+        let repository = self.repository.iter().map(|url| format!(" --repo {url}"));
+        flags.chain(secrets).chain(repository).chain(self.rollback.then(|| " --rollback".into())).collect()
     }
 
     pub(crate) fn apply(&self, config: Config) -> ironhand_sdk::Result<Config> {
@@ -76,6 +80,7 @@ impl Choices {
             ),
             ("verify.rollback", self.rollback.then(|| "true".into())),
             ("confirm", self.confirm.clone().or(shorthand.map(|(_, policy)| policy.into()))),
+            ("forge.repository", self.repository.clone()),
             ("plan", self.plan.clone()),
             ("max_cost", self.max_cost.clone()),
             ("max_time", self.max_time.clone()),
@@ -90,6 +95,7 @@ impl Choices {
             .filter_map(|(key, value)| Some((key, value?)))
             .chain(self.secrets.iter().map(|name| ("secrets", name.clone())))
             .try_fold(config, |config, (key, value)| config.set(key, value))
+            .and_then(ironhand_forge::equip)
     }
 }
 

@@ -10,7 +10,7 @@ mod operations;
 mod remote;
 mod restart;
 mod safety;
-mod served;
+pub(crate) mod served;
 mod settings;
 mod workspace;
 

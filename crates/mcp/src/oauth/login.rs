@@ -70,7 +70,7 @@ async fn begin(remote: &Remote, tokens: &Tokens, redirect: &str) -> Result<Autho
 }
 
 /// Browsers open spare connections and ask for icons, so all are served until one brings `state`.
-async fn await_browser(listener: &TcpListener, state: &str) -> std::io::Result<Url> {
+pub async fn await_browser(listener: &TcpListener, state: &str) -> std::io::Result<Url> {
     let mut visits = JoinSet::new();
     loop {
         tokio::select! {

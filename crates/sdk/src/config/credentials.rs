@@ -124,10 +124,11 @@ impl Config {
                 self.exported(name).filter(|key| !AWS_VARIABLES.contains(&name) || looks_random(key));
             [exported, self.stored(name)].iter().flatten().for_each(|key| add(name, key));
         }
-        for name in [TOKEN_VARIABLE, "SESSION_API_KEY", "IRONHAND_WEBHOOK_SECRET"] {
+        for name in [TOKEN_VARIABLE, "SESSION_API_KEY", "IRONHAND_WEBHOOK_SECRET", "IRONHAND_FORGE_SECRET"] {
             self.variable(name).iter().for_each(|token| add(name, token));
         }
         self.model_secrets.iter().for_each(|key| add("MODEL_CREDENTIAL", key.expose_secret()));
+        self.forge_tokens.iter().for_each(|token| add("FORGE_TOKEN", token.expose_secret()));
         self.sources.iter().flat_map(|source| source.keys(self)).for_each(|(name, key)| add(name, key));
         keys
     }

@@ -13,7 +13,7 @@ pub(super) fn is_harmless(entry: &Entry, present: &Settings) -> bool {
     match entry.key().as_str() {
         "approvals.deny" => true,
         "checkpoints.enabled" | "plan" | "store.fsync" => entry.value.as_bool() == Some(true),
-        "knowledge.notes" | "knowledge.setup" | "mcp.repository" | "sandbox.network" => {
+        "forge.write" | "knowledge.notes" | "knowledge.setup" | "mcp.repository" | "sandbox.network" => {
             entry.value.as_bool() == Some(false)
         }
         // A container or another machine may be what keeps the repository away from the user's.

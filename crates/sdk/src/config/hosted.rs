@@ -22,13 +22,15 @@ use crate::{Error, ErrorKind, Result, mcp};
 /// The profile that `llm.*` becomes when it comes with an address or a key.
 const OWN_PROFILE: &str = "client";
 /// A client can approve whatever is asked, so asking less gives it nothing new.
-const FREE: [&str; 10] = [
+const FREE: [&str; 12] = [
     "approvals.allow",
     "approvals.deny",
     "attempts.",
     "condenser.",
     "confirm",
     "fallback",
+    "forge.base",
+    "forge.repository",
     "knowledge.disabled",
     "roles.",
     "stuck.",

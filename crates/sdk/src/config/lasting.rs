@@ -11,7 +11,8 @@ use super::{Config, read_value};
 use crate::{Error, ErrorKind, Result};
 
 /// These would also decide what the user's own runs do without a sandbox.
-const FOR_ONE_CONVERSATION: [&str; 3] = ["approvals.allow", "confirm", "verify.command"];
+const FOR_ONE_CONVERSATION: [&str; 5] =
+    ["approvals.allow", "confirm", "forge.base", "forge.repository", "verify.command"];
 /// A client can add to the user's, and take nothing away.
 const RESTRICTING_LISTS: [&str; 2] = ["approvals.deny", "knowledge.disabled"];
 const NAMING_MODELS: [&str; 8] = [

@@ -17,6 +17,7 @@ use ironhand_workspace::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::forge::ForgeSettings;
 use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
 use super::server::ServerSettings;
@@ -66,6 +67,7 @@ pub(crate) struct Settings {
     pub delegation: DelegationSettings,
     pub browser: BrowserSettings,
     pub mcp: McpSettings,
+    pub forge: ForgeSettings,
     pub sandbox: SandboxSettings,
     pub image: ImageSettings,
     pub docker: DockerSettings,

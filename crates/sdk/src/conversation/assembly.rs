@@ -102,7 +102,7 @@ impl Ground {
         let (browser, window) = ironhand_browser::browser(&settings.browser);
         let tools = Toolbox::new(Supplies {
             settings,
-            custom: &self.builder.tools,
+            custom: &[&config.tools[..], &self.builder.tools].concat(),
             parsers: &self.builder.parsers,
             sets: &self.sets,
             browser,

@@ -66,6 +66,7 @@ pub(super) async fn create_conversation(
 ) -> Result<Made<Snapshot>> {
     let NewConversation {
         directory,
+        repository,
         worktree,
         title,
         message,
@@ -81,8 +82,12 @@ pub(super) async fn create_conversation(
     if message.as_ref().is_some_and(|text| text.trim().is_empty()) {
         return Err(Problem::invalid("the message is empty"));
     }
-    let brief = Brief { attended, settings, secrets, mcp_servers, hooks, instructions, ..Brief::default() };
-    let (id, directory) = (key.id("create"), directory.unwrap_or_default());
+    let mut brief =
+        Brief { attended, settings, secrets, mcp_servers, hooks, instructions, ..Brief::default() };
+    let (id, mut directory) = (key.id("create"), directory.unwrap_or_default());
+    if let Some(url) = repository {
+        directory = hub.clone_for(id, &url, &directory, &mut brief).await?;
+    }
     let (all, is_new) = match attempts {
         None | Some(1) => {
             let (hosted, is_new) =

@@ -26,8 +26,8 @@ pub(super) struct Port {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Link {
-    /// For a browser, within a minute. Add `&path=` to begin elsewhere than at `/`.
-    url: String,
+    /// For a browser. That of a preview holds for a minute, and takes `&path=` to begin elsewhere than at `/`.
+    pub url: String,
 }
 
 pub(super) async fn see_browser(Found(hosted): Found) -> Result<Json<BrowserView>> {

@@ -43,12 +43,8 @@ impl<T: DeserializeOwned> FromRequest<Arc<Hub>> for Json<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, hub: &Arc<Hub>) -> Result<Self> {
-        let mut limit =
-            Limit::new(hub.host.settings().max_body_mb.get().into(), "max_body_mb", request.headers())?;
-        let (mut pieces, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
-        while let Some(piece) = limit.next(&mut pieces).await? {
-            bytes.extend_from_slice(&piece);
-        }
+        let bytes =
+            read_body(request, hub.host.settings().max_body_mb.get().into(), Some("max_body_mb")).await?;
         let mut reader = serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
         // A list would be read as the fields in their order.
         if bytes.trim_ascii_start().first().is_some_and(|&first| first != b'{') {
@@ -162,15 +158,29 @@ async fn parameters(parts: &mut Parts) -> Result<Vec<String>> {
         .collect())
 }
 
+/// `setting` is the one that has the limit, if any does.
+pub(crate) async fn read_body(
+    request: Request,
+    megabytes: u64,
+    setting: Option<&'static str>,
+) -> Result<Vec<u8>> {
+    let mut limit = Limit::new(megabytes, setting, request.headers())?;
+    let (mut pieces, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
+    while let Some(piece) = limit.next(&mut pieces).await? {
+        bytes.extend_from_slice(&piece);
+    }
+    Ok(bytes)
+}
+
 struct Limit {
     megabytes: u64,
-    setting: &'static str,
+    setting: Option<&'static str>,
     taken: u64,
 }
 
 impl Limit {
     /// Refuses at once a body that says that it is too large.
-    fn new(megabytes: u64, setting: &'static str, headers: &HeaderMap) -> Result<Self> {
+    fn new(megabytes: u64, setting: Option<&'static str>, headers: &HeaderMap) -> Result<Self> {
         let limit = Self { megabytes, setting, taken: 0 };
         let announced =
             headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
@@ -178,7 +188,7 @@ impl Limit {
     }
 
     fn of_upload(hub: &Hub, headers: &HeaderMap) -> Result<Self> {
-        Self::new(hub.host.settings().max_upload_mb.get().into(), "max_upload_mb", headers)
+        Self::new(hub.host.settings().max_upload_mb.get().into(), Some("max_upload_mb"), headers)
     }
 
     async fn next<E: std::fmt::Display>(
@@ -199,7 +209,11 @@ impl Limit {
         match size > self.megabytes << 20 {
             true => Err(Problem::new(
                 Code::TooLarge,
-                format!("the body is over {} MiB (server.{})", self.megabytes, self.setting),
+                format!(
+                    "the body is over {} MiB{}",
+                    self.megabytes,
+                    self.setting.map(|key| format!(" (server.{key})")).unwrap_or_default()
+                ),
             )),
             false => Ok(()),
         }

@@ -180,13 +180,19 @@ impl Hosted {
     }
 
     /// Its settings, without what the server has come to forbid.
-    pub(super) async fn settings(&self, summary: &Summary) -> Result<(Config, Brief)> {
+    pub(crate) async fn settings(&self, summary: &Summary) -> Result<(Config, Brief)> {
         [&summary.directory, summary.project()].into_iter().try_for_each(require_unmoved)?;
         let (config, mut brief) = ((self.hub.configure)(Some(summary.project()))?, self.brief().await?);
         for key in Host::outlaw(&config, &mut brief) {
             tracing::warn!(conversation = self.id, key, "the server's own setting now replaces the client's");
         }
-        Ok((self.hub.host.admit(config, &brief)?, brief))
+        let config = self.hub.host.admit(config, &brief)?;
+        // Its work stays within reach after its forge's account has been removed.
+        let equipped = ironhand_forge::equip(config.clone()).unwrap_or_else(|error| {
+            tracing::warn!(conversation = self.id, %error, "going on without the forge's tools");
+            config.with_tools(Vec::new())
+        });
+        Ok((equipped, brief))
     }
 
     /// The caller holds the door.
@@ -252,7 +258,7 @@ impl Hosted {
         self.is_unused_for(idle_time) && !self.is_awake() && lock(&self.purse).strong_count() == 0
     }
 
-    pub(super) fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
+    pub(crate) fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
         let busy = |_| Problem::new(Code::Conflict, "the conversation is running; pause it first");
         self.turn.try_lock().map_err(busy)
     }

@@ -1,8 +1,9 @@
 //! Making, changing and erasing conversations.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ironhand_forge::Project;
 use ironhand_sdk::events::{Decision, EventId, EventKind};
 use ironhand_sdk::hosting::{self, Brief, Host};
 use ironhand_sdk::wire::Code;
@@ -66,6 +67,27 @@ impl Hub {
         }
         drop(door);
         Ok((hosted, true))
+    }
+
+    /// Clones a forge's repository for the conversation that will have this id, and returns its folder in `parent`.
+    pub(crate) async fn clone_for(
+        self: &Arc<Self>,
+        id: Uuid,
+        url: &str,
+        parent: &Path,
+        brief: &mut Brief,
+    ) -> Result<PathBuf> {
+        let (project, short) = (Project::at(&self.config()?, url)?, &id.to_string()[..8]);
+        let directory = self.roots.workspace(&parent.join(format!("{}-{short}", project.address.name())))?;
+        brief.settings.insert("forge.repository".into(), project.address.repository_url().into());
+        let slot = self.slot(&id.to_string());
+        let _door = slot.door.lock().await;
+        // At a second try it is there.
+        if !directory.exists() {
+            let config = self.config_for(self.roots.first(), brief)?;
+            project.clone_to(&directory, config.forge().base.as_deref(), short).await?;
+        }
+        Ok(directory)
     }
 }
 

@@ -165,6 +165,8 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
     trial.write(trial.home.join("schemathesis.toml"), settings);
     let mut fuzzer = trial.program(rig("IRONHAND_CLIENTS", "schemathesis"));
     fuzzer.current_dir(&trial.home).args(["run", &format!("{}/api/v1/openapi.json", server.url)]);
+    // The server would contact whatever address was made up for it.
+    fuzzer.args(["--exclude-operation-id", "add_account"]);
     fuzzer.args([
         "--header",
         &format!("Authorization: Bearer {}", server.token),

@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
 
 use crate::trial::{BINARY, Trial, assert_holds, signal};
 
-pub(super) struct Served<'a> {
+pub(crate) struct Served<'a> {
     trial: &'a Trial,
     process: Child,
     flags: Vec<String>,
@@ -21,10 +21,10 @@ pub(super) struct Served<'a> {
     pub token: String,
 }
 
-pub(super) struct Socket(pub WebSocket<TcpStream>);
+pub(crate) struct Socket(pub WebSocket<TcpStream>);
 
 impl<'a> Served<'a> {
-    pub(super) fn start(trial: &'a Trial, flags: &[&str]) -> Self {
+    pub(crate) fn start(trial: &'a Trial, flags: &[&str]) -> Self {
         let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).collect();
         let (process, link) = launch(trial, "0", &flags);
         let (url, token) =
@@ -33,59 +33,59 @@ impl<'a> Served<'a> {
     }
 
     /// Returns its exit code.
-    pub(super) fn stop(&mut self, how: Signal) -> Option<i32> {
+    pub(crate) fn stop(&mut self, how: Signal) -> Option<i32> {
         signal(&self.process, how);
         self.process.wait().unwrap().code()
     }
 
-    pub(super) fn ask_to_stop(&self) {
+    pub(crate) fn ask_to_stop(&self) {
         signal(&self.process, Signal::TERM);
     }
 
     /// Starts it again on the same port, once it has ended.
-    pub(super) fn start_again(&mut self) {
+    pub(crate) fn start_again(&mut self) {
         self.process.wait().unwrap();
         self.process = launch(self.trial, self.url.rsplit(':').next().unwrap(), &self.flags).0;
     }
 
-    pub(super) fn log(&self) -> String {
+    pub(crate) fn log(&self) -> String {
         std::fs::read_to_string(self.trial.home.join("server.log")).unwrap()
     }
 
     /// With no token.
-    pub(super) fn bare(&self, method: &str, path: &str) -> RequestBuilder {
+    pub(crate) fn bare(&self, method: &str, path: &str) -> RequestBuilder {
         let client =
             Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(90)).build().unwrap();
         client.request(method.parse().unwrap(), format!("{}{path}", self.url))
     }
 
-    pub(super) fn request(&self, method: &str, path: &str) -> RequestBuilder {
+    pub(crate) fn request(&self, method: &str, path: &str) -> RequestBuilder {
         self.bare(method, &format!("/api/v1{path}")).bearer_auth(&self.token)
     }
 
-    pub(super) fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+    pub(crate) fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
         answer(self.request(method, path).body(if body.is_null() { String::new() } else { body.to_string() }))
     }
 
     #[track_caller]
-    pub(super) fn ok(&self, method: &str, path: &str, body: Value) -> Value {
+    pub(crate) fn ok(&self, method: &str, path: &str, body: Value) -> Value {
         let (status, answer) = self.call(method, path, body);
         assert!((200..300).contains(&status), "{method} {path}: {status} {answer}");
         answer
     }
 
     #[track_caller]
-    pub(super) fn get(&self, path: &str) -> Value {
+    pub(crate) fn get(&self, path: &str) -> Value {
         self.ok("GET", path, Value::Null)
     }
 
     #[track_caller]
-    pub(super) fn post(&self, path: &str, body: Value) -> Value {
+    pub(crate) fn post(&self, path: &str, body: Value) -> Value {
         self.ok("POST", path, body)
     }
 
     #[track_caller]
-    pub(super) fn refuses(&self, method: &str, path: &str, body: Value, status: u16, says: &str) {
+    pub(crate) fn refuses(&self, method: &str, path: &str, body: Value, status: u16, says: &str) {
         let (given, answer) = self.call(method, path, body.clone());
         assert_eq!(given, status, "{method} {path} {body}: {answer}");
         assert_holds(answer["error"]["message"].as_str().unwrap(), says);
@@ -93,19 +93,19 @@ impl<'a> Served<'a> {
 
     /// Returns the new conversation's path.
     #[track_caller]
-    pub(super) fn create(&self, body: Value) -> String {
+    pub(crate) fn create(&self, body: Value) -> String {
         format!("/conversations/{}", self.post("/conversations", body)["id"].as_str().unwrap())
     }
 
     /// Waits for its run to stop.
     #[track_caller]
-    pub(super) fn settle(&self, conversation: &str) -> Value {
+    pub(crate) fn settle(&self, conversation: &str) -> Value {
         self.get(&format!("{conversation}/run?wait=60"))
     }
 
     /// Makes one that has the usual task, and waits for its run.
     #[track_caller]
-    pub(super) fn play(&self, mut body: Value) -> String {
+    pub(crate) fn play(&self, mut body: Value) -> String {
         body["message"] = crate::trial::TASK.into();
         let conversation = self.create(body);
         let run = self.settle(&conversation);
@@ -113,12 +113,12 @@ impl<'a> Served<'a> {
         conversation
     }
 
-    pub(super) fn events(&self, conversation: &str) -> Vec<Value> {
+    pub(crate) fn events(&self, conversation: &str) -> Vec<Value> {
         self.get(&format!("{conversation}/events?limit=1000"))["items"].as_array().unwrap().clone()
     }
 
     /// It has not shown the token yet.
-    pub(super) fn bare_socket(&self, path: &str) -> Socket {
+    pub(crate) fn bare_socket(&self, path: &str) -> Socket {
         let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         Socket(
@@ -128,7 +128,7 @@ impl<'a> Served<'a> {
         )
     }
 
-    pub(super) fn socket(&self, path: &str) -> Socket {
+    pub(crate) fn socket(&self, path: &str) -> Socket {
         let mut socket = self.bare_socket(path);
         socket.send(json!({"type": "auth", "token": self.token}));
         socket
@@ -140,18 +140,20 @@ impl Drop for Served<'_> {
         let _ = self.process.kill();
         let _ = self.process.wait();
         if std::thread::panicking() {
-            eprintln!("the server's log:\n{}", self.log());
+            let log = self.log();
+            let telling: Vec<_> = log.lines().filter(|line| !line.contains("DEBUG")).collect();
+            eprintln!("the server's log:\n{}", telling.join("\n"));
         }
     }
 }
 
 impl Socket {
-    pub(super) fn send(&mut self, message: Value) {
+    pub(crate) fn send(&mut self, message: Value) {
         self.0.send(Message::text(message.to_string())).unwrap();
     }
 
     /// A binary message is a string, and the end is `{"closed": CODE}`.
-    pub(super) fn next(&mut self) -> Value {
+    pub(crate) fn next(&mut self) -> Value {
         loop {
             return match self.0.read().unwrap() {
                 Message::Text(text) => serde_json::from_str(&text).unwrap(),
@@ -163,7 +165,7 @@ impl Socket {
     }
 
     /// Every message up to the first of which `is_last` holds.
-    pub(super) fn until(&mut self, mut is_last: impl FnMut(&Value) -> bool) -> Vec<Value> {
+    pub(crate) fn until(&mut self, mut is_last: impl FnMut(&Value) -> bool) -> Vec<Value> {
         let mut all = vec![self.next()];
         while !is_last(all.last().unwrap()) {
             all.push(self.next());
@@ -172,7 +174,7 @@ impl Socket {
     }
 }
 
-pub(super) fn answer(request: RequestBuilder) -> (u16, Value) {
+pub(crate) fn answer(request: RequestBuilder) -> (u16, Value) {
     let response = request.send().unwrap();
     (response.status().as_u16(), serde_json::from_slice(&response.bytes().unwrap()).unwrap_or_default())
 }
