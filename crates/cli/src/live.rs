@@ -1,21 +1,28 @@
 //! Work on conversations that a signal can interrupt.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use ironhand_sdk::Conversation;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Exit, Failure};
 
 /// Tells work of several parts whether to start the next.
 #[derive(Clone, Default)]
-pub(crate) struct Signalled(Arc<AtomicBool>);
+pub(crate) struct Signalled(CancellationToken);
 
 impl Signalled {
     pub(crate) fn check(&self) -> Result<(), Failure> {
-        if self.0.load(Ordering::Relaxed) { Err(Failure::interrupted()) } else { Ok(()) }
+        if self.0.is_cancelled() { Err(Failure::interrupted()) } else { Ok(()) }
+    }
+
+    /// `None` if a signal cuts it off.
+    pub(crate) async fn unless_first<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.0.cancelled() => None,
+            done = work => Some(done),
+        }
     }
 }
 
@@ -55,7 +62,7 @@ pub(crate) fn spawn<T: Send + 'static, F: Future<Output = Result<T, Failure>> + 
             let mut signals = Signals::listen()?;
             let obey_signals = async {
                 signals.next().await;
-                signalled.0.store(true, Ordering::Relaxed);
+                signalled.0.cancel();
                 conversations.iter().for_each(Conversation::interrupt);
                 signals.next().await;
                 std::process::exit(Exit::Interrupted as i32)

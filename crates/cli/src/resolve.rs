@@ -125,13 +125,10 @@ impl Args {
                 job.check(&running).await?;
                 running.send(&job.task).await?;
                 let report = running.run().await?;
-                let is_interrupted =
-                    report.reason == Some(StopReason::Interrupted) || signalled.check().is_err();
-                if is_interrupted {
-                    Ok(None)
-                } else {
-                    job.conclude(&project, &running, &report, delivery).await.map(Some)
+                if report.reason == Some(StopReason::Interrupted) {
+                    return Ok(None);
                 }
+                signalled.unless_first(job.conclude(&project, &running, &report, delivery)).await.transpose()
             };
             let outcome: ironhand_sdk::Result<_> = resolve.await;
             if outcome.is_err() && delivery != Delivery::DryRun && signalled.check().is_ok() {

@@ -202,7 +202,7 @@ impl Client {
         let (kind, fix) = match status {
             401 => (ErrorKind::Forbidden, " The token is wrong or has expired."),
             403 => (ErrorKind::Forbidden, " The token may lack a permission."),
-            404 | 410 => (ErrorKind::NotFound, " It is not there, or the token may not see it."),
+            404 | 405 | 410 => (ErrorKind::NotFound, " It is not there, or the token may not see it."),
             _ => (ErrorKind::Unavailable, ""),
         };
         let why = if why.is_empty() { String::new() } else { format!(": {}", why.trim_end_matches('.')) };

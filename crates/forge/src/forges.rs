@@ -51,7 +51,8 @@ pub(crate) fn person(kind: Kind, user: &Value) -> Person {
         Kind::Gitlab => ("username", "id"),
         Kind::Bitbucket => ("display_name", "uuid"),
     };
-    Person { name: text(&user[name]), id: text(&user[id]) }
+    let suffix = if user["type"] == "app_user" { crate::model::APP } else { "" };
+    Person { name: text(&user[name]), id: text(&user[id]) + suffix }
 }
 
 /// `prefix` keeps the ids of one list from those of another.

@@ -4,17 +4,20 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use ironhand_sdk::events::BlobId;
 use ironhand_sdk::{Config, Error, ErrorKind, Preview, Result};
 use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use crate::{failed, wrong};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// A small bundle can unpack to a diff of any size.
+const LARGEST_OUTPUT: u64 = 128 << 20;
 const PASSED_VARIABLES: [&str; 12] = [
     "PATH",
     "GIT_EXEC_PATH",
@@ -55,6 +58,15 @@ pub(crate) struct Arrival<'a> {
     folder: TempDir,
     base: String,
     pub head: String,
+}
+
+/// Where a push expects to find its branch.
+#[derive(Clone, Copy)]
+pub(crate) enum Tip<'a> {
+    /// Nowhere, or at any earlier commit.
+    Behind,
+    Absent,
+    At(&'a str),
 }
 
 impl Mirror {
@@ -99,8 +111,12 @@ impl Mirror {
         self.line(&self.folder, &["rev-parse", "--verify", &own]).await
     }
 
-    /// The forge's branches whose names begin so.
-    pub(crate) async fn branches(&self, start: &str, authorisation: &str) -> Result<Vec<String>> {
+    /// The forge's branches whose names begin so, each with its commit.
+    pub(crate) async fn branches(
+        &self,
+        start: &str,
+        authorisation: &str,
+    ) -> Result<BTreeMap<String, String>> {
         let listed = self
             .git(
                 Path::new("/"),
@@ -110,7 +126,8 @@ impl Mirror {
             .await?;
         Ok(String::from_utf8_lossy(&listed)
             .lines()
-            .filter_map(|line| Some(line.split_once("\trefs/heads/")?.1.into()))
+            .filter_map(|line| line.split_once("\trefs/heads/"))
+            .map(|(commit, name)| (name.into(), commit.into()))
             .collect())
     }
 
@@ -120,7 +137,8 @@ impl Mirror {
     }
 
     /// Makes a working copy in an empty folder, on `branch`. It has the fetched `known` ones, and begins at the first.
-    pub(crate) async fn check_out(&self, folder: &Path, branch: &str, known: &[&str]) -> Result<()> {
+    /// Returns that commit.
+    pub(crate) async fn check_out(&self, folder: &Path, branch: &str, known: &[&str]) -> Result<String> {
         self.reference(branch).await?;
         self.git(folder, &["init", "--quiet", "--template="], None).await?;
         self.git(folder, &["remote", "add", "origin", &self.remote], None).await?;
@@ -145,7 +163,8 @@ impl Mirror {
             .and_then(|()| std::fs::write(info.join("exclude"), LITTER))
             .map_err(unwritable(&info))?;
         let start = format!("refs/remotes/origin/{}", known.first().unwrap_or(&branch));
-        self.git(folder, &["checkout", "--quiet", "--no-track", "-b", branch, &start], None).await.map(drop)
+        self.git(folder, &["checkout", "--quiet", "--no-track", "-b", branch, &start], None).await?;
+        self.line(folder, &["rev-parse", "HEAD"]).await
     }
 
     /// Unpacks a bundle of commits on top of `base`, which has been fetched.
@@ -214,11 +233,17 @@ impl Mirror {
                 .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         let verb = arguments.first().unwrap_or(&"");
-        let output = tokio::time::timeout(TIMEOUT, command.output())
+        let output = tokio::time::timeout(TIMEOUT, bounded_output(command))
             .await
             .map_err(|_| failed(format!("`git {verb}` took over 30 minutes")))?;
         let output = output
             .map_err(|error| wrong(format!("git cannot be run: {error}. Install git 2.32 or later")))?;
+        if output.stdout.len() as u64 >= LARGEST_OUTPUT {
+            return Err(wrong(format!(
+                "the changes are over {} MiB, so they are not pushed",
+                LARGEST_OUTPUT >> 20
+            )));
+        }
         let said = String::from_utf8_lossy(&output.stderr);
         let why: Vec<_> = said.lines().filter(|line| !line.starts_with("hint:")).take(12).collect();
         let hint = if said.contains("could not read Username") {
@@ -261,18 +286,46 @@ impl Arrival<'_> {
         Ok(kept.collect::<Vec<_>>().join("\n"))
     }
 
+    pub(crate) async fn changes_a_file(&self) -> Result<bool> {
+        Ok(!self.git(&["diff", "--name-only", &format!("{}...{}", self.base, self.head)]).await?.is_empty())
+    }
+
+    pub(crate) async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(self.git(&["rev-list", "-1", earlier, "--not", later]).await?.is_empty())
+    }
+
     /// It never overwrites a commit.
-    pub(crate) async fn push(&self, branch: &str, authorisation: &str) -> Result<()> {
-        let wanted = format!("{}:{}", self.head, self.mirror.reference(branch).await?);
-        self.mirror
-            .git(self.folder.path(), &["push", "--quiet", &self.mirror.remote, &wanted], Some(authorisation))
-            .await
-            .map(drop)
+    pub(crate) async fn push(&self, branch: &str, tip: Tip<'_>, authorisation: &str) -> Result<()> {
+        let reference = self.mirror.reference(branch).await?;
+        let lease = match tip {
+            Tip::At(commit) if self.is_ancestor(commit, &self.head).await? => Some(commit),
+            Tip::Absent => Some(""),
+            Tip::At(_) | Tip::Behind => None,
+        };
+        let lease =
+            lease.map_or("--no-force".into(), |commit| format!("--force-with-lease={reference}:{commit}"));
+        let arguments =
+            ["push", "--quiet", &lease, &self.mirror.remote, &format!("{}:{reference}", self.head)];
+        self.mirror.git(self.folder.path(), &arguments, Some(authorisation)).await.map(drop)
     }
 
     async fn git(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         self.mirror.git(self.folder.path(), arguments, None).await
     }
+}
+
+/// Git ends when its output is closed.
+async fn bounded_output(mut command: Command) -> std::io::Result<Output> {
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (pipe, mut stdout) = (child.stdout.take(), Vec::new());
+    let read = async {
+        match pipe {
+            Some(pipe) => pipe.take(LARGEST_OUTPUT).read_to_end(&mut stdout).await,
+            None => Ok(0),
+        }
+    };
+    let (_, output) = tokio::try_join!(read, child.wait_with_output())?;
+    Ok(Output { stdout, ..output })
 }
 
 /// `folder` is empty. On another file system the files are copied.

@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Ends the id of an app on GitHub.
+pub(crate) const APP: &str = "[bot]";
+
 /// `repository` is always a name such as `team/app`, which [`Address`](crate::Address) has checked.
 #[async_trait]
 pub(crate) trait Forge: Send + Sync {
@@ -124,6 +127,13 @@ pub(crate) enum CheckState {
     Pending,
     /// It was skipped or cancelled, or is allowed to fail.
     Other,
+}
+
+impl Person {
+    /// An installed app or a CI job, which no forge lists among those who can write. No person can have such an id.
+    pub(crate) fn is_app(&self) -> bool {
+        self.id.ends_with(APP) || matches!(&*self.id, "gitea-actions" | "forgejo-actions")
+    }
 }
 
 impl Subject {

@@ -60,23 +60,29 @@ impl Project {
 
     /// Makes a working copy in a new folder, on a branch of its own.
     pub async fn clone_to(&self, folder: &Path, base: Option<&str>, name: &str) -> Result<()> {
-        self.check_out(folder, &format!("{OWN_BRANCHES}{name}"), &[&self.base(base).await?]).await
+        self.check_out(folder, &format!("{OWN_BRANCHES}{name}"), &[&self.base(base).await?]).await.map(drop)
     }
 
-    /// It begins at the first of the `known` branches. A folder that is there already is refused, as it may be anybody's.
-    pub(crate) async fn check_out(&self, folder: &Path, branch: &str, known: &[&str]) -> Result<()> {
+    /// It begins at the first of the `known` branches, whose commit is returned. A folder that is there already is refused,
+    /// as it may be anybody's.
+    pub(crate) async fn check_out(&self, folder: &Path, branch: &str, known: &[&str]) -> Result<String> {
         for name in known {
-            self.mirror.fetch(name, &self.client.git_authorisation().await?).await?;
+            self.fetch(name).await?;
         }
         // Git runs on it only here, where no sandbox reaches.
         let staged = self.mirror.stage()?;
-        self.mirror.check_out(staged.path(), branch, known).await?;
+        let commit = self.mirror.check_out(staged.path(), branch, known).await?;
         folder
             .parent()
             .map_or(Ok(()), std::fs::create_dir_all)
             .and_then(|()| std::fs::create_dir(folder))
             .map_err(unwritable(folder))?;
-        crate::git::move_into(staged, folder).await
+        crate::git::move_into(staged, folder).await.map(|()| commit)
+    }
+
+    /// Returns the branch's commit.
+    pub(crate) async fn fetch(&self, branch: &str) -> Result<String> {
+        self.mirror.fetch(branch, &self.client.git_authorisation().await?).await
     }
 
     pub(crate) async fn pull_from(&self, branch: &str) -> Result<Option<Pull>> {

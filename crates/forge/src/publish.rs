@@ -9,12 +9,13 @@ use base64::prelude::BASE64_STANDARD;
 use ironhand_sdk::hosting::{self, Workbench};
 use ironhand_sdk::{Context, Conversation, Error, ErrorKind, Result};
 
-use crate::git::Arrival;
+use crate::git::{Arrival, Tip};
 use crate::model::NewPull;
 use crate::project::OWN_BRANCHES;
 use crate::{Project, Pull, wrong};
 
-const PACK: &str = include_str!("pack.sh");
+const STAGE: &str = include_str!("publish/stage.sh");
+const PACK: &str = include_str!("publish/pack.sh");
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const LARGEST_BUNDLE: usize = 64 << 20;
 const LONGEST_TITLE: usize = 200;
@@ -47,14 +48,15 @@ impl Project {
         if title.is_empty() || title.contains('\n') || title.chars().count() > LONGEST_TITLE {
             return Err(wrong(format!("a title is one line of 1 to {LONGEST_TITLE} characters")));
         }
+        stage(shell).await?.map_err(wrong)?;
         let branch = own_branch(shell, title).await?;
         let existing = self.pull_from(&branch).await?;
         let base = self.base(existing.as_ref().map(|pull| &*pull.base).or(proposal.base)).await?;
         let arrival = self
-            .collect(shell, &base, title)
+            .collect(shell, &base, self.fetch(&base).await?, title)
             .await?
             .ok_or_else(|| wrong(format!("nothing differs from {base}")))?;
-        self.push(&arrival, &branch).await?;
+        arrival.push(&branch, Tip::Behind, &self.client.git_authorisation().await?).await?;
         self.open_or_update(&NewPull {
             title,
             body: proposal.body,
@@ -65,14 +67,14 @@ impl Project {
         .await
     }
 
-    /// Commits what is not committed yet. `None` if the sandbox has nothing that `base` lacks.
+    /// Commits what is staged. `None` if the sandbox has nothing that `commit`, of the branch `base`, lacks.
     pub(crate) async fn collect(
         &self,
         shell: &dyn Shell,
         base: &str,
+        commit: String,
         message: &str,
     ) -> Result<Option<Arrival<'_>>> {
-        let commit = self.mirror.fetch(base, &self.client.git_authorisation().await?).await?;
         let variables = [("message", &*self.masked(message)), ("base", base), ("known", &commit)]
             .map(|(name, value)| assigned(name, value))
             .concat();
@@ -90,11 +92,7 @@ impl Project {
                 "a commit holds a key or a secret, so nothing is pushed. Take it out of the history",
             ));
         }
-        Ok((!arrival.patch().await?.is_empty()).then_some(arrival))
-    }
-
-    pub(crate) async fn push(&self, arrival: &Arrival<'_>, branch: &str) -> Result<()> {
-        arrival.push(branch, &self.client.git_authorisation().await?).await
+        Ok(arrival.changes_a_file().await?.then_some(arrival))
     }
 
     pub(crate) async fn open_or_update(&self, new: &NewPull<'_>) -> Result<Pull> {
@@ -129,6 +127,11 @@ pub async fn origin_of(conversation: &Conversation) -> Option<String> {
             .map(|(host, path)| format!("https://{}/{path}", host.split(':').next().unwrap_or(host)))?,
     };
     Some(url.trim_end_matches(".git").into())
+}
+
+/// The inner error says why the files are not fit to be committed.
+pub(crate) async fn stage(shell: &dyn Shell) -> Result<Result<(), String>> {
+    output_of(shell, STAGE).await.map(|why| if why.is_empty() { Ok(()) } else { Err(why) })
 }
 
 /// Fails unless commits can be made there, which is best known before any money is spent.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use ironhand_sdk::hosting::{keep_both_ends, left_out};
-use ironhand_sdk::{ErrorKind, Result};
+use ironhand_sdk::{Error, ErrorKind, Result};
 
 use crate::model::{Check, CheckState, Comment, Thread};
 use crate::{Person, Project, Pull, Subject, marker};
@@ -22,8 +22,8 @@ pub(crate) struct Reading {
     pub checks: Vec<Check>,
     /// The first is its description.
     comments: Vec<Comment>,
-    /// Those who are known to have no write access.
-    outsiders: HashSet<Person>,
+    /// Whether each author can write, or why the token may not ask.
+    access: Result<HashMap<Person, bool>>,
     answered: HashSet<String>,
 }
 
@@ -58,31 +58,52 @@ impl Project {
         comments.insert(0, description);
 
         let everything = || comments.iter().chain(threads.iter().flat_map(|thread| &thread.comments));
-        let answered = everything()
-            .filter_map(|it| marker::read(&it.text))
+        let access = match self.access_of(everything().map(|it| it.author.clone()).collect()).await {
+            Err(error) if error.kind() != ErrorKind::Forbidden => return Err(error),
+            access => access,
+        };
+        let mut reading = Reading {
+            subject,
+            title,
+            is_open,
+            pull,
+            threads,
+            checks,
+            comments,
+            access,
+            answered: HashSet::new(),
+        };
+        let everything =
+            reading.comments.iter().chain(reading.threads.iter().flat_map(|thread| &thread.comments));
+        reading.answered = everything
+            .filter_map(|it| reading.marker_of(it))
             .flat_map(|(_, ids)| ids.map(String::from))
             .collect();
-        let authors: Vec<_> =
-            everything().filter(|it| marker::read(&it.text).is_none()).map(|it| it.author.clone()).collect();
-        let outsiders = self.outsiders(authors).await?;
-        threads.retain(|thread| !thread.is_resolved);
-        Ok(Reading { subject, title, is_open, pull, threads, checks, comments, outsiders, answered })
+        reading.threads.retain(|thread| !thread.is_resolved);
+        Ok(reading)
     }
 
-    async fn outsiders(&self, people: Vec<Person>) -> Result<HashSet<Person>> {
+    async fn access_of(&self, people: HashSet<Person>) -> Result<HashMap<Person, bool>> {
         let mut access = HashMap::new();
-        for person in people.into_iter().filter(|person| !person.name.is_empty()).collect::<HashSet<_>>() {
-            match self.can_write(&person).await {
-                // Not every token may ask.
-                Err(error) if error.kind() == ErrorKind::Forbidden => break,
-                can_write => access.insert(person, can_write?),
-            };
+        for person in people.into_iter().filter(|person| !person.name.is_empty()) {
+            let can_write = self.can_write(&person).await?;
+            access.insert(person, can_write);
         }
-        Ok(access.into_iter().filter(|(_, can_write)| !can_write).map(|(person, _)| person).collect())
+        Ok(access)
     }
 }
 
 impl Reading {
+    /// Without it, a stranger's comment could not be told from a reviewer's.
+    pub(crate) fn require_access(&self) -> Result<()> {
+        self.access.as_ref().map(drop).map_err(|error| {
+            Error::new(
+                error.kind(),
+                format!("the token may not ask who has write access, as an administrator's may: {error}"),
+            )
+        })
+    }
+
     /// The ids of those that somebody with write access has written, and that Ironhand has yet to answer.
     pub(crate) fn waiting_in(&self, comments: &[Comment]) -> Vec<String> {
         comments.iter().filter(|it| self.is_waiting(it)).map(|it| it.id.clone()).collect()
@@ -121,18 +142,28 @@ impl Reading {
         keep_both_ends(&text, LONGEST_WHOLE, left_out).into()
     }
 
+    fn can_write(&self, person: &Person) -> bool {
+        self.access.as_ref().is_ok_and(|access| access.get(person) == Some(&true))
+    }
+
+    /// Anybody can type one, so it counts only from those whose token Ironhand might have had.
+    fn marker_of<'a>(&self, it: &'a Comment) -> Option<(&'a str, impl Iterator<Item = &'a str> + use<'a>)> {
+        marker::read(&it.text).filter(|_| self.can_write(&it.author) || it.author.is_app())
+    }
+
     fn is_waiting(&self, it: &Comment) -> bool {
-        let is_persons = marker::read(&it.text).is_none()
-            && !it.author.name.is_empty()
-            && !self.outsiders.contains(&it.author);
+        let is_persons = marker::read(&it.text).is_none() && self.can_write(&it.author);
         is_persons && !it.id.is_empty() && !it.text.trim().is_empty() && !self.is_answered(&it.id)
     }
 
     fn quoted(&self, comment: &Comment) -> String {
-        let (author, text) = match marker::read(&comment.text) {
+        let (author, text) = match self.marker_of(comment) {
             Some((text, _)) => ("Ironhand, earlier".into(), text),
             None if comment.author.name.is_empty() => ("Its author".into(), &*comment.text),
-            None if self.outsiders.contains(&comment.author) => {
+            None if self.access.is_err() => {
+                (format!("{}, whose access is unknown", comment.author.name), &*comment.text)
+            }
+            None if !self.can_write(&comment.author) => {
                 (format!("{}, who has no write access", comment.author.name), &*comment.text)
             }
             None => (comment.author.name.clone(), &*comment.text),

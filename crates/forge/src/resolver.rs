@@ -3,25 +3,24 @@
 //! A front end has a [`Job`] prepared, runs a conversation on it in its own way, and has the job concluded. The job can be
 //! stored in between. What has been done is read from the forge, so doing any part again makes no duplicate.
 
+mod conclusion;
 mod wording;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use ironhand_sdk::events::Status;
-use ironhand_sdk::{Config, Conversation, Report, Result, hosting};
+use ironhand_sdk::{Config, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{NewPull, Thread};
+use crate::model::Thread;
 use crate::project::OWN_BRANCHES;
 use crate::reading::Reading;
-use crate::{Project, Pull, Subject, publish, wrong};
+use crate::{Project, Pull, Subject};
 
 const ISSUE_PROMPT: &str = include_str!("resolver/issue.md");
 const PULL_PROMPT: &str = include_str!("resolver/pull.md");
-const MESSAGE_PROMPT: &str = include_str!("resolver/message.md");
 
 /// It is stored, so it only gains fields.
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +32,8 @@ pub struct Job {
     branch: String,
     /// The branch that the work began at. For a pull request that is its own.
     start: String,
+    /// The commit that it began at.
+    origin: String,
     /// Each thread that is to be answered: its number in the task, itself, and the comments in it that wait.
     threads: Vec<(usize, Thread, Vec<String>)>,
     /// The other comments that wait.
@@ -113,8 +114,8 @@ impl Project {
     async fn prepare_issue(&self, reading: &Reading, base: Option<&str>, folder: &Path) -> Result<Prepared> {
         let first = format!("{OWN_BRANCHES}issue-{}", reading.subject.number());
         let mut taken = self.mirror.branches(&first, &self.client.git_authorisation().await?).await?;
-        taken.retain(|name| *name == first || name.starts_with(&format!("{first}-try")));
-        for branch in &taken {
+        taken.retain(|name, _| *name == first || name.starts_with(&format!("{first}-try")));
+        for branch in taken.keys() {
             if let Some(pull) = self.pull_from(branch).await? {
                 return Ok(Prepared::Needless(
                     format!("It has a pull request already: {}", pull.url),
@@ -125,13 +126,14 @@ impl Project {
         let branch = [first.clone()]
             .into_iter()
             .chain((2..).map(|number| format!("{first}-try{number}")))
-            .find(|name| !taken.contains(name));
+            .find(|name| !taken.contains_key(name));
         let (branch, start) = (branch.unwrap_or(first), self.base(base).await?);
-        self.check_out(folder, &branch, &[&start]).await?;
-        Ok(Prepared::Job(Job { branch, start, ..self.job(reading, ISSUE_PROMPT) }))
+        let origin = self.check_out(folder, &branch, &[&start]).await?;
+        Ok(Prepared::Job(Job { branch, start, origin, ..self.job(reading, ISSUE_PROMPT) }))
     }
 
     async fn prepare_pull(&self, reading: &Reading, pull: &Pull, folder: &Path) -> Result<Prepared> {
+        reading.require_access()?;
         let threads = reading
             .threads
             .iter()
@@ -154,10 +156,11 @@ impl Project {
         if let Some(why) = needless {
             return Ok(Prepared::Needless(why.into(), Some(pull.clone())));
         }
-        self.check_out(folder, &pull.branch, &[&pull.branch, &pull.base]).await?;
+        let origin = self.check_out(folder, &pull.branch, &[&pull.branch, &pull.base]).await?;
         Ok(Prepared::Job(Job {
             branch: pull.branch.clone(),
             start: pull.branch.clone(),
+            origin,
             threads,
             comments,
             ..self.job(reading, PULL_PROMPT)
@@ -178,93 +181,9 @@ impl Project {
             title,
             branch: String::new(),
             start: String::new(),
+            origin: String::new(),
             threads: Vec::new(),
             comments: Vec::new(),
         }
-    }
-}
-
-impl Job {
-    /// Call it before the run.
-    pub async fn check(&self, conversation: &Conversation) -> Result<()> {
-        publish::require_git(conversation).await
-    }
-
-    /// Delivers what a run has made, or says on the forge why there is nothing.
-    pub async fn conclude(
-        &self,
-        project: &Project,
-        conversation: &Conversation,
-        report: &Report,
-        delivery: Delivery,
-    ) -> Result<Outcome> {
-        let fail = async |why: String| {
-            if delivery != Delivery::DryRun {
-                project
-                    .comment(self.subject, &wording::failure(self.subject, &why, report, conversation), &[])
-                    .await?;
-            }
-            Ok(Outcome::Failed(why))
-        };
-        if report.status != Status::Finished {
-            return fail(wording::why_stopped(report)).await;
-        }
-        // A commit with a plain message is better than none.
-        let asked = conversation.ask(MESSAGE_PROMPT).await.unwrap_or_default();
-        let message = wording::commit_message(&asked, self.subject, &self.title);
-        let arrival = project.collect(&hosting::workbench(conversation)?, &self.start, &message).await?;
-        match (arrival, self.subject) {
-            (None, Subject::Issue(_)) => fail("It changed no file.".into()).await,
-            (None, _) if delivery == Delivery::DryRun => Ok(Outcome::Patch(Vec::new())),
-            (Some(arrival), _) if delivery == Delivery::DryRun => arrival.patch().await.map(Outcome::Patch),
-            (Some(arrival), Subject::Issue(number)) => {
-                project.push(&arrival, &self.branch).await?;
-                let (title, body) = (
-                    message.lines().next().unwrap_or_default(),
-                    wording::description(number, report, conversation),
-                );
-                let new = NewPull {
-                    title,
-                    body: &body,
-                    branch: &self.branch,
-                    base: &self.start,
-                    is_draft: delivery == Delivery::Draft,
-                };
-                project.open_or_update(&new).await.map(Outcome::Opened)
-            }
-            (arrival, Subject::Pull(_)) => {
-                if let Some(arrival) = &arrival {
-                    project.push(arrival, &self.branch).await?;
-                }
-                self.answer(project, conversation, report, arrival.map(|it| it.head)).await
-            }
-        }
-    }
-
-    async fn answer(
-        &self,
-        project: &Project,
-        conversation: &Conversation,
-        report: &Report,
-        commit: Option<String>,
-    ) -> Result<Outcome> {
-        let (now, name) = (project.read(self.subject).await?, &project.address.repository);
-        let (summary, replies) = wording::split_answer(report.answer.as_deref().unwrap_or_default());
-        for (number, thread, waiting) in
-            self.threads.iter().filter(|(.., waiting)| !waiting.iter().all(|id| now.is_answered(id)))
-        {
-            let reply = wording::reply(replies.get(number).unwrap_or(&summary), commit.as_deref());
-            project
-                .forge
-                .reply(name, self.subject.number(), thread, &project.signed(&reply, waiting))
-                .await?;
-        }
-        // The conversation's own id tells whether an earlier try got this far.
-        let own = conversation.id().replace('-', "");
-        if !now.is_answered(&own) {
-            let text = wording::follow_up(&summary, commit.as_deref(), report, conversation);
-            project.comment(self.subject, &text, &[&self.comments[..], &[own]].concat()).await?;
-        }
-        now.pull.map(|pull| Outcome::Answered(pull, commit)).ok_or_else(|| wrong("it is no pull request"))
     }
 }

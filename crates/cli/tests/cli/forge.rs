@@ -1,6 +1,7 @@
 //! The resolver and the agent's forge tools: against a real Gitea, and against stand-ins for the other forges.
 
 mod gitea;
+mod pushing;
 mod stand_in;
 
 use std::io::{BufRead, BufReader, Write};

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use ironhand_sdk::Result;
+use ironhand_sdk::{ErrorKind, Result};
 use serde_json::json;
 
 use super::github::{self, Github};
-use super::{text, titled};
+use super::{text, titled, unless_absent};
 use crate::client::Client;
 use crate::model::{Check, Comment, Forge, Issue, NewPull, Thread};
 use crate::{Person, Pull, Repository, Subject, escaped};
@@ -36,10 +36,19 @@ impl Forge for Gitea {
         self.like_github().branches(name).await
     }
 
-    /// Only an administrator may ask for another's permission. Anybody may ask who can be assigned, which is who can write.
+    /// Only an administrator may ask for another's permission. Anybody may ask who can be assigned: that is who can write,
+    /// and in an organisation's repository also those of its teams that read.
     async fn can_write(&self, name: &str, person: &Person) -> Result<bool> {
+        let refusal = match self.like_github().can_write(name, person).await {
+            Err(error) if error.kind() == ErrorKind::Forbidden => error,
+            answer => return answer,
+        };
         let assignees = self.0.pages(&format!("/repos/{name}/assignees"), "").await?;
-        Ok(assignees.iter().any(|user| text(&user["login"]).eq_ignore_ascii_case(&person.name)))
+        if !assignees.iter().any(|user| text(&user["login"]).eq_ignore_ascii_case(&person.name)) {
+            return Ok(false);
+        }
+        let has_teams = !unless_absent(self.0.get(&format!("/repos/{name}/teams")).await)?.is_null();
+        if has_teams { Err(refusal) } else { Ok(true) }
     }
 
     async fn issue(&self, name: &str, number: u64) -> Result<Issue> {

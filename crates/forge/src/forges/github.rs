@@ -49,7 +49,7 @@ impl Forge for Github {
     async fn can_write(&self, name: &str, person: &Person) -> Result<bool> {
         let answer =
             self.0.get(&format!("/repos/{name}/collaborators/{}/permission", escaped(&person.name))).await;
-        Ok(matches!(unless_absent(answer)?["permission"].as_str(), Some("write" | "admin")))
+        Ok(matches!(unless_absent(answer)?["permission"].as_str(), Some("write" | "admin" | "owner")))
     }
 
     async fn issue(&self, name: &str, number: u64) -> Result<Issue> {
@@ -199,7 +199,9 @@ impl Github {
 }
 
 pub(super) fn repository(it: &Value) -> Repository {
-    Repository { name: text(&it["full_name"]), default_branch: text(&it["default_branch"]) }
+    // Gitea names one before it is there.
+    let default_branch = if it["empty"] == true { String::new() } else { text(&it["default_branch"]) };
+    Repository { name: text(&it["full_name"]), default_branch }
 }
 
 pub(super) fn pull(it: &Value) -> Pull {

@@ -80,7 +80,8 @@ impl Hub {
         project: &Project,
         Errand { call, job }: Errand,
     ) -> Result<String> {
-        let (_turn, config) = (project.take_turn(call.subject, || {}).await?, self.config()?);
+        let mut has_waited = false;
+        let (_turn, config) = (project.take_turn(call.subject, || has_waited = true).await?, self.config()?);
         let (job, directory) = match job {
             Some(prepared) => prepared,
             None => {
@@ -94,6 +95,8 @@ impl Hub {
                 let directory = self.roots.workspace(&PathBuf::from(FOLDER).join(name))?;
                 match project.prepare(call.subject, config.forge().base.as_deref(), &directory).await? {
                     Prepared::Job(job) => (job, directory),
+                    // The call before it has answered.
+                    Prepared::Needless(why, _) if has_waited => return Ok(why),
                     Prepared::Needless(why, _) => {
                         return Ok(project.decline(call.subject, &why).await.map(|()| why)?);
                     }

@@ -209,3 +209,32 @@ fn by_webhook() {
     assert_holds(&gitea.comments(1)[1], "has a pull request already");
     assert_eq!((gitea.comments(1).len(), gitea.comments(2).len(), conversations(&server).len()), (2, 1, 2));
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_member_who_only_reads_is_never_taken_for_a_writer() {
+    let trial = trial();
+    let gitea = Gitea::start(&trial);
+    let post = |path: &str, body| gitea.call("POST", path, body);
+    let let_bot = |permission: &str| {
+        gitea.call("PUT", "/repos/team/app/collaborators/bot", json!({"permission": permission}))
+    };
+    post("/orgs", json!({"username": "team"}));
+    post("/orgs/team/repos", json!({"name": "app", "private": true}));
+    let units = json!({"repo.code": "read", "repo.issues": "read", "repo.pulls": "read"});
+    let team = post(
+        "/orgs/team/teams",
+        json!({"name": "readers", "permission": "read", "includes_all_repositories": true, "units_map": units}),
+    );
+    gitea.call("PUT", &format!("/teams/{}/members/guest", team["id"]), Value::Null);
+    post("/repos/team/app/issues", json!({"title": "It is wrong"}));
+    let url = format!("{}/team/app/issues/1", gitea.0.url());
+    let asked_by = |name: &str| trial.ironhand(&["resolve", &url, "--asked-by", name]);
+
+    let_bot("write");
+    asked_by("guest").expect(2).says("(403)");
+    let_bot("admin");
+    asked_by("guest").expect(0).says("no write access");
+    asked_by("owner").expect(2).says("has no commit to begin from");
+    assert!(trial.provider.requests().is_empty());
+}

@@ -64,7 +64,7 @@ def github(query, body):
     def pull(it):
         head = {"ref": it["branch"], "sha": git("rev-parse", it["branch"]), "repo": {"id": 1 + it.get("fork", 0)}}
         ends = {"head": head, "base": {"ref": it["base"], "repo": {"id": 1}}}
-        return {**it, **ends, "state": "open", "html_url": f"{URL}/team/app/pull/{it['number']}"}
+        return {"state": "open", **it, **ends, "html_url": f"{URL}/team/app/pull/{it['number']}"}
 
     def comment(it):
         reply = {"in_reply_to_id": it["thread"]} if it.get("thread", it["id"]) != it["id"] else {}

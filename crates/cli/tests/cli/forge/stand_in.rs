@@ -13,14 +13,14 @@ use crate::trial::{BINARY, Trial, assert_holds, wait};
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/forge/stand_in.py");
 const TOKEN: &str = "token-of-the-stand-in";
 /// Each with its token's variable, that of its address, and what comes before the numbers in its pages' addresses.
-const FORGES: [[&str; 5]; 3] = [
+pub(super) const FORGES: [[&str; 5]; 3] = [
     ["github", "GITHUB_TOKEN", "GITHUB_SERVER_URL", "issues", "pull"],
     ["gitlab", "GITLAB_TOKEN", "CI_SERVER_URL", "-/issues", "-/merge_requests"],
     ["bitbucket", "BITBUCKET_TOKEN", "BITBUCKET_URL", "issues", "pull-requests"],
 ];
 
 /// It has `team/app`, with the file `value` and issue 1.
-fn start(trial: &mut Trial, [kind, token, url, ..]: [&str; 5]) -> Service {
+pub(super) fn start(trial: &mut Trial, [kind, token, url, ..]: [&str; 5]) -> Service {
     let forge =
         Service::start(Command::new("python3").args([SCRIPT, kind]).arg(trial.scratch.path().join("forge")));
     trial.env.extend([(token.into(), TOKEN.into()), (url.into(), forge.url().into())]);
@@ -28,15 +28,15 @@ fn start(trial: &mut Trial, [kind, token, url, ..]: [&str; 5]) -> Service {
 }
 
 /// Lays `change` over its state, and returns that.
-fn state(forge: &Service, change: Value) -> Value {
+pub(super) fn state(forge: &Service, change: Value) -> Value {
     forge.call("", "POST", "/state", change)
 }
 
-fn pushed(trial: &Trial, what: &str) -> String {
+pub(super) fn pushed(trial: &Trial, what: &str) -> String {
     trial.sh(&format!("git --git-dir=../forge/team/app.git {what}"))
 }
 
-fn said(id: u64, author: &str, on: &str, text: &str) -> Value {
+pub(super) fn said(id: u64, author: &str, on: &str, text: &str) -> Value {
     json!({"id": id, "author": author, "on": on, "text": text})
 }
 
