@@ -41,6 +41,8 @@ pub struct ImageSettings {
     /// Bash commands to run after that, as root.
     pub setup: Vec<String>,
     pub pull: Pull,
+    /// A directory of the image's to work in, in place of this one. A relative one starts at its WORKDIR.
+    pub directory: Option<PathBuf>,
 }
 
 /// When to pull an image.
@@ -72,6 +74,8 @@ pub struct Image {
     pub architecture: String,
     /// Its `LD_PRELOAD`.
     pub preload: String,
+    /// Its `WORKDIR`.
+    pub directory: PathBuf,
 }
 
 impl ImageSettings {
@@ -161,10 +165,12 @@ impl Engine {
             Ok(found) => {
                 let [id, os, architecture] =
                     [found.id, found.os, found.architecture].map(Option::unwrap_or_default);
-                let variables = found.config.and_then(|config| config.env).unwrap_or_default();
+                let config = found.config.unwrap_or_default();
+                let directory = Path::new("/").join(config.working_dir.unwrap_or_default());
+                let variables = config.env.unwrap_or_default();
                 let preload =
                     variables.iter().find_map(|it| it.strip_prefix("LD_PRELOAD=")).unwrap_or_default().into();
-                Ok(Some(Image { name: name.into(), id, os, architecture, preload }))
+                Ok(Some(Image { name: name.into(), id, os, architecture, preload, directory }))
             }
             Err(error) if is_not_found(&error) => Ok(None),
             Err(error) => {

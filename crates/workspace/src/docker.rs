@@ -54,7 +54,10 @@ struct Container {
 pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), OpenError> {
     let policy = Arc::new(Policy::for_guest(options)?);
     let (engine, mut warnings) = (connect(options).await?, policy.warnings.clone());
+    let in_place = options.image.directory.as_deref();
     let is_copy = match options.docker.files {
+        // Nothing of this machine's is mounted then either.
+        _ if in_place.is_some() => true,
         Files::Auto => !engine.is_local() || options.sandbox.repository.is_some(),
         chosen => chosen == Files::Copy,
     };
@@ -71,16 +74,21 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
         confinement: Some("docker".into()),
         image: Some(image.name.clone()),
         location: (!engine.is_local()).then(|| engine.address.clone()),
-        is_mirrored: is_copy,
+        is_mirrored: is_copy && in_place.is_none(),
+        is_detached: in_place.is_some(),
         takes_grants: !is_copy,
         can_install: options.docker.sudo,
-        root: if is_copy { Path::new(COPIES).join(options.copy_name()) } else { options.root.clone() },
+        root: match in_place {
+            Some(directory) => image.directory.join(directory),
+            None if is_copy => Path::new(COPIES).join(options.copy_name()),
+            None => options.root.clone(),
+        },
         hidden: policy.hidden_in_workspace(options),
         denial_signs: if is_copy { &[] } else { &["Read-only file system", "could not write config file"] },
         denial_advice: if is_copy { String::new() } else { ADVICE.into() },
         ..options.description()
     };
-    let mirror = if is_copy { Some(Mirror::new(options, &policy).await?) } else { None };
+    let mirror = if expected.is_mirrored { Some(Mirror::new(options, &policy).await?) } else { None };
     let (kit, terms) =
         (Kit::for_system(options, &image.os, &image.architecture)?, Terms::new(options, policy));
     let (settled, container, from_engine) = Default::default();
@@ -157,7 +165,12 @@ fn check_wishes(options: &Options, is_copy: bool) -> Result<(), OpenError> {
     ];
     let problem = match needs_mount.iter().find(|(_, is_wanted)| *is_wanted && is_copy) {
         Some((option, _)) => {
-            format!("a container that works on a copy (docker.files) cannot honour `{option}`")
+            format!(
+                "a container that works on a copy (docker.files) or in image.directory cannot honour `{option}`"
+            )
+        }
+        None if options.image.directory.is_some() && sandbox.repository.is_some() => {
+            "image.directory is worked on in place, so it cannot go with sandbox.repository".into()
         }
         None if !is_copy && sandbox.repository.is_some() => {
             "sandbox.repository needs docker.files to be `copy`".into()
@@ -199,7 +212,7 @@ impl Backend for Docker {
     }
 
     fn change_reach(&self, change: &Reach) -> Result<(), OpenError> {
-        if self.expected.is_mirrored {
+        if !self.expected.takes_grants {
             return Err(OpenError::Settings(
                 "a container that works on a copy cannot honour `--plan` or a grant".into(),
             ));
@@ -246,6 +259,8 @@ impl Docker {
         self.release().await;
         let files = if self.expected.is_mirrored {
             "is as after the last step, without its ignored files"
+        } else if self.expected.is_detached {
+            "is as the image has it"
         } else {
             "is intact"
         };
@@ -256,7 +271,7 @@ impl Docker {
     }
 
     async fn create(&self, options: &Options, policy: &Policy) -> Result<String, OpenError> {
-        let is_copy = self.expected.is_mirrored;
+        let is_copy = self.expected.is_mirrored || self.expected.is_detached;
         let claim = Arc::new(Claim::new(options)?);
         let body = Specification {
             options,

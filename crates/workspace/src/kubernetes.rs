@@ -46,6 +46,15 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
         )
     };
     let image = options.image.name.clone().or(options.earlier_image.clone()).ok_or_else(no_image)?;
+    // The pod's first process starts in the image's WORKDIR, which the cluster does not tell.
+    let in_place = options.image.directory.as_ref().map(|directory| Path::new("/proc/1/cwd").join(directory));
+    if in_place.is_some()
+        && (options.kubernetes.volume_claim.is_some() || options.sandbox.repository.is_some())
+    {
+        return Err(OpenError::Settings(
+            "image.directory is worked on in place, so it cannot go with kubernetes.volume_claim or sandbox.repository".into(),
+        ));
+    }
     let name = format!("ironhand-{}", options.name);
     let (manifest, cluster) = (manifest::pod(&name, &image, options)?, Cluster::connect(options).await?);
     let description = Description {
@@ -70,7 +79,8 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
         uid: Mutex::default(),
         news: Mutex::default(),
     };
-    let (workspace, mut warnings) = away::open(options, route, Root::CopyIn(&folder), description).await?;
+    let root = in_place.as_deref().map_or(Root::CopyIn(&folder), Root::Existing);
+    let (workspace, mut warnings) = away::open(options, route, root, description).await?;
     warnings.extend((!options.sandbox.has_own_network()).then(|| {
         "The pod is kept off the network by a NetworkPolicy, which holds only if the cluster's network plugin enforces those.".into()
     }));
@@ -99,6 +109,7 @@ impl Route for Kubernetes {
             self.cluster.create_pod(&self.manifest).await?;
             let lost = match self.options.kubernetes.volume_claim {
                 Some(_) => "The workspace's files are intact; running processes and all other files are gone",
+                None if self.options.image.directory.is_some() => "Everything is as the image has it",
                 None => {
                     "The workspace is as after the last step; ignored files, running processes and installed packages are gone"
                 }

@@ -67,6 +67,7 @@ impl Config {
         match self.backend() {
             BackendKind::Ssh => self.settings.ssh.directory.is_some(),
             BackendKind::Remote => self.settings.remote.directory.is_some(),
+            BackendKind::Docker | BackendKind::Kubernetes => self.settings.image.directory.is_some(),
             _ => false,
         }
     }

@@ -35,6 +35,9 @@ pub(super) fn pod(name: &str, image: &str, options: &Options) -> Result<Value, O
         Some(claim) => json!({"name": "workspace", "persistentVolumeClaim": {"claimName": claim}}),
         None => json!({"name": "workspace", "emptyDir": {}}),
     };
+    // An image that is worked on in place may have files of its own where the copy would go.
+    let work_mount = options.image.directory.is_none().then_some(("workspace", WORK_FOLDER));
+    let mounts = work_mount.into_iter().chain([("executor", EXECUTOR_FOLDER)]);
     let spec = json!({
         "restartPolicy": "Never",
         "activeDeadlineSeconds": u64::from(settings.deadline_minutes.get()) * 60,
@@ -68,7 +71,7 @@ pub(super) fn pod(name: &str, image: &str, options: &Options) -> Result<Value, O
                 "allowPrivilegeEscalation": false,
                 "capabilities": {"drop": ["ALL"], "add": user.is_none().then_some(CAPABILITIES)},
             },
-            "volumeMounts": [{"name": "workspace", "mountPath": WORK_FOLDER}, {"name": "executor", "mountPath": EXECUTOR_FOLDER}],
+            "volumeMounts": mounts.map(|(name, path)| json!({"name": name, "mountPath": path})).collect::<Value>(),
         }],
     });
     let fingerprint = short_digest(format!("{spec} {}", sandbox.has_own_network()));
