@@ -86,6 +86,8 @@ pub struct Config {
     pub(crate) own_deny_rules: Vec<String>,
     /// The MCP servers that the caller added.
     pub(crate) own_servers: Vec<ironhand_mcp::Entry>,
+    /// What commands get besides their usual variables.
+    pub(crate) task_variables: BTreeMap<String, String>,
     pub(crate) progress: Progress,
     /// The image that a resumed conversation had.
     pub(crate) earlier_image: Option<String>,
@@ -160,6 +162,7 @@ impl Config {
             model_secrets: Vec::new(),
             own_deny_rules: Vec::new(),
             own_servers: Vec::new(),
+            task_variables: BTreeMap::new(),
             progress: Arc::new(|_| {}),
             earlier_image: None,
             link: None,

@@ -3,6 +3,7 @@
 
 mod administration;
 mod editor;
+pub mod evaluation;
 mod snapshots;
 mod workbench;
 

@@ -121,6 +121,7 @@ pub(crate) async fn open_files(config: &Config, place: &Place, conversation: &st
 pub(crate) async fn open_unconfined(config: &Config, place: &Place, conversation: &str) -> Result<Workspace> {
     let mut options = unconfined(options(config, place, conversation)?);
     // A variable such as BASH_ENV would run a client's code out here.
+    options.passed = config.passed_secrets();
     config.clients_secrets().for_each(|(name, _)| _ = options.passed.remove(&name));
     Ok(start(options).await?.0)
 }
@@ -150,7 +151,7 @@ fn options(config: &Config, place: &Place, conversation: &str) -> Result<Options
         executors: settings.executors.clone(),
         environment: config.environment.clone(),
         secrets: config.masker().values().into(),
-        passed: config.passed_secrets(),
+        passed: config.task_variables.clone().into_iter().chain(config.passed_secrets()).collect(),
         read_only: place.read_only,
         private: folders.private(),
         homes: folders.homes(),
