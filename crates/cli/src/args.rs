@@ -66,6 +66,8 @@ pub(crate) enum Command {
     Serve(crate::serve::Args),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp(Choices),
+    /// Measure the agent on a set of tasks. The same command goes on where it stopped
+    Eval(Box<crate::eval::Args>),
     /// Check the store, the sandbox and the model, by trying them
     Doctor,
     /// Have Docker pull or build the sandbox's image, and print its name

@@ -6,6 +6,7 @@ mod args;
 mod attempts;
 mod bill;
 mod config;
+mod eval;
 mod failure;
 mod inspect;
 mod interactive;
@@ -30,8 +31,8 @@ fn main() -> ExitCode {
     ironhand_sdk::init();
     let cli = Cli::read();
     // One worker runs the conversation while this thread prints, so a slow terminal never holds it up.
-    let is_server = matches!(cli.command, Some(Command::Serve(_)));
-    let workers = if is_server { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+    let runs_many = matches!(cli.command, Some(Command::Serve(_) | Command::Eval(_)));
+    let workers = if runs_many { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let outcome = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(dispatch(cli)));
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
@@ -55,6 +56,7 @@ async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit,
         Command::Secret(args) => secret::run(&common, args).await,
         Command::Serve(args) => serve::run(common, args).await,
         Command::Acp(choices) => interactive::serve_editor(common, choices).await,
+        Command::Eval(args) => eval::run(&common, *args).await,
         Command::Doctor => inspect::doctor(&common).await,
         Command::Image => places::image(&common).await,
         Command::Executor { listen: Some(address) } => places::listen(&address).await,

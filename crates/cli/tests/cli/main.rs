@@ -11,6 +11,7 @@ mod condensing;
 mod config;
 mod crash;
 mod delegation;
+mod eval;
 mod fork;
 mod hooks;
 mod inspect;
