@@ -47,6 +47,9 @@ pub struct Selection {
     pub limit: Option<usize>,
 }
 
+/// From a row, its id and the set's path.
+type ReadRow = fn(&Row, String, &Path) -> Result<Task, String>;
+
 /// What was found at one place in a set.
 struct Found {
     place: String,
@@ -69,12 +72,12 @@ impl TaskSet {
 
 fn read_rows(path: &Path, format: Option<Format>) -> Result<(Format, Vec<Found>), String> {
     let rows = table::read(path)?;
-    let format = match (format, rows.iter().find_map(|(place, row)| Some((place, row.as_ref().ok()?)))) {
+    let format = match (format, rows.iter().find_map(|(_, row)| row.as_ref().ok())) {
         (Some(format), _) => format,
-        (None, Some((place, row))) => Format::of(row).map_err(|why| format!("{place}: {why}"))?,
+        (None, Some(row)) => Format::of(row).map_err(|why| format!("{}: {why}", path.display()))?,
         (None, None) => Format::Plain,
     };
-    let (id_fields, read): (&[&str], fn(&Row, String, &Path) -> _) = match format {
+    let (id_fields, read): (&[&str], ReadRow) = match format {
         Format::SweBench => (&["instance_id"], |row, id, _| swe_bench::read(row, id)),
         Format::Humanevalfix => (&["task_id"], |row, id, _| human_eval::read(row, id)),
         Format::Questions => (&["id", "Record ID", "question_id"], |row, id, _| questions::read(row, id)),
@@ -122,7 +125,7 @@ impl Format {
             let names: Vec<_> = row.names().take(8).map(|name| format!("{name:?}")).collect();
             format!(
                 "its fields ({}) fit no format. A task needs `prompt` and `check`, or `question`, or the fields of \
-                 SWE-bench or HumanEvalFix. In CSV, the first line names them, with commas between",
+                 SWE-bench or HumanEvalFix. In CSV, the first line names them",
                 names.join(", ")
             )
         })

@@ -36,8 +36,12 @@ pub(crate) fn for_run(config: Config) -> Result<Config> {
         ));
     }
     let shared = format!("{backend}.directory");
-    if let Some(key) = [&shared, "sandbox.repository"].into_iter().find(|key| is_set(&config, key)) {
-        return Err(usage(format!("each attempt needs a workspace of its own, so `{key}` cannot be set")));
+    if let Some(key) =
+        [&shared, "image.directory", "sandbox.repository"].into_iter().find(|key| is_set(&config, key))
+    {
+        return Err(usage(format!(
+            "each attempt gets a workspace of its own from its task, so `{key}` cannot be set"
+        )));
     }
     // Nothing is rewound, and the check of the user's own project is not for these tasks.
     let config = unless_chosen(config, "checkpoints.enabled", "false")?;

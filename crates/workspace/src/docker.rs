@@ -29,6 +29,8 @@ use crate::{Backend, Connection, Description, OpenError, Options, Reach, Workspa
 
 const COPIES: &str = "/workspace";
 const RESUMED: &str = "This is a new container: what was installed in the last one, and all its files outside the workspace, are gone.";
+const RESUMED_IN_PLACE: &str =
+    "This is a new container: everything is as the image has it, the workspace too.";
 const ADVICE: &str = "The container has only the workspace of the user's files, and git's hooks and config are read-only. \
     The user can grant a path with `--set sandbox.write=PATH` (or sandbox.read), or in config.toml.";
 
@@ -92,7 +94,8 @@ pub(crate) async fn open(options: &Options) -> Result<(Workspace, Vec<String>), 
     let (kit, terms) =
         (Kit::for_system(options, &image.os, &image.architecture)?, Terms::new(options, policy));
     let (settled, container, from_engine) = Default::default();
-    let news = Mutex::new(Vec::from_iter((options.epoch > 0).then(|| RESUMED.into())));
+    let resumed = if in_place.is_some() { RESUMED_IN_PLACE } else { RESUMED };
+    let news = Mutex::new(Vec::from_iter((options.epoch > 0).then(|| resumed.into())));
     let docker = Docker {
         engine: engine.clone(),
         image,

@@ -73,7 +73,8 @@ struct Machine {
 #[serde(rename_all = "kebab-case")]
 enum Network {
     Public,
-    NoNetwork,
+    #[serde(rename = "no-network")]
+    Off,
     Allowlist,
 }
 
@@ -137,7 +138,7 @@ fn read_task(folder: &Path, id: String) -> Result<Task, String> {
         variables: variables("environment.env", machine.env, &mut secrets)?,
         hosts: match (machine.network_mode, machine.allow_internet) {
             (Some(Network::Allowlist), _) => Some(machine.allowed_hosts),
-            (Some(Network::NoNetwork), _) | (None, Some(false)) => Some(Vec::new()),
+            (Some(Network::Off), _) | (None, Some(false)) => Some(Vec::new()),
             _ => None,
         },
         cpus: machine.cpus,

@@ -17,8 +17,7 @@ pub(super) fn read(path: &Path) -> Result<Rows, String> {
     let name = path.display().to_string();
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "parquet" => parquet(path).map_err(|why| format!("{name} cannot be read as Parquet: {why}")),
-        "csv" => separated(&name, &read_text(path)?, b','),
-        "tsv" => separated(&name, &read_text(path)?, b'\t'),
+        "csv" | "tsv" => separated(&name, &read_text(path)?),
         "gz" | "zip" | "zst" => Err(format!("{name} is compressed; unpack it first")),
         _ => json(&name, &read_text(path)?),
     }
@@ -51,7 +50,10 @@ fn not_json(error: &serde_json::Error) -> String {
     format!("it is not JSON at column {} ({cause})", error.column())
 }
 
-fn separated(name: &str, text: &str, delimiter: u8) -> Result<Rows, String> {
+fn separated(name: &str, text: &str) -> Result<Rows, String> {
+    // No field's name has one of these, and spreadsheets in many countries save with semicolons.
+    let delimiter =
+        text.bytes().find(|byte| b",;\t\n".contains(byte)).filter(|&it| it != b'\n').unwrap_or(b',');
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text.as_bytes());
     let not_csv = |error| format!("{name} cannot be read as CSV: {error}");

@@ -20,6 +20,7 @@ pub(super) fn render(template: &str, context: &Value) -> Result<String> {
     jinja.add_filter("percent", percent);
     jinja.add_filter("dollars", dollars);
     jinja.add_filter("time", time);
+    jinja.add_filter("grouped", grouped);
     jinja.add_filter("fixed", |value: f64, places: usize| format!("{value:.places$}"));
     let body = jinja.render_str(template, Serde(context));
     body.map(|body| format!("{HEAD}{body}\n"))
@@ -36,6 +37,10 @@ fn dollars(dollars: Option<f64>) -> String {
         Some(dollars) => format!("${dollars:.2}"),
         None => "unknown".into(),
     }
+}
+
+fn grouped(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }
 
 fn time(seconds: f64) -> String {

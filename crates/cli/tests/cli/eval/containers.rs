@@ -42,7 +42,13 @@ impl Trial {
 
     fn python(&self, arguments: &[&str]) -> Ended {
         let mut python = self.program(rig("IRONHAND_HARNESSES", "bin/python"));
-        wait(python.args(arguments).env("HF_HUB_OFFLINE", "1").spawn().unwrap()).expect(0)
+        // These keep the packages from calling their makers' servers.
+        python.envs([
+            ("HF_HUB_OFFLINE", "1"),
+            ("HARBOR_TELEMETRY", "0"),
+            ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
+        ]);
+        wait(python.args(arguments).spawn().unwrap()).expect(0)
     }
 
     fn official(&self, arguments: &[&str]) -> Value {
@@ -239,6 +245,22 @@ fn tasks_run_in_pods_and_a_killed_runs_pod_is_deleted() {
         sed -i 's/^cpus.*/docker_image = "ironhand-sample-textkit"/' task.toml"#);
     trial.eval("set/harbor/count-errors", &[&flags[..], &["--solutions"]].concat()).expect(0);
     trial.assert_outcomes(&["resolved"]);
+}
+
+#[test]
+#[ignore = "needs Kubernetes and sshd"]
+fn a_task_without_an_image_runs_on_a_copy_elsewhere() {
+    let ssh = format!("--set=ssh.arguments={}", json!(["-F", rig("IRONHAND_SERVICES", "ssh/config")]));
+    for flags in [
+        ["--workspace=kubernetes", &format!("--image={BASE}"), "--set=image.pull=never"],
+        ["--workspace=ssh", "--set=ssh.host=rig", &ssh],
+    ] {
+        let trial = Trial::with_samples(agent(|_| r"sed -i 's/(\\d)/(\\d+)/' durations.py".into()));
+        trial
+            .eval("set/plain/team.jsonl", &[&flags[..], &["--limit=2", "--confirm=never"]].concat())
+            .expect(0);
+        trial.assert_outcomes(&["resolved", "unresolved"]);
+    }
 }
 
 #[test]

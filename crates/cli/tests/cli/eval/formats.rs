@@ -47,6 +47,19 @@ fn hidden_files_arrive_only_after_the_agent_and_replace_what_it_left_there() {
 }
 
 #[test]
+fn the_agent_can_read_neither_the_task_file_nor_the_runs_folder_nor_another_workspace() {
+    let trial = Trial::obeying(&[]);
+    let other = trial.temp().join("ironhand-eval-other/test");
+    trial.write(&other, "classified");
+    let (here, other) = (trial.workspace.display(), other.display());
+    let prompt = format!("cat {here}/tasks.jsonl {here}/run/journal.jsonl {other} 2>&1 | grep -c ^cat:");
+    trial.write_tasks(&[json!({"id": "a", "prompt": prompt, "check": "[[ $ANSWER == 3* ]] # classified"})]);
+    trial.commit_all();
+    trial.eval("tasks.jsonl", &[]).expect(0);
+    trial.assert_outcomes(&["resolved"]);
+}
+
+#[test]
 fn a_check_sees_the_answer_as_text_and_a_server_that_the_set_up_left_running() {
     let trial = Trial::obeying(&[json!({
         "id": "served",
@@ -136,7 +149,8 @@ fn files_are_read_as_windows_and_spreadsheets_save_them() {
         "b.json",
         "\u{feff}[\r\n {\"id\": 7,\r\n  \"question\": \"Why?\", \"choices\": [1, 2], \"answer\": 0}\r\n]",
     );
-    for file in ["a.TSV", "b.json"] {
+    trial.write("c.csv", "id;question;answer\n7;Why?;1,5");
+    for file in ["a.TSV", "b.json", "c.csv"] {
         let listed = trial.eval(file, &["--dry-run"]).expect(0).says("1 task in the format `questions`");
         assert_holds(&listed.stdout, "\n7   -      Why?");
     }

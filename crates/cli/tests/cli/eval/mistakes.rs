@@ -57,7 +57,7 @@ fn each_format_names_its_own_fields() {
         ("b.jsonl", r#"{"task_id": "Go/1", "buggy_solution": "x"}"#, r#"line 1: `task_id` is "Go/1""#),
         ("c.csv", "question,answer\n\"two\nlines\",1\nthree,\n", "c.csv, line 4: `answer` is missing"),
         ("d.csv", "question,answer\nOne, or two?,1\n", "line 2: it has 3 cells"),
-        ("e.csv", "question;answer\na;b\n", r#"its fields ("question;answer") fit no format"#),
+        ("e.csv", "Our quiz\nquestion,answer\nb\n", r#"e.csv: its fields ("Our quiz") fit no format"#),
         (
             "f.json",
             "[\n\n{\"question\": \"q\", \"choices\": [\"x\", \"y\"], \"answer\": 2}]",

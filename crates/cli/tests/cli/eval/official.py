@@ -8,7 +8,11 @@ from typing import Any
 
 
 def grade(case: dict[str, Any]) -> tuple[dict[str, str], bool]:
-    from swebench.harness.constants import END_TEST_OUTPUT, START_TEST_OUTPUT, TEST_EXIT_CODE
+    from swebench.harness.constants import (
+        END_TEST_OUTPUT,
+        START_TEST_OUTPUT,
+        TEST_EXIT_CODE,
+    )
     from swebench.harness.grading import get_eval_report
     from swebench.harness.log_parsers import PARSER_REGISTRY
     from swebench.types import TestSpec

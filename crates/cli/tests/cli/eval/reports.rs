@@ -45,6 +45,7 @@ fn several_attempts_give_the_mean_rate_and_the_rate_of_at_least_once() {
     let figures = figures.map(|path| format!("{:.2}", report.pointer(path).unwrap().as_f64().unwrap()));
     assert_eq!(figures, ["0.50", "3.00", "0.67", "1.20", "0.40", "2.00"]);
     assert_holds(&trial.read("run/report.html"), "2 to under 3: 3 resolved, 3 unresolved");
+    assert_holds(&trial.read("run/report.html"), "24,000 tokens in, 9,600 out");
     assert_eq!(follow_links(&trial, "run/report.html"), 6);
 }
 
