@@ -41,8 +41,9 @@ impl Trial {
     }
 
     fn python(&self, arguments: &[&str]) -> Ended {
-        let mut python = self.program(rig("IRONHAND_HARNESSES", "bin/python"));
-        // These keep the packages from calling their makers' servers.
+        let mut python = self.program("unshare");
+        python.arg("--net").arg(rig("IRONHAND_HARNESSES", "bin/python"));
+        // Otherwise the packages would try to reach their makers' servers.
         python.envs([
             ("HF_HUB_OFFLINE", "1"),
             ("HARBOR_TELEMETRY", "0"),
@@ -279,4 +280,22 @@ fn the_official_packages_agree_on_logs_image_names_and_our_sample_tasks() {
     let ours = ["count-errors", "fix-greeting"]
         .map(|name| json!([name, trial.read(folder.join(name).join("instruction.md")).trim(), true]));
     assert_eq!(trial.official(&["harbor", folder.to_str().unwrap()]), json!(ours));
+}
+
+#[test]
+#[ignore = "needs Docker and harbor"]
+fn harbor_itself_runs_a_sample_task_and_rewards_its_solution() {
+    let mut trial = Trial::with_samples(Provider::start([]));
+    let programs = rig("IRONHAND_HARNESSES", "docker/bin").display().to_string();
+    trial.sh(&format!(
+        "mkdir -p ~/.docker/cli-plugins; ln -s '{programs}/docker-compose' ~/.docker/cli-plugins"
+    ));
+    trial.set_env("PATH", format!("{programs}:{}", trial.env["PATH"]));
+    // The rig's engine is older than that client expects.
+    trial.set_env("DOCKER_API_VERSION", "1.41");
+    trial.set_env("DOCKER_BUILDKIT", 0);
+    let harbor = rig("IRONHAND_HARNESSES", "bin/harbor");
+    let ended =
+        trial.python(&[harbor.to_str().unwrap(), "run", "-p", "set/harbor/count-errors", "-a", "oracle"]);
+    assert_eq!(trial.sh("cat jobs/*/*/verifier/reward.txt || true"), "1\n", "{ended:?}");
 }
