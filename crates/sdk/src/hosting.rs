@@ -3,6 +3,7 @@
 
 mod administration;
 mod editor;
+pub mod evaluation;
 mod sealed;
 mod snapshots;
 mod workbench;

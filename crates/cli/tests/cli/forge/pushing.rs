@@ -3,13 +3,13 @@
 use std::process::Child;
 use std::sync::{Mutex, mpsc};
 
-use ironhand_testkit::{Answer, Provider};
+use ironhand_testkit::{API_KEY, Answer, Provider};
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::stand_in::{FORGES, pushed, said, start, state};
 use super::{Service, obedient, trial};
-use crate::trial::{API_KEY, Ended, Trial, assert_holds, signal, wait};
+use crate::trial::{Ended, Trial, assert_holds, signal, wait};
 
 const AS_OWNER: &str = "git -c user.name=owner -c user.email=owner@example.invalid";
 
