@@ -112,6 +112,7 @@ pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
     if args.dry_run {
         return list(&set);
     }
+    let is_folder_chosen = args.output.is_some();
     let folder = within(&args.output.unwrap_or_else(|| default_folder(&path, args.solutions)));
     let bar = Arc::new(Bar::new(args.attempts > 1));
     let config = args.choices.apply(common.config()?)?.on_progress({
@@ -122,6 +123,7 @@ pub(crate) async fn run(common: &Common, args: Args) -> Result<Exit, Failure> {
         set,
         config,
         folder: folder.clone(),
+        is_folder_chosen,
         workers: args.workers.into(),
         attempts: args.attempts,
         total_cost: args.max_total_cost,

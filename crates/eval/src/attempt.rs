@@ -20,7 +20,7 @@ use self::solver::{Solver, Work};
 use crate::grading::{self, Grade, patch, reward};
 use crate::record::{Outcome, Record};
 use crate::run::Shared;
-use crate::shell::{CHORE_TIME, Shell, broken};
+use crate::shell::{CHORE_TIME, Shell, broken, quote};
 use crate::task::{Grader, Image, Task};
 use crate::{settings, unwritable};
 
@@ -118,6 +118,14 @@ impl Attempt<'_> {
         if is_in_place {
             shell.chore("marking the container", &format!(": >{MARK}"), &[]).await?;
             shell.put(&environment.files, ".").await?;
+        }
+        let Shared { source, uses_solutions, .. } = self.shared;
+        if !uses_solutions
+            && shell.run(&format!("[ -r {} ]", quote(source)), &[], CHORE_TIME).await?.exit_code == 0
+        {
+            self.shared.warn(&format!(
+                "The agent can read {source}, with its tests and answers. Move it out of the sandbox's sight."
+            ));
         }
         if let Some(setup) = &environment.setup {
             shell.set_up(setup).await?;

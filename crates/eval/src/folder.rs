@@ -20,6 +20,8 @@ const JOURNAL: &str = "journal.jsonl";
 pub(crate) struct Manifest {
     pub version: String,
     pub task_set: String,
+    /// Its real path.
+    pub source: String,
     pub format: Format,
     pub model: String,
     /// Those that could change a result, and so must stay the same for the whole run.

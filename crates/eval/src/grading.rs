@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use ironhand_sdk::Result;
 
-pub(crate) use self::answer::Expected;
+pub(crate) use self::answer::{Expected, LETTERS};
 pub(crate) use self::logs::Parser;
 pub(crate) use self::suite::Suite;
 use crate::files::Files;

@@ -7,7 +7,7 @@ mod predictions;
 mod statistics;
 pub(crate) mod trajectory;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ironhand_sdk::Result;
@@ -57,6 +57,8 @@ pub struct Counts {
     pub errors: usize,
     /// Not begun, under way or abandoned.
     pub pending: usize,
+    /// Those that have ended, after an earlier try had ended in an error.
+    pub made_again: usize,
 }
 
 /// In US dollars.
@@ -115,6 +117,8 @@ impl Report {
         let shares: Vec<_> = tasks.iter().filter_map(TaskResult::share).collect();
         let graded_cost: Option<f64> =
             all().filter(|it| it.outcome.is_graded()).map(|it| it.spent.cost()).sum();
+        let errors = records.iter().filter(|record| record.outcome == Outcome::Error);
+        let failed: HashSet<_> = errors.map(|record| (&record.digest, record.attempt)).collect();
         let mut tokens = Usage::default();
         records.iter().for_each(|record| tokens += record.spent.usage);
         Ok(Self {
@@ -130,6 +134,7 @@ impl Report {
                 unresolved: count(Outcome::Unresolved),
                 ungraded: count(Outcome::Ungraded),
                 errors: count(Outcome::Error),
+                made_again: ended().filter(|it| failed.contains(&(&it.digest, it.attempt))).count(),
                 pending: total - ended().count() - count(Outcome::Error),
             },
             rate: Rate::of(&shares),

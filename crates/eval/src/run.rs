@@ -23,6 +23,8 @@ pub struct Plan {
     pub set: TaskSet,
     pub config: Config,
     pub folder: PathBuf,
+    /// Otherwise it is named after the set, as another set's may be.
+    pub is_folder_chosen: bool,
     pub workers: usize,
     /// How often each task is tried. Every attempt is graded by itself.
     pub attempts: u32,
@@ -67,6 +69,8 @@ pub(crate) struct Shared {
     pub purse: Option<Arc<Purse>>,
     pub stop: CancellationToken,
     pub uses_solutions: bool,
+    /// The real path of the set.
+    pub source: String,
     tell: Box<dyn Fn(News<'_>) + Send + Sync>,
     warned: Mutex<HashSet<String>>,
 }
@@ -78,10 +82,26 @@ impl Run {
         if !mistakes.is_empty() {
             return Err(usage(list_mistakes(&mistakes)));
         }
+        if !plan.uses_solutions {
+            // So that a change to one changes no digest.
+            plan.set.tasks.iter_mut().for_each(|task| task.solution = None);
+        }
+        let source = plan.set.path.canonicalize().unwrap_or(plan.set.path.clone());
+        if let Ok(earlier) = folder::read_manifest(&plan.folder)
+            && !plan.is_folder_chosen
+            && earlier.source != source.to_string_lossy()
+        {
+            return Err(usage(format!(
+                "{} holds a run of {}; name a folder with --output",
+                plan.folder.display(),
+                earlier.source
+            )));
+        }
         let model = if plan.uses_solutions { SOLUTIONS.into() } else { plan.model()? };
         let manifest = Manifest {
             version: env!("CARGO_PKG_VERSION").into(),
             task_set: plan.set.path.display().to_string(),
+            source: source.to_string_lossy().into(),
             format: plan.set.format,
             model,
             settings: settings::decisive(&plan.config),
@@ -105,6 +125,7 @@ impl Run {
             purse: None,
             stop,
             uses_solutions: plan.uses_solutions,
+            source: manifest.source.clone(),
             tell: Box::new(tell),
             warned: Mutex::default(),
         };

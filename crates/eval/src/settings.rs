@@ -12,15 +12,18 @@ use crate::task::{Environment, Image};
 use crate::usage;
 
 /// Results under two values of one of these are not one measurement.
-const DECISIVE: [&str; 11] = [
+const DECISIVE: [&str; 14] = [
     "image.name",
     "llm.actions",
+    "llm.max_output_tokens",
     "llm.reasoning_effort",
     "llm.temperature",
     "max_cost",
     "max_steps",
     "max_time",
     "sandbox.allow_hosts",
+    "sandbox.max_cpus",
+    "sandbox.max_memory_mb",
     "sandbox.network",
     "tools",
     "verify.command",

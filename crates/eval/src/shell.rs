@@ -35,9 +35,18 @@ impl Shell {
     /// Puts files into a folder, in place of whatever has their names.
     pub(crate) async fn put(&self, files: &Files, folder: &str) -> Result<()> {
         for (path, entry) in &files.0 {
+            // The agent may have locked a folder on the way, or put a file in its place.
+            let above = [folder.into()]
+                .into_iter()
+                .chain(path.match_indices('/').map(|(end, _)| format!("{folder}/{}", &path[..end])));
+            let unblock: String = above
+                .map(|it: String| format!("p={}; if [ -d \"$p\" ]; then chmod u+rwx \"$p\"; else rm -f \"$p\"; fi 2>/dev/null; ", quote(&it)))
+                .collect();
             let path = format!("{folder}/{path}");
             let (purpose, place) = (format!("writing {path}"), quote(&path));
-            let clear = format!("p={place}; mkdir -p \"${{p%/*}}\" && rm -rf \"$p\"");
+            let clear = format!(
+                "{unblock}p={place}; [ -L \"$p\" ] || chmod -R u+rwx \"$p\" 2>/dev/null; mkdir -p \"${{p%/*}}\" && rm -rf \"$p\""
+            );
             let bytes = match entry {
                 Entry::Text(text) => text.clone().into_bytes(),
                 Entry::File { source, .. } => tokio::fs::read(source)

@@ -17,7 +17,7 @@ pub struct Task {
     pub(crate) environment: Environment,
     /// Nothing in it reaches the sandbox before the agent has ended.
     pub(crate) grader: Grader,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) solution: Option<Solution>,
 }
 
@@ -72,7 +72,7 @@ pub(crate) enum Grader {
 }
 
 /// The task's own right answer, for trying the task and its grading with no model.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize)]
 pub(crate) struct Solution {
     /// They go to `/solution`.
     pub files: Files,

@@ -4,14 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironhand_sdk::events::{Status, StopReason};
+use ironhand_sdk::events::{EventKind, Status, StopReason};
 use ironhand_sdk::hosting::{self, Purse};
-use ironhand_sdk::{Config, Conversation, Result, Sandbox};
+use ironhand_sdk::{Config, Conversation, Result, Sandbox, Update};
 use uuid::Uuid;
 
 use crate::shell::{Shell, broken, failure, quote};
 use crate::task::Task;
 
+/// How far back from a log's end a failed request is looked for.
+const TAIL: u64 = 20;
 const SOLUTION_TIME: Duration = Duration::from_secs(3600);
 
 pub(super) struct Solver {
@@ -64,6 +66,9 @@ impl Solver {
             (Status::Stuck, _) => Some("going in circles"),
             (Status::WaitingForConfirmation, _) => Some("an action that needs approval"),
             (_, Some(StopReason::StepLimit)) => Some("the step limit"),
+            (_, Some(StopReason::TimeLimit)) if let Some(error) = last_refusal(conversation).await? => {
+                return Err(broken(format!("its time ran out while the provider was failing: {error}")));
+            }
             (_, Some(StopReason::TimeLimit)) => Some("the time limit"),
             (_, Some(StopReason::CostLimit)) => Some("the cost limit"),
             (_, Some(StopReason::Unverified)) => Some("a failing --verify"),
@@ -91,4 +96,22 @@ impl Solver {
             Kind::Solution(sandbox) => [sandbox.warnings().to_vec(), sandbox.close().await].concat(),
         }
     }
+}
+
+/// What the provider has said since its last reply, if anything.
+async fn last_refusal(conversation: &Conversation) -> Result<Option<String>> {
+    let head = conversation.state().head.unwrap_or(0);
+    let (mut updates, mut refusal) = (conversation.subscribe_after(head.saturating_sub(TAIL)), None);
+    while let Some(update) = updates.next().await? {
+        let Update::Event(event) = update else { continue };
+        match &event.kind {
+            EventKind::Retry { error, .. } => refusal = Some(error.clone()),
+            EventKind::Reply(_) => refusal = None,
+            _ => {}
+        }
+        if event.id >= head {
+            break;
+        }
+    }
+    Ok(refusal)
 }

@@ -12,6 +12,9 @@ const TEST_TIME: Duration = Duration::from_secs(30);
 /// Printed after the last test, since code that exits early would otherwise pass.
 const LAST_WORDS: &str = "All the hidden tests ran.";
 
+/// Python takes these only at the top.
+const FIRST_LINES: &str = "/^from __future__ import/";
+
 struct Language {
     /// What a task's id starts with.
     name: &'static str,
@@ -51,7 +54,7 @@ pub(super) fn read(row: &Row, id: String) -> Result<Task, String> {
         (format!("solution.{extension}"), row.text("prompt")?, row.text("entry_point")?);
     let tests = format!("\n{}\n{print}('{LAST_WORDS}')\n", row.text("test")?);
     let script = format!(
-        "cat .hidden/prelude {file} .hidden/tests >.hidden/all.{extension}\n\
+        "{{ sed -n '{FIRST_LINES}p' {file}; cat .hidden/prelude; sed '{FIRST_LINES}d' {file}; cat .hidden/tests; }} >.hidden/all.{extension}\n\
          {interpreter} .hidden/all.{extension} | tee .hidden/output\n\
          grep -qF '{LAST_WORDS}' .hidden/output"
     );

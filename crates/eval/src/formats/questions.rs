@@ -4,10 +4,8 @@ use ironhand_sdk::events::BlobId;
 use serde_json::Value;
 
 use super::row::{Row, missing};
-use crate::grading::Expected;
+use crate::grading::{Expected, LETTERS};
 use crate::task::{Environment, Grader, Solution, Task};
-
-const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 pub(super) fn read(row: &Row, id: String) -> Result<Task, String> {
     let question = row.text("question")?;
@@ -31,9 +29,7 @@ pub(super) fn read(row: &Row, id: String) -> Result<Task, String> {
         question = question.trim(),
         choices = lines.join("\n")
     );
-    // A few of GPQA's questions have the same choice twice.
-    let letters = LETTERS.chars().zip(&choices).filter(|(_, text)| text.trim() == choices[right].trim());
-    Ok(task(id, prompt, Expected::Choice(letters.map(|(letter, _)| letter).collect())))
+    Ok(task(id, prompt, Expected::Choice { choices, right }))
 }
 
 fn task(id: String, prompt: String, expected: Expected) -> Task {
@@ -64,7 +60,14 @@ fn given_choices(row: &Row, field: &str) -> Result<(Vec<String>, usize), String>
         Value::Number(number) => number.as_u64().and_then(|index| usize::try_from(index).ok()),
         _ => {
             let by_letter = LETTERS.find(&answer).filter(|&index| answer.len() == 1 && index < choices.len());
-            by_letter.or(choices.iter().position(|text| text.trim() == answer))
+            match (by_letter, choices.iter().position(|text| text.trim() == answer)) {
+                (Some(one), Some(other)) if one != other => {
+                    return Err(format!(
+                        "`answer` is {answer:?}, the letter of one choice and the text of another; give its index from 0 as a JSON number"
+                    ));
+                }
+                (by_letter, by_text) => by_letter.or(by_text),
+            }
         }
     };
     match index.filter(|&index| index < choices.len()) {

@@ -65,6 +65,9 @@ fn separated(name: &str, text: &str) -> Result<Rows, String> {
         }
         let cells = header.iter().zip(&record).filter(|(name, _)| !name.trim().is_empty());
         let row = match record.iter().skip(header.len()).all(str::is_empty) {
+            _ if delimiter == b'\t' && record.iter().any(|cell| cell.contains('\t') && cell.contains('\n')) => {
+                Err("a cell starts with a quote that takes in the next lines; close it, or quote the whole cell".into())
+            }
             true => Row::of(cells.collect()),
             false => Err(format!(
                 "it has {} cells, and the first line has {}; quote a cell that holds a comma",
@@ -72,7 +75,10 @@ fn separated(name: &str, text: &str) -> Result<Rows, String> {
                 header.len()
             )),
         };
-        rows.push((format!("{name}, line {}", record.position().map_or(0, csv::Position::line)), row));
+        // The reader places a record before the blank lines above it.
+        let (line, byte) = record.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
+        let blank = text.bytes().skip(byte).take_while(|it| b"\r\n".contains(it)).filter(|&it| it == b'\n');
+        rows.push((format!("{name}, line {}", line + blank.count()), row));
     }
     Ok(rows)
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::statistics::{Rate, mean, sign_test};
 use super::{Report, TaskResult, html};
-use crate::record::Record;
+use crate::record::{Outcome, Record};
 use crate::{folder, usage};
 
 /// Every figure is of the tasks that were the same in both runs, and graded in both.
@@ -114,8 +114,14 @@ impl<'a> Side<'a> {
 
 impl<'a> Pair<'a> {
     fn of(id: &'a str, before: Option<&'a TaskResult>, after: Option<&'a TaskResult>) -> Self {
-        let change = match (before.and_then(TaskResult::share), after.and_then(TaskResult::share)) {
-            (None, _) | (_, None) => Change::NotGraded,
+        // Equally many of each, since "1 of 1" is more often above "4 of 5" than below it.
+        let count = [before, after].iter().map(|task| task.map_or(0, |task| task.graded)).min().unwrap_or(0);
+        let resolved = |task: &TaskResult| {
+            let graded = task.attempts.iter().map(|it| it.record.outcome).filter(|it| it.is_graded());
+            graded.take(count).filter(|&outcome| outcome == Outcome::Resolved).count()
+        };
+        let change = match (before.map(resolved), after.map(resolved)) {
+            _ if count == 0 => Change::NotGraded,
             _ if before.map(|task| &task.digest) != after.map(|task| &task.digest) => Change::TaskChanged,
             (before, after) if after > before => Change::Better,
             (before, after) if after < before => Change::Worse,

@@ -156,3 +156,14 @@ fn files_are_read_as_windows_and_spreadsheets_save_them() {
     }
     assert!(!trial.has("run"));
 }
+
+#[test]
+fn a_python_answer_may_import_from_the_future() {
+    let head = "from __future__ import annotations\ndef one():\n";
+    let trial = Trial::obeying(&[serde_json::json!({
+        "task_id": "Python/0", "prompt": head, "entry_point": "one", "test": "assert one() == 1",
+        "buggy_solution": "    return 2", "canonical_solution": "    return 1",
+    })]);
+    trial.eval("tasks.jsonl", &["--solutions"]).expect(0);
+    trial.assert_outcomes(&["resolved"]);
+}

@@ -133,3 +133,17 @@ fn a_link_among_a_tasks_files_brings_nothing_of_this_machine_along() {
     trial.assert_outcomes(&["resolved"]);
     assert!(!trial.bodies().concat().contains("private words"));
 }
+
+#[test]
+fn a_key_that_could_be_misread_is_refused_at_its_line() {
+    let trial = Trial::obeying(&[]);
+    for (name, text, says) in [
+        ("a.jsonl", r#"{"question": "q", "choices": ["O", "A"], "answer": "A"}"#, "the text of another"),
+        ("a.tsv", "question\tanswer\n\"One\t1\nTwo\t2\n", "line 2: a cell starts with a quote"),
+        ("a.csv", "question,answer\nOne,1\n\n\nTwo,\n", "line 5"),
+        ("b.csv", "question,answer\r\nOne,1\r\n\r\n\r\nTwo,\r\n", "line 5"),
+    ] {
+        trial.write(name, text);
+        trial.eval(name, &["--dry-run"]).expect(2).says(says);
+    }
+}

@@ -32,7 +32,7 @@ fn several_attempts_give_the_mean_rate_and_the_rate_of_at_least_once() {
     assert_eq!(report, trial.report());
     assert_eq!(
         report["counts"],
-        json!({"resolved": 3, "unresolved": 3, "ungraded": 0, "errors": 0, "pending": 0})
+        json!({"resolved": 3, "unresolved": 3, "ungraded": 0, "errors": 0, "pending": 0, "made_again": 0})
     );
     let figures = [
         "/rate/value",
@@ -120,4 +120,17 @@ fn two_runs_are_compared_on_the_tasks_that_both_have_graded() {
 
     trial.eval("tasks.jsonl", &["--only=edited"]).expect(0);
     trial.ironhand(&compare).expect(2).says("no task in common");
+}
+
+#[test]
+fn runs_are_compared_over_equally_many_attempts() {
+    let mut trial = Trial::obeying(&chores(&[("a", "touch done")]));
+    trial.eval("tasks.jsonl", &[]).expect(0);
+    trial.sh("cp -r run once");
+    trial.switch_to(agent(|_| "true".into()));
+    trial.eval("tasks.jsonl", &["--attempts", "2"]).expect(0);
+    assert_holds(
+        &trial.ironhand(&["eval", "compare", "once", "run"]).expect(0).stdout,
+        "0 better, 0 worse, 1 the same",
+    );
 }

@@ -168,3 +168,43 @@ fn a_terminal_gets_a_bar_that_goes_when_the_run_ends() {
     pane.press("C-c");
     assert!(!pane.shows("Interrupted.").contains('░'));
 }
+
+#[test]
+fn a_failing_provider_is_no_wrong_answer_and_a_blocked_check_is_no_error() {
+    let task = |id: &str, seconds: u64| {
+        let files = serde_json::json!({"tests/a/t": "x"});
+        serde_json::json!({"id": id, "prompt": id, "check": "[ ! -e tests/a/t ]", "check_files": files, "agent_seconds": seconds})
+    };
+    let mut trial =
+        Trial::obeying(&[task("touch tests", 60), task("mkdir -p tests/a; chmod 555 tests/a tests .", 60)]);
+    trial.eval("tasks.jsonl", &[]).expect(0);
+    trial.assert_outcomes(&["unresolved", "unresolved"]);
+
+    trial.write_tasks(&[task("true", 5)]);
+    trial.switch_to(ironhand_testkit::Provider::responding(|_| {
+        ironhand_testkit::Answer::error(429, "{}").header("Retry-After", 2)
+    }));
+    trial.eval("tasks.jsonl", &[]).expect(1).says("while the provider was failing");
+    trial.switch_to(super::agent(str::to_owned));
+    trial.eval("tasks.jsonl", &[]).expect(0);
+    assert_eq!(trial.report()["counts"]["made_again"], 1);
+}
+
+#[test]
+fn an_edited_solution_is_tried_again_and_a_set_of_the_same_name_gets_no_folder_of_anothers() {
+    let trial = Trial::obeying(&[]);
+    for (solution, outcome) in [("true", "unresolved"), ("touch done", "resolved")] {
+        trial.write_tasks(&[
+            serde_json::json!({"id": "a", "prompt": "true", "check": "[ -e done ]", "solution": solution}),
+        ]);
+        trial.eval("tasks.jsonl", &["--solutions"]).expect(0);
+        trial.assert_outcomes(&[outcome]);
+    }
+    trial.write("other/tasks.jsonl", trial.read("tasks.jsonl"));
+    assert!(!trial.ironhand(&["eval", "tasks.jsonl"]).expect(0).stderr.contains("can read"));
+    trial.ironhand(&["eval", "other/tasks.jsonl"]).expect(2).says("holds a run of");
+    trial
+        .ironhand(&["eval", "tasks.jsonl", "-o", "open", "--workspace", "local", "--confirm", "never"])
+        .expect(0)
+        .says("The agent can read");
+}
