@@ -67,6 +67,8 @@ pub(crate) enum Command {
     Config(crate::config::Args),
     /// Keep secrets, encrypted, for commands and models to use
     Secret(crate::secret::Args),
+    /// Take conversations to PostgreSQL, or upgrade its tables
+    Store(crate::store::Args),
     /// Host conversations for programs and other terminals, over REST and WebSockets
     Serve(crate::serve::Args),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout

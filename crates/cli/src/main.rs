@@ -20,6 +20,7 @@ mod run;
 mod screen;
 mod secret;
 mod serve;
+mod store;
 mod table;
 mod timeline;
 mod units;
@@ -58,6 +59,7 @@ async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit,
         Command::Mcp(args) => mcp::run(&common, args).await,
         Command::Config(args) => config::run(&common, args).await,
         Command::Secret(args) => secret::run(&common, args).await,
+        Command::Store(args) => store::run(&common, args).await,
         Command::Serve(args) => serve::run(common, args).await,
         Command::Acp(choices) => interactive::serve_editor(common, choices).await,
         Command::Eval(args) => eval::run(&common, *args).await,

@@ -22,6 +22,7 @@ mod schema;
 mod server;
 mod settings;
 mod source;
+mod store;
 #[cfg(test)]
 mod tests;
 mod text_file;
@@ -33,7 +34,6 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ironhand_store::{Durability, Store};
 use ironhand_workspace::Progress;
 use secrecy::SecretString;
 use toml::{Table, Value};
@@ -254,14 +254,6 @@ impl Config {
 
     fn get(&self, key: &str) -> Option<&Value> {
         document::get(&self.given, key)
-    }
-
-    pub(crate) async fn open_store(&self) -> Result<Store> {
-        if let Some(hosting) = &self.hosting {
-            return Ok(hosting.store.clone());
-        }
-        let durability = if self.settings.store.fsync { Durability::PowerCut } else { Durability::Crash };
-        Ok(Store::open(self.folders.data.clone(), durability).await?)
     }
 }
 

@@ -64,13 +64,10 @@ pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> 
 }
 
 async fn try_store(config: &Config) -> Result<String> {
-    config.open_store().await?.ensure_room().await?;
+    let store = config.open_store().await?;
+    store.ensure_room().await?;
     let count = History::open(config).await?.list().await?.len();
-    Ok(format!(
-        "{} holds {count} conversation{}",
-        config.folders.data.display(),
-        if count == 1 { "" } else { "s" }
-    ))
+    Ok(format!("{} holds {count} conversation{}", store.place(), if count == 1 { "" } else { "s" }))
 }
 
 async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<String>) -> Result<String> {
@@ -81,7 +78,7 @@ async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<Strin
         (std::env::temp_dir().join(format!("ironhand-doctor-{name}")), config.clone());
     (config.settings.sandbox.keep, config.settings.sandbox.repository, config.settings.sandbox.ports) =
         Default::default();
-    let open = async |directory: &Path| sandbox::open(&config, &Place::at(directory)?, &name, 0).await;
+    let open = async |directory: &Path| sandbox::open(&config, &Place::at(directory)?, &name).await;
     let is_copied = config.backend().is_guest() && config.backend() != BackendKind::Docker;
     let opened = if is_copied && std::fs::create_dir(&stand_in).is_ok() {
         open(&stand_in).await

@@ -72,8 +72,12 @@ impl fmt::Debug for Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        let is_in_use = matches!(error, StoreError::InUse { .. });
-        Self::new(if is_in_use { ErrorKind::Unavailable } else { ErrorKind::Storage }, error)
+        let kind = match error {
+            StoreError::InUse { .. } | StoreError::Lost => ErrorKind::Unavailable,
+            StoreError::Settings(_) => ErrorKind::Config,
+            _ => ErrorKind::Storage,
+        };
+        Self::new(kind, error)
     }
 }
 

@@ -95,13 +95,10 @@ impl History {
         if let Some(link) = &self.config.link {
             return link.list(&[]).await;
         }
-        Ok(self
-            .store()?
-            .list(Filter { lineage: Lineage::WithoutParent, ..Filter::default() })
-            .await?
-            .into_iter()
-            .map(|stored| self.summarise(stored))
-            .collect())
+        self.summarise(
+            self.store()?.list(Filter { lineage: Lineage::WithoutParent, ..Filter::default() }).await?,
+        )
+        .await
     }
 
     /// Finds a conversation by its id, by a unique prefix, or as `last`: the latest in `directory`.
@@ -109,7 +106,8 @@ impl History {
         if let Some(link) = &self.config.link {
             return link.find(name, directory.as_ref()).await;
         }
-        Ok(self.summarise(log::find(self.store()?, name, directory.as_ref()).await?))
+        let found = log::find(self.store()?, name, directory.as_ref()).await?;
+        Ok(self.summarise(vec![found]).await?.remove(0))
     }
 
     /// Reads a conversation's events.
@@ -215,21 +213,26 @@ impl History {
         Ok(Trees(self.store()?.objects().clone()))
     }
 
-    fn summarise(&self, stored: ironhand_store::Summary) -> Summary {
-        let status = match serde_json::from_value(stored.status.as_str().into()).unwrap_or_default() {
-            Status::Running if !self.store.iter().any(|store| store.is_leased(&stored.id)) => Status::Paused,
-            status => status,
+    async fn summarise(&self, all: Vec<ironhand_store::Summary>) -> Result<Vec<Summary>> {
+        let status_of = |stored: &ironhand_store::Summary| -> Status {
+            serde_json::from_value(stored.status.as_str().into()).unwrap_or_default()
         };
-        Summary {
+        let running = all.iter().filter(|stored| status_of(stored) == Status::Running);
+        let leased = self.store()?.leased(running.map(|stored| stored.id.clone()).collect()).await?;
+        let summary = |stored: ironhand_store::Summary| Summary {
+            status: match status_of(&stored) {
+                Status::Running if !leased.contains(&stored.id) => Status::Paused,
+                status => status,
+            },
             id: stored.id,
             title: stored.title,
             directory: stored.directory.into(),
-            status,
             steps: stored.steps,
             cost: stored.cost,
             copy_of: stored.copy_of.map(PathBuf::from),
             updated: Timestamp::from_millisecond(stored.updated_ms).unwrap_or_default(),
             last_event: stored.last_event,
-        }
+        };
+        Ok(all.into_iter().map(summary).collect())
     }
 }

@@ -17,6 +17,7 @@ use ironhand_events::{Choice, Event, EventId, ToolSpec};
 pub use ironhand_events::{State, active_branch, keep_both_ends, left_out};
 pub use ironhand_mcp::await_browser;
 use ironhand_store::Store;
+pub use ironhand_store::{Fellowship, Holder, Lease};
 pub use ironhand_workspace::protocol::{DirectoryEntry, EntryKind, Listing as Directory, WindowSize};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,6 +39,7 @@ use crate::{
 /// Stands in for the key of an address that needs none.
 pub(crate) const NO_KEY: &str = "none";
 const MOST_ENTRIES: usize = 10_000;
+const LONGEST_CHECK: std::time::Duration = std::time::Duration::from_secs(5);
 const BRIEF: &str = "brief";
 const TOKEN_VARIABLE: &str = "SESSION_API_KEY";
 
@@ -133,6 +135,11 @@ impl Host {
         self.terms.backend().name()
     }
 
+    /// `None` unless other servers can share its store.
+    pub fn fellowship(&self) -> Option<Fellowship> {
+        self.store.fellowship()
+    }
+
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -153,7 +160,8 @@ impl Host {
 
     /// Fails if the store cannot be read, or has no room.
     pub async fn check(&self) -> Result<()> {
-        self.store.note("", BRIEF).await?;
+        let silent = |_| Error::new(ErrorKind::Storage, "the store does not answer");
+        tokio::time::timeout(LONGEST_CHECK, self.store.note("", BRIEF)).await.map_err(silent)??;
         Ok(self.store.ensure_room().await?)
     }
 
@@ -226,6 +234,10 @@ impl Host {
     pub fn spool(&self) -> &Path {
         &self.terms.folders.data
     }
+}
+
+pub fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 /// A generated one is kept, so that links and clients outlast a restart.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use ironhand_events::{EventId, State, WorkspaceInfo};
+use ironhand_store::Fence;
 use ironhand_workspace::protocol::websocket::TOKEN_VARIABLE;
 use ironhand_workspace::{BackendKind, Options, SandboxSettings, Workspace};
 
@@ -90,15 +91,38 @@ impl Place {
     }
 }
 
-/// Returns the workspace, with warnings for the user. `last_event` is the log's, and 0 for a new conversation.
+/// Returns the workspace of a new conversation, with warnings for the user.
 pub(crate) async fn open(
     config: &Config,
     place: &Place,
     conversation: &str,
-    last_event: EventId,
 ) -> Result<(Workspace, Vec<String>)> {
     config.check_choices()?;
-    start(Options { epoch: last_event, ..options(config, place, conversation)? }).await
+    start(options(config, place, conversation)?).await
+}
+
+/// The same for one whose log has got to `last_event`.
+pub(crate) async fn reopen(
+    config: &Config,
+    place: &Place,
+    conversation: &str,
+    last_event: EventId,
+    fence: Fence,
+) -> Result<(Workspace, Vec<String>)> {
+    config.check_choices()?;
+    start(Options {
+        epoch: last_event,
+        fence: Some(guarded_by(fence)),
+        ..options(config, place, conversation)?
+    })
+    .await
+}
+
+pub(crate) fn guarded_by(fence: Fence) -> ironhand_workspace::Fence {
+    std::sync::Arc::new(move || {
+        let fence = fence.clone();
+        Box::pin(async move { fence.holds().await })
+    })
 }
 
 /// A workspace on the directory itself, for Ironhand's own work on its files: to list, copy or rewind them. That
@@ -136,6 +160,7 @@ fn options(config: &Config, place: &Place, conversation: &str) -> Result<Options
         backend: config.backend(),
         name: conversation.into(),
         epoch: 0,
+        fence: None,
         sandbox: settings.sandbox.clone(),
         image: settings.image.clone(),
         earlier_image: config.earlier_image.clone(),

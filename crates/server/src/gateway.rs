@@ -20,6 +20,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use self::pass::Pass;
+pub(crate) use self::relay::relay;
 use crate::http::Query;
 use crate::hub::Hub;
 use crate::problem::{Problem, Result};
@@ -83,17 +84,22 @@ pub(crate) fn check_settings(settings: &ServerSettings) -> Result<(), Error> {
     }
 }
 
+/// What a request is for, if it has one of those host names.
+pub(crate) fn named_in(hub: &Hub, headers: &HeaderMap) -> Option<(String, Uuid, Service)> {
+    let (domain, host) = (hub.host.settings().previews.as_deref().and_then(domain_of), host_of(headers)?);
+    let (name, rest) = host.host().split_once('.')?;
+    let (prefix, conversation) =
+        name.split_once('-').filter(|_| rest == LOCAL || Some(rest) == domain.as_deref())?;
+    let service = if prefix == EDITOR { Service::Editor } else { Service::Port(prefix.parse().ok()?) };
+    Some((name.into(), Uuid::try_parse(conversation).ok()?, service))
+}
+
 /// Answers the requests for those host names, which never reach the server's own routes.
 pub(crate) async fn divert(State(hub): State<Arc<Hub>>, request: Request, next: Next) -> Response {
-    let domain = hub.host.settings().previews.as_deref().and_then(domain_of);
-    let named = host_of(request.headers()).and_then(|host| {
-        let (name, rest) = host.host().split_once('.')?;
-        let (prefix, conversation) =
-            name.split_once('-').filter(|_| rest == LOCAL || Some(rest) == domain.as_deref())?;
-        let service = if prefix == EDITOR { Service::Editor } else { Service::Port(prefix.parse().ok()?) };
-        Some((Pass::new(hub.host.token(), name), Uuid::try_parse(conversation).ok()?, service))
-    });
-    let Some((pass, conversation, service)) = named else { return next.run(request).await };
+    let Some((name, conversation, service)) = named_in(&hub, request.headers()) else {
+        return next.run(request).await;
+    };
+    let pass = Pass::new(hub.host.token(), &name);
     answer(&hub, request, &pass, conversation, service).await.unwrap_or_else(|problem| {
         // It is for a person, in a frame or a tab.
         let headers = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::CACHE_CONTROL, "no-store")];
@@ -143,7 +149,7 @@ async fn answer(
             (awake, editor.port)
         }
     };
-    relay::relay(request, awake.workbench()?.connect(port).await?, awake).await
+    relay(request, awake.workbench()?.connect(port).await?, awake).await
 }
 
 async fn enter(request: Request, pass: &Pass) -> Result<Response> {

@@ -2,6 +2,7 @@
 
 mod door;
 mod extract;
+mod forward;
 mod socket;
 
 use std::io;
@@ -67,10 +68,15 @@ pub(crate) fn app(hub: &Arc<Hub>, own: Routes, openhands: Routes) -> Router {
         // Each route that takes a body has its own limit.
         .layer(DefaultBodyLimit::disable())
         .layer(axum::Extension(Seats::new(hub.host.settings())));
-    door::guard(routes, hub)
+    let routes = door::guard(routes, hub)
         .layer(from_fn_with_state(hub.clone(), attend))
-        .layer(from_fn_with_state(hub.clone(), crate::gateway::divert))
-        .with_state(hub.clone())
+        .layer(from_fn_with_state(hub.clone(), crate::gateway::divert));
+    let routes = if hub.has_peers() {
+        routes.layer(from_fn_with_state(hub.clone(), forward::to_home))
+    } else {
+        routes
+    };
+    routes.with_state(hub.clone())
 }
 
 /// Answers until `stop` has completed.

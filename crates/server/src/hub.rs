@@ -2,6 +2,7 @@
 
 mod contest;
 mod feed;
+mod home;
 mod hosted;
 mod lifecycle;
 mod resolving;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use ironhand_forge::SignIn;
+use ironhand_sdk::events::Status;
 use ironhand_sdk::hosting::{Brief, Host};
 use ironhand_sdk::wire::Activity;
 use ironhand_sdk::{Config, Error, ErrorKind, Summary};
@@ -25,6 +27,8 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use self::contest::{Delivery, Stage};
 pub(crate) use self::feed::{Feed, News};
+use self::home::Homes;
+pub(crate) use self::home::{COMMON, Peer};
 pub(crate) use self::hosted::Hosted;
 pub(crate) use self::lifecycle::Newcomer;
 pub(crate) use self::roots::Roots;
@@ -54,6 +58,8 @@ pub(crate) struct Hub {
     /// Those that wait for a browser to come back from a forge, the oldest first.
     pub sign_ins: Mutex<Vec<SignIn>>,
     configure: Configure,
+    /// `None` unless other servers can share the store.
+    homes: Option<Homes>,
     /// Those that are in use, or were lately.
     hosted: Mutex<HashMap<String, Arc<Hosted>>>,
     /// One for each run that may be under way. They are handed out in the order of asking.
@@ -83,6 +89,7 @@ impl Hub {
         let (metrics, stopping, out_of_time, stopped, tasks, sign_ins, hosted) = Default::default();
         let turns = Semaphore::new(max_runs);
         Ok(Arc::new(Self {
+            homes: host.fellowship().map(Homes::new),
             host,
             roots,
             max_runs,
@@ -102,12 +109,19 @@ impl Hub {
 
     /// Takes up what the last server left, and starts the work in the background.
     pub(crate) async fn begin(self: &Arc<Self>) -> Result<(), Error> {
-        self.webhooks.begin(self).await?;
+        self.take_up_all().await?;
+        self.webhooks.begin(self);
+        tokio::spawn(sweep(Arc::downgrade(self)));
+        tokio::spawn(home::watch(self.clone()));
+        Ok(())
+    }
+
+    /// It leaves alone what is being seen to, here or elsewhere.
+    async fn take_up_all(self: &Arc<Self>) -> Result<(), Error> {
         runs::continue_all(self).await?;
         contest::continue_all(self).await?;
         resolving::continue_all(self).await?;
-        tokio::spawn(sweep(Arc::downgrade(self)));
-        Ok(())
+        self.webhooks.continue_all(self).await
     }
 
     /// The settings as they are now, for the server as a whole.
@@ -141,8 +155,12 @@ impl Hub {
         Ok(self.slot(&summary.id))
     }
 
-    pub(crate) fn activity_of(&self, id: &str) -> Activity {
-        lock(&self.hosted).get(id).map_or(Activity::Resting, |hosted| hosted.activity())
+    /// Of a run on another server, only its log tells.
+    pub(crate) fn activity_of(&self, summary: &Summary) -> Activity {
+        match lock(&self.hosted).get(&summary.id).map_or(Activity::Resting, |hosted| hosted.activity()) {
+            Activity::Resting if self.has_peers() && summary.status == Status::Running => Activity::Running,
+            activity => activity,
+        }
     }
 
     pub(crate) fn all_hosted(&self) -> Vec<Arc<Hosted>> {

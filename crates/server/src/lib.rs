@@ -16,7 +16,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ironhand_sdk::{Config, Error, ErrorKind, Result};
+use axum::http::uri::Authority;
+use ironhand_sdk::{Config, Error, ErrorKind, Result, hosting};
 use tokio::net::TcpListener;
 
 use self::hub::Hub;
@@ -54,6 +55,14 @@ impl Server {
         };
         let listener = http::listen(&host, port).await.map_err(cannot)?;
         let address = listener.local_addr().map_err(cannot)?;
+        hub.announce(match hub.host.settings().peer_address.clone() {
+            Some(named) if named.parse::<Authority>().is_ok_and(|it| it.port().is_some()) => named,
+            Some(_) => return Err(Error::new(ErrorKind::Config, "server.peer_address must be HOST:PORT")),
+            None if address.ip().is_unspecified() => {
+                format!("{}:{}", hosting::machine_name(), address.port())
+            }
+            None => address.to_string(),
+        });
         Ok(Self { hub, listener, address })
     }
 

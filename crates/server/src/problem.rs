@@ -37,6 +37,10 @@ impl Problem {
         Self::new(Code::ShuttingDown, "the server is shutting down; try again once it is back")
     }
 
+    pub(crate) fn moving() -> Self {
+        Self::new(Code::ShuttingDown, "the conversation is moving to another server; try again")
+    }
+
     pub(crate) fn is(&self, code: Code) -> bool {
         self.0.code == code
     }

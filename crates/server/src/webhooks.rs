@@ -81,8 +81,12 @@ impl Webhooks {
         host.settings().webhooks.iter().map(endpoint).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Starts with what the last server had not delivered.
-    pub(crate) async fn begin(&self, hub: &Arc<Hub>) -> Result<(), Error> {
+    pub(crate) fn begin(&self, hub: &Arc<Hub>) {
+        self.0.iter().for_each(|endpoint| drop(tokio::spawn(endpoint.clone().keep_delivering(hub.clone()))));
+    }
+
+    /// Finds what the last server had not delivered.
+    pub(crate) async fn continue_all(&self, hub: &Hub) -> Result<(), Error> {
         for endpoint in &self.0 {
             for (id, Position { delivered, .. }) in hub.host.notes(&endpoint.note).await? {
                 let summary = hub.host.history().find(&id, ".").await;
@@ -90,7 +94,6 @@ impl Webhooks {
                     endpoint.notice(&id);
                 }
             }
-            tokio::spawn(endpoint.clone().keep_delivering(hub.clone()));
         }
         Ok(())
     }
@@ -137,6 +140,10 @@ impl Endpoint {
             let due: Vec<_> =
                 lock(&self.waiting).extract_if(|_, (time, _)| *time <= Instant::now()).collect();
             for (id, (_, waited)) in due {
+                // Only its home delivers, which keeps the batches in order.
+                if hub.has_peers() && matches!(hub.locate(&id).await, Ok(Err(_))) {
+                    continue;
+                }
                 match self.deliver(&hub, &id).await {
                     Ok(false) => {}
                     Ok(true) => self.notice(&id),

@@ -1,11 +1,6 @@
 //! What can go wrong, and how to say it.
 
-use std::io;
-use std::path::{Path, PathBuf};
-
-use rusqlite::ErrorCode;
-
-use crate::schema::FILE;
+use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -13,53 +8,22 @@ pub enum StoreError {
     Full(PathBuf),
     #[error("conversation {id} is in use by {holder}. Wait for that to end, or stop it")]
     InUse { id: String, holder: String },
-    #[error("{} was written by a newer Ironhand (schema {found}, and this one knows {known}). Upgrade Ironhand", path.display())]
-    Newer { path: PathBuf, found: u32, known: u32 },
+    #[error(
+        "{place} was written by a newer Ironhand (schema {found}, and this one knows {known}). Upgrade Ironhand"
+    )]
+    Newer { place: String, found: u32, known: u32 },
     #[error("{} is damaged ({cause}). Restore it from a backup, salvage it with sqlite3's `.recover`, or move it away", path.display())]
     Damaged { path: PathBuf, cause: String },
     #[error("the conversations in {} cannot be used: {cause}. Fix that, or set IRONHAND_HOME to another folder", folder.display())]
     Unusable { folder: PathBuf, cause: String },
-}
-
-/// An error that does not know yet where it happened.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Explained(#[from] StoreError),
-}
-
-impl Fault {
-    pub(crate) fn is_full(&self) -> bool {
-        match self {
-            // Where SQLite fails to grow its shared-memory file, it does not say why.
-            Self::Sqlite(error) => error.sqlite_error().is_some_and(|error| {
-                error.code == ErrorCode::DiskFull
-                    || error.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE
-            }),
-            Self::Io(error) => {
-                matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-            }
-            Self::Explained(_) => false,
-        }
-    }
-
-    pub(crate) fn is_damage(&self) -> bool {
-        let damage = [Some(ErrorCode::DatabaseCorrupt), Some(ErrorCode::NotADatabase)];
-        matches!(self, Self::Sqlite(error) if damage.contains(&error.sqlite_error_code()))
-    }
-
-    pub(crate) fn explain(self, folder: &Path) -> StoreError {
-        match self {
-            Self::Explained(error) => error,
-            fault if fault.is_full() => StoreError::Full(folder.into()),
-            fault if fault.is_damage() => {
-                StoreError::Damaged { path: folder.join(FILE), cause: fault.to_string() }
-            }
-            fault => StoreError::Unusable { folder: folder.into(), cause: fault.to_string() },
-        }
-    }
+    #[error("`{0}` is not a conversation id")]
+    NotAnId(String),
+    #[error(
+        "this process was out of touch with the database for so long that another has taken over its work"
+    )]
+    Lost,
+    #[error("{0}")]
+    Settings(String),
+    #[error("the store at {place} cannot be used: {cause}")]
+    Remote { place: String, cause: String },
 }

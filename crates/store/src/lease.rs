@@ -1,24 +1,30 @@
-//! One writer for each conversation, through a file lock that the kernel releases when its holder dies.
+//! One writer for each conversation.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use crate::postgres::{LeaseRow, Standing};
+use crate::sqlite::LockFile;
 
-use crate::StoreError;
-use crate::error::Fault;
-
-pub(crate) const FOLDER: &str = "locks";
-/// [`is_held`] holds the lock for an instant, which must not pass for a writer.
-const ATTEMPTS: u32 = 20;
-
-/// The right to append to one conversation, until this is dropped.
-#[derive(Debug)]
+/// The right to append to one conversation, until this is dropped or lost.
 pub struct Lease {
-    id: String,
-    path: PathBuf,
-    _lock: File,
+    pub(crate) id: String,
+    pub(crate) proof: Proof,
+}
+
+pub(crate) enum Proof {
+    File { _lock: LockFile },
+    Row(LeaseRow),
+}
+
+/// Tells whether a lease still holds. A lock on a file always does; one in a database is lost by a process that stalls.
+#[derive(Clone)]
+pub struct Fence(Option<tokio::sync::watch::Receiver<Standing>>);
+
+/// A process that has leases in a database.
+#[derive(Debug, Clone)]
+pub struct Holder {
+    pub id: i32,
+    pub name: String,
+    /// Where other servers reach it, if it is one.
+    pub address: Option<String>,
 }
 
 impl Lease {
@@ -26,46 +32,33 @@ impl Lease {
         &self.id
     }
 
-    pub(crate) fn take(folder: &Path, id: String) -> Result<Self, Fault> {
-        let path = lock_path(folder, &id)
-            .ok_or_else(|| io::Error::other(format!("`{id}` is not a conversation id")))?;
-        for _ in 0..ATTEMPTS {
-            let mut lock = File::options().write(true).create(true).truncate(false).open(&path)?;
-            match lock.try_lock() {
-                // The last holder removes the file, so the one just locked may no longer be the one at `path`.
-                Ok(())
-                    if fs::metadata(&path)
-                        .is_ok_and(|now| lock.metadata().is_ok_and(|own| own.ino() == now.ino())) =>
-                {
-                    let _ = lock.set_len(0).and_then(|()| write!(lock, "{}", std::process::id()));
-                    return Ok(Self { id, path, _lock: lock });
-                }
-                Ok(()) => {}
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-                Err(TryLockError::Error(error)) => return Err(error.into()),
-            }
+    pub fn fence(&self) -> Fence {
+        Fence(self.row().map(LeaseRow::standing))
+    }
+
+    pub(crate) fn row(&self) -> Option<&LeaseRow> {
+        match &self.proof {
+            Proof::File { .. } => None,
+            Proof::Row(row) => Some(row),
         }
-        let process = fs::read_to_string(&path).ok().and_then(|text| text.parse::<u32>().ok());
-        Err(StoreError::InUse {
-            id,
-            holder: process.map_or("another process".into(), |id| format!("process {id}")),
-        }
-        .into())
     }
 }
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+impl Fence {
+    /// At once while the lease is fresh, and otherwise when the database has answered.
+    pub async fn holds(&self) -> bool {
+        match &self.0 {
+            Some(standing) => Standing::is_good(standing.clone()).await,
+            None => true,
+        }
+    }
+
+    /// Whether that is known already.
+    pub fn is_broken(&self) -> bool {
+        self.0.as_ref().is_some_and(|standing| *standing.borrow() == Standing::Lost)
     }
 }
 
-pub(crate) fn is_held(folder: &Path, id: &str) -> bool {
-    let lock = lock_path(folder, id).and_then(|path| File::open(path).ok());
-    lock.is_some_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
-fn lock_path(folder: &Path, id: &str) -> Option<PathBuf> {
-    let is_plain = !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    is_plain.then(|| folder.join(FOLDER).join(id))
+pub(crate) fn is_id(id: &str) -> bool {
+    !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }

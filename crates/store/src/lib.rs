@@ -1,211 +1,163 @@
-//! An append-only log of numbered records for each conversation, with blobs beside it, and the
-//! [`Objects`] that conversations share, in SQLite.
+//! An append-only log of numbered records for each conversation, with blobs and notes beside it, and the
+//! [`Objects`] that conversations share, in SQLite or PostgreSQL.
 //!
 //! Internal to Ironhand; `ironhand-sdk` is the public API. Nothing here knows what a record means.
 
+/// Does the same on whichever database it is.
+macro_rules! either {
+    ($backend:expr, $it:ident => $work:expr) => {
+        match $backend {
+            crate::Backend::Sqlite($it) => $work,
+            crate::Backend::Postgres($it) => Box::pin(async { $work }).await,
+        }
+    };
+}
+
 mod error;
 mod lease;
-mod notes;
+mod model;
 mod objects;
-mod queries;
-mod reserve;
-mod schema;
+mod postgres;
+mod sqlite;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rusqlite::Connection;
-
-use self::error::Fault;
 pub use self::error::StoreError;
-pub use self::lease::Lease;
+pub use self::lease::{Fence, Holder, Lease};
+pub use self::model::{Batch, Durability, Filter, Lineage, Record, Summary, SummaryChange};
 pub use self::objects::{Hold, Id, Objects};
-use self::reserve::Reserve;
+use self::postgres::Postgres;
+pub use self::postgres::{BucketAccess, Database, Fellowship, password_in};
+use self::sqlite::Sqlite;
+pub use self::transfer::Transfer;
 
-/// A handle to the database. Clones share one connection.
+/// A handle to the database. Clones share its connections.
 #[derive(Clone)]
 pub struct Store {
-    folder: Arc<Path>,
-    inner: Arc<Mutex<Inner>>,
+    backend: Backend<Sqlite>,
     objects: Objects,
 }
 
-struct Inner {
-    connection: Connection,
-    /// After the connection, so that it is dropped after it.
-    reserve: Reserve,
-}
-
-/// One stored event. Its bytes may be damaged.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Record {
-    pub id: u64,
-    pub bytes: Vec<u8>,
-}
-
-/// Things that are stored together, or not at all.
-#[derive(Debug, Default)]
-pub struct Batch {
-    /// Their ids must run on from the conversation's last.
-    pub records: Vec<Record>,
-    pub blobs: Vec<(String, Vec<u8>)>,
-    pub summary: SummaryChange,
-}
-
-/// What a batch changes in the conversation's [`Summary`].
-#[derive(Debug, Default)]
-pub struct SummaryChange {
-    pub directory: Option<String>,
-    /// It changes together with `directory`.
-    pub copy_of: Option<String>,
-    pub parent: Option<String>,
-    /// Only the first title counts.
-    pub title: Option<String>,
-    /// Replaces the title.
-    pub new_title: Option<String>,
-    pub status: Option<String>,
-    pub steps: Option<u64>,
-    /// The inner `None` is a cost that is not known.
-    pub cost: Option<Option<f64>>,
-    pub updated_ms: i64,
-}
-
-/// What a list shows of a conversation.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Summary {
-    pub id: String,
-    pub last_event: u64,
-    pub directory: String,
-    pub copy_of: Option<String>,
-    pub title: String,
-    pub status: String,
-    pub steps: u64,
-    pub cost: Option<f64>,
-    pub updated_ms: i64,
-}
-
-/// Which conversations to list.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    pub id_prefix: String,
-    pub directory: Option<String>,
-    pub lineage: Lineage,
-    pub limit: Option<usize>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub enum Lineage {
-    #[default]
-    Any,
-    WithoutParent,
-    ChildOf(String),
-}
-
-/// What a commit survives.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Durability {
-    /// The death of the process. A power cut can lose the latest commits, and damages nothing.
-    Crash,
-    /// A power cut too, at the price of waiting for the disk.
-    PowerCut,
+#[derive(Clone)]
+enum Backend<S> {
+    Sqlite(S),
+    Postgres(Arc<Postgres>),
 }
 
 impl Store {
     /// Opens the store in `folder`, creating or upgrading it as needed.
     pub async fn open(folder: PathBuf, durability: Durability) -> Result<Self, StoreError> {
-        let folder: Arc<Path> = folder.into();
-        let inner = blocking(folder.clone(), move |folder| {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(lease::FOLDER))?;
-            let mut reserve = Reserve::at(folder);
-            let connection = reserve.spend_if_full(|| schema::open(folder, schema::LOG, durability))?;
-            Ok(Inner { connection, reserve })
-        });
-        let objects = Objects::new(folder.join("checkpoints"), durability);
-        Ok(Self { inner: Arc::new(Mutex::new(inner.await?)), objects, folder })
+        let objects = Objects(Backend::Sqlite(sqlite::ObjectFile::new(&folder, durability)));
+        Ok(Self { backend: Backend::Sqlite(Sqlite::open(folder, durability).await?), objects })
+    }
+
+    /// Opens a store in PostgreSQL, creating or upgrading its tables as needed.
+    pub async fn connect(database: Database) -> Result<Self, StoreError> {
+        let postgres = Arc::new(Box::pin(Postgres::connect(database)).await?);
+        Ok(Self {
+            objects: Objects(Backend::Postgres(postgres.clone())),
+            backend: Backend::Postgres(postgres),
+        })
+    }
+
+    /// Where it is, with no password.
+    pub fn place(&self) -> String {
+        match &self.backend {
+            Backend::Sqlite(it) => it.folder.display().to_string(),
+            Backend::Postgres(it) => it.place().into(),
+        }
     }
 
     pub fn objects(&self) -> &Objects {
         &self.objects
     }
 
-    /// Becomes the one writer of a conversation, which need not exist yet.
-    pub async fn lease(&self, id: &str) -> Result<Lease, StoreError> {
-        let id = id.to_owned();
-        blocking(self.folder.clone(), move |folder| Lease::take(folder, id)).await
+    /// `None` if it cannot be shared between machines.
+    pub fn fellowship(&self) -> Option<Fellowship> {
+        match &self.backend {
+            Backend::Sqlite(_) => None,
+            Backend::Postgres(it) => Some(Fellowship(it.clone())),
+        }
     }
 
-    /// Whether some living process holds the conversation's lease.
-    pub fn is_leased(&self, id: &str) -> bool {
-        lease::is_held(&self.folder, id)
+    /// Becomes the one writer of a conversation, which need not exist yet.
+    pub async fn lease(&self, id: &str) -> Result<Lease, StoreError> {
+        if !lease::is_id(id) {
+            return Err(StoreError::NotAnId(id.into()));
+        }
+        either!(&self.backend, it => it.lease(id).await)
+    }
+
+    /// Those of the conversations whose lease some living process holds.
+    pub async fn leased(&self, ids: Vec<String>) -> Result<HashSet<String>, StoreError> {
+        if ids.is_empty() {
+            return Ok(HashSet::new());
+        }
+        either!(&self.backend, it => it.leased(ids).await)
     }
 
     /// The first batch creates the conversation.
     pub async fn append(&self, lease: &Lease, batch: Batch) -> Result<(), StoreError> {
-        let id = lease.id().to_owned();
-        self.with(move |inner| {
-            inner.reserve.spend_if_full(|| queries::append(&mut inner.connection, &id, &batch))
-        })
-        .await
+        either!(&self.backend, it => it.append(lease, batch).await)
     }
 
     /// Fails unless there is room to record what comes of the next piece of work.
     pub async fn ensure_room(&self) -> Result<(), StoreError> {
-        if self.inner.try_lock().is_ok_and(|inner| inner.reserve.is_set_aside()) {
-            return Ok(());
+        match &self.backend {
+            Backend::Sqlite(it) => it.ensure_room().await,
+            Backend::Postgres(_) => Ok(()),
         }
-        self.with(|inner| inner.reserve.set_aside()).await
     }
 
     /// Up to `limit` records with ids above `after`. Those that cannot be read are left out.
     pub async fn read(&self, id: &str, after: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
-        let id = id.to_owned();
-        self.with(move |inner| queries::read(&inner.connection, &id, after, limit)).await
+        either!(&self.backend, it => it.read(id, after, limit).await)
     }
 
     pub async fn blob(&self, id: &str, blob: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let (id, blob) = (id.to_owned(), blob.to_owned());
-        self.with(move |inner| queries::blob(&inner.connection, &id, &blob)).await
+        either!(&self.backend, it => it.blob(id, blob).await)
     }
 
     pub async fn blob_ids(&self, id: &str) -> Result<Vec<String>, StoreError> {
-        let id = id.to_owned();
-        self.with(move |inner| queries::blob_ids(&inner.connection, &id)).await
+        either!(&self.backend, it => it.blob_ids(id).await)
     }
 
     /// The most recently changed come first.
     pub async fn list(&self, filter: Filter) -> Result<Vec<Summary>, StoreError> {
-        self.with(move |inner| queries::list(&inner.connection, &filter)).await
+        either!(&self.backend, it => it.list(filter).await)
     }
 
     /// Erases a conversation, and gives its space back.
     pub async fn delete(&self, lease: Lease) -> Result<(), StoreError> {
-        self.with(move |inner| inner.reserve.spend_if_full(|| queries::delete(&inner.connection, lease.id())))
-            .await
+        either!(&self.backend, it => it.delete(lease).await)
     }
 
-    async fn with<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Inner) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let inner = self.inner.clone();
-        blocking(self.folder.clone(), move |_| {
-            work(&mut inner.lock().unwrap_or_else(PoisonError::into_inner))
-        })
-        .await
+    /// Named bytes beside a conversation's log. Unlike the log they can change, and need no lease.
+    pub async fn note(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        either!(&self.backend, it => it.note(id, name).await)
+    }
+
+    /// `None` erases it.
+    pub async fn set_note(&self, id: &str, name: &str, bytes: Option<Vec<u8>>) -> Result<(), StoreError> {
+        either!(&self.backend, it => it.set_note(id, name, bytes).await)
+    }
+
+    /// Every conversation's note of this name, in the order that they were last written.
+    pub async fn notes(&self, name: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        either!(&self.backend, it => it.notes(name).await)
     }
 }
 
-async fn blocking<T: Send + 'static>(
-    folder: Arc<Path>,
-    work: impl FnOnce(&Path) -> Result<T, Fault> + Send + 'static,
-) -> Result<T, StoreError> {
-    let done = tokio::task::spawn_blocking({
-        let folder = folder.clone();
-        move || work(&folder)
-    });
-    done.await.unwrap_or_else(|error| Err(Fault::Io(error.into()))).map_err(|fault| fault.explain(&folder))
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// Locks a mutex whose data stays valid even if a holder panicked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,71 +1,157 @@
-use std::fs;
+//! One suite for every kind of store.
+
 use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use ironhand_testkit::rigs::{Minio, PostgresServer};
+use tempfile::TempDir;
 
 use super::*;
 
-async fn open(folder: &Path) -> Store {
-    Store::open(folder.into(), Durability::Crash).await.unwrap()
+pub(crate) enum Rig {
+    Sqlite(TempDir),
+    Postgres(PostgresServer, Option<Minio>),
 }
 
-fn records(ids: RangeInclusive<u64>) -> Vec<Record> {
+impl Rig {
+    pub(crate) async fn open(&self) -> Store {
+        match self {
+            Self::Sqlite(folder) => Store::open(folder.path().into(), Durability::Crash).await,
+            Self::Postgres(server, minio) => {
+                let bucket = minio.as_ref().map(|it| BucketAccess {
+                    url: it.url.clone(),
+                    region: "us-east-1".into(),
+                    key_id: it.key_id.clone(),
+                    secret: it.secret.clone(),
+                });
+                Store::connect(Database { bucket, ..database(&server.url) }).await
+            }
+        }
+        .unwrap()
+    }
+}
+
+pub(crate) fn database(url: &str) -> Database {
+    let (holder, lease_time) = (format!("process {}", std::process::id()), Duration::from_secs(15));
+    Database { url: url.into(), password: None, connections: 4, lease_time, holder, bucket: None }
+}
+
+pub(crate) fn records(ids: RangeInclusive<u64>) -> Vec<Record> {
     ids.map(|id| Record { id, bytes: format!("record {id:04} {}", "x".repeat(500)).into() }).collect()
 }
 
-fn batch(ids: RangeInclusive<u64>) -> Batch {
+pub(crate) fn batch(ids: RangeInclusive<u64>) -> Batch {
     Batch { records: records(ids), ..Batch::default() }
 }
 
-#[tokio::test]
-async fn records_and_blobs_come_back_after_reopening() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await;
-    let lease = store.lease("a").await.unwrap();
-    store.append(&lease, batch(1..=3)).await.unwrap();
-    store.append(&lease, Batch { blobs: vec![("b".into(), vec![0, 255])], ..batch(4..=5) }).await.unwrap();
-    drop(store);
-
-    let store = open(folder.path()).await;
-    assert_eq!(store.read("a", 1, 3).await.unwrap(), records(2..=4));
-    assert_eq!(store.blob("a", "b").await.unwrap(), Some(vec![0, 255]));
-    assert_eq!(store.blob("other", "b").await.unwrap(), None);
+/// Enough for a bucket, even when packed.
+pub(crate) fn large() -> Vec<u8> {
+    (0..50_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect()
 }
 
-#[tokio::test]
-async fn the_log_only_grows_and_only_at_its_end() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await;
+/// An object's bytes are the first byte of each of its children, which are leaves.
+pub(crate) fn children(bytes: &[u8]) -> Vec<(Id, bool)> {
+    bytes.iter().map(|byte| ([*byte; 32], false)).collect()
+}
+
+macro_rules! on_every_store {
+    ($($test:ident),* $(,)?) => {
+        $(mod $test {
+            use super::*;
+
+            #[tokio::test]
+            async fn sqlite() {
+                $test(&Rig::Sqlite(tempfile::tempdir().unwrap())).await
+            }
+
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn postgres() {
+                $test(&Rig::Postgres(PostgresServer::start(), None)).await
+            }
+
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL and MinIO"]
+            async fn postgres_with_a_bucket() {
+                $test(&Rig::Postgres(PostgresServer::start(), Some(Minio::start()))).await
+            }
+        })*
+    };
+}
+
+on_every_store![
+    records_and_blobs_come_back_until_they_are_deleted,
+    the_log_only_grows_and_only_at_its_end,
+    a_conversation_has_one_writer_at_a_time,
+    lists_filter_and_put_the_latest_first,
+    a_summary_keeps_what_a_batch_does_not_change,
+    notes_change_and_keep_the_order_of_writing,
+    objects_last_while_a_root_or_a_hold_needs_them,
+];
+
+async fn records_and_blobs_come_back_until_they_are_deleted(rig: &Rig) {
+    let store = rig.open().await;
+    let (lease, blobs) =
+        (store.lease("a").await.unwrap(), vec![("../b".into(), large()), ("c".into(), vec![0, 255])]);
+    store.append(&lease, batch(1..=3)).await.unwrap();
+    for id in 4..=5 {
+        store.append(&lease, Batch { blobs: blobs.clone(), ..batch(id..=id) }).await.unwrap();
+    }
+    store.set_note("a", "note", Some(vec![1])).await.unwrap();
+    drop((lease, store));
+
+    let store = rig.open().await;
+    assert_eq!(store.read("a", 1, 3).await.unwrap(), records(2..=4));
+    assert_eq!(store.blob_ids("a").await.unwrap(), ["../b", "c"]);
+    for (id, bytes) in blobs {
+        assert!(store.blob("a", &id).await.unwrap() == Some(bytes));
+        assert_eq!(store.blob("other\0", &id).await.unwrap(), None);
+    }
+    store.delete(store.lease("a").await.unwrap()).await.unwrap();
+    assert_eq!(
+        (store.read("a", 0, usize::MAX).await.unwrap(), store.blob_ids("a").await.unwrap()),
+        (vec![], vec![])
+    );
+    assert_eq!(
+        (store.list(Filter::default()).await.unwrap(), store.note("a", "note").await.unwrap()),
+        (vec![], None)
+    );
+}
+
+async fn the_log_only_grows_and_only_at_its_end(rig: &Rig) {
+    let store = rig.open().await;
     let lease = store.lease("a").await.unwrap();
+    store.append(&lease, batch(2..=2)).await.unwrap_err();
     store.append(&lease, batch(1..=2)).await.unwrap();
     for ids in [1..=3, 2..=3, 4..=4] {
-        store.append(&lease, batch(ids)).await.unwrap_err();
+        store.append(&lease, Batch { blobs: vec![("b".into(), vec![1])], ..batch(ids) }).await.unwrap_err();
     }
-    let outsider = Connection::open(folder.path().join(schema::FILE)).unwrap();
-    for change in ["UPDATE events SET record = ''", "DELETE FROM events"] {
-        assert!(outsider.execute(change, []).unwrap_err().to_string().contains("append-only"));
-    }
-    assert_eq!(store.read("a", 0, 99).await.unwrap(), records(1..=2));
+    assert_eq!(
+        (store.read("a", 0, 99).await.unwrap(), store.blob("a", "b").await.unwrap()),
+        (records(1..=2), None)
+    );
 }
 
-#[tokio::test]
-async fn a_conversation_has_one_writer_at_a_time() {
-    let folder = tempfile::tempdir().unwrap();
-    let (first, second) = tokio::join!(open(folder.path()), open(folder.path()));
+async fn a_conversation_has_one_writer_at_a_time(rig: &Rig) {
+    let (first, second) = tokio::join!(rig.open(), rig.open());
     let lease = first.lease("a").await.unwrap();
-    let refusal = second.lease("a").await.unwrap_err().to_string();
+    let refusal = second.lease("a").await.err().unwrap().to_string();
     assert!(refusal.contains(&format!("in use by process {}", std::process::id())), "{refusal}");
-    assert!(second.is_leased("a") && !second.is_leased("b"));
+    assert!(matches!(first.lease("a").await, Err(StoreError::InUse { .. })));
+    assert_eq!(second.leased(vec!["a".into(), "b".into()]).await.unwrap(), ["a".to_owned()].into());
     drop(lease);
-    second.lease("a").await.unwrap();
-    second.lease("../a").await.unwrap_err();
+    drop(first.lease("a").await.unwrap());
+    assert!(second.lease("a").await.unwrap().fence().holds().await);
+    assert!(matches!(second.lease("../a").await, Err(StoreError::NotAnId(_))));
 }
 
-#[tokio::test]
-async fn lists_filter_and_put_the_latest_first() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await;
-    for (id, directory, updated_ms) in [("ab", "/x", 2), ("ac", "/y", 3), ("b", "/x", 1)] {
-        let summary =
-            SummaryChange { directory: Some(directory.into()), updated_ms, ..SummaryChange::default() };
+async fn lists_filter_and_put_the_latest_first(rig: &Rig) {
+    let store = rig.open().await;
+    for (id, directory, parent, updated_ms) in
+        [("ab", "/x", None, 2), ("ac", "/y", Some("b"), 3), ("b", "/x", None, 1)]
+    {
+        let (directory, parent) = (Some(directory.into()), parent.map(String::from));
+        let summary = SummaryChange { directory, parent, updated_ms, ..SummaryChange::default() };
         store.append(&store.lease(id).await.unwrap(), Batch { summary, ..batch(1..=1) }).await.unwrap();
     }
     let ids = async |filter| {
@@ -73,73 +159,91 @@ async fn lists_filter_and_put_the_latest_first() {
     };
     assert_eq!(ids(Filter::default()).await, ["ac", "ab", "b"]);
     assert_eq!(ids(Filter { id_prefix: "a".into(), ..Filter::default() }).await, ["ac", "ab"]);
-    assert_eq!(ids(Filter { id_prefix: "%".into(), ..Filter::default() }).await, [""; 0]);
+    for id_prefix in ["%", "_", "\0", "A"].map(String::from) {
+        assert_eq!(ids(Filter { id_prefix, ..Filter::default() }).await, [""; 0]);
+    }
     assert_eq!(
         ids(Filter { directory: Some("/x".into()), limit: Some(1), ..Filter::default() }).await,
         ["ab"]
     );
+    assert_eq!(ids(Filter { lineage: Lineage::WithoutParent, ..Filter::default() }).await, ["ab", "b"]);
+    assert_eq!(ids(Filter { lineage: Lineage::ChildOf("b".into()), ..Filter::default() }).await, ["ac"]);
 }
 
-#[tokio::test]
-async fn deleting_erases_the_content_and_frees_its_space() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await;
-    let lease = store.lease("a").await.unwrap();
-    store.append(&lease, batch(1..=2000)).await.unwrap();
-    store.delete(lease).await.unwrap();
-    let left =
-        [schema::FILE, "ironhand.db-wal"].map(|name| fs::read(folder.path().join(name)).unwrap()).concat();
-    assert!(left.len() < 100_000 && !String::from_utf8_lossy(&left).contains("xxxx"), "{} bytes", left.len());
+async fn a_summary_keeps_what_a_batch_does_not_change(rig: &Rig) {
+    let store = rig.open().await;
+    let (lease, some) = (store.lease("a").await.unwrap(), |text: &str| Some(text.to_owned()));
+    let after = async |id, summary| {
+        store.append(&lease, Batch { summary, ..batch(id..=id) }).await.unwrap();
+        store.list(Filter::default()).await.unwrap().remove(0)
+    };
+    let none = SummaryChange::default;
+    let change = SummaryChange {
+        directory: some("/x"),
+        copy_of: some("/y"),
+        title: some("é"),
+        status: some("idle"),
+        steps: Some(2),
+        cost: Some(Some(0.5)),
+        ..none()
+    };
+    let first = after(1, change).await;
+    assert_eq!((&*first.title, &first.copy_of, first.steps, first.cost), ("é", &some("/y"), 2, Some(0.5)));
+    assert_eq!(
+        after(2, SummaryChange { title: some("later\0"), ..none() }).await,
+        Summary { last_event: 2, ..first.clone() }
+    );
+    assert_eq!(
+        after(3, SummaryChange { directory: some("/z"), new_title: some("new"), cost: Some(None), ..none() })
+            .await,
+        Summary {
+            last_event: 3,
+            directory: "/z".into(),
+            copy_of: None,
+            title: "new".into(),
+            cost: None,
+            ..first
+        }
+    );
 }
 
-#[tokio::test]
-async fn a_commit_torn_by_a_power_cut_is_dropped_whole() {
-    let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let store = open(folder.path()).await;
-    let lease = store.lease("a").await.unwrap();
-    store.append(&lease, batch(1..=2)).await.unwrap();
-    store.append(&lease, batch(3..=40)).await.unwrap();
-    let mut journal = fs::read(folder.path().join("ironhand.db-wal")).unwrap();
-    let torn = journal.len() - 6000;
-    journal[torn..].fill(0);
-    fs::write(copy.path().join("ironhand.db-wal"), journal).unwrap();
-    fs::copy(folder.path().join(schema::FILE), copy.path().join(schema::FILE)).unwrap();
-
-    let store = open(copy.path()).await;
-    store.append(&store.lease("a").await.unwrap(), batch(3..=3)).await.unwrap();
-    assert_eq!(store.read("a", 0, 99).await.unwrap(), records(1..=3));
-}
-
-#[tokio::test]
-async fn a_zeroed_page_costs_only_its_own_records() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(folder.path()).await;
-    store.append(&store.lease("a").await.unwrap(), batch(1..=100)).await.unwrap();
-    drop(store);
-    let path = folder.path().join(schema::FILE);
-    let mut file = fs::read(&path).unwrap();
-    let page =
-        file.chunks_mut(4096).find(|page| String::from_utf8_lossy(page).contains("record 0050")).unwrap();
-    let mut intact = records(1..=101);
-    intact.retain(|record| !String::from_utf8_lossy(page).contains(&format!("record {:04}", record.id)));
-    page.fill(0);
-    fs::write(&path, file).unwrap();
-
-    let store = open(folder.path()).await;
-    store.append(&store.lease("a").await.unwrap(), batch(101..=101)).await.unwrap();
-    assert!(intact.len() > 90 && store.read("a", 0, 999).await.unwrap() == intact);
-}
-
-#[test]
-fn migrations_run_once_in_order_and_all_or_none() {
-    let (mut connection, path) = (Connection::open_in_memory().unwrap(), Path::new("db"));
-    let (create, add) = ("CREATE TABLE t (n); INSERT INTO t VALUES (1)", "UPDATE t SET n = n + 1");
-    schema::migrate(&mut connection, path, &[create]).unwrap();
-    schema::migrate(&mut connection, path, &[create, add, "not sql"]).unwrap_err();
-    for _ in 0..2 {
-        schema::migrate(&mut connection, path, &[create, add]).unwrap();
+async fn notes_change_and_keep_the_order_of_writing(rig: &Rig) {
+    let store = rig.open().await;
+    for (id, bytes) in [("a", Some(1)), ("b", Some(2)), ("c", Some(3)), ("a", Some(4)), ("c", None)] {
+        store.set_note(id, "run", bytes.map(|byte| vec![byte])).await.unwrap();
     }
-    assert_eq!(connection.query_row("SELECT n FROM t", [], |row| row.get::<_, i64>(0)).unwrap(), 2);
-    let older_build = schema::migrate(&mut connection, path, &[create]).unwrap_err();
-    assert!(older_build.to_string().contains("newer Ironhand"));
+    assert_eq!(store.notes("run").await.unwrap(), [("b".into(), vec![2]), ("a".into(), vec![4])]);
+    assert_eq!(
+        (store.note("a", "run").await.unwrap(), store.note("a", "other").await.unwrap()),
+        (Some(vec![4]), None)
+    );
+}
+
+async fn objects_last_while_a_root_or_a_hold_needs_them(rig: &Rig) {
+    let (store, other) = (rig.open().await, rig.open().await);
+    let (objects, id) = (store.objects(), |byte: u8| [byte; 32]);
+    let hold = objects.hold().await.unwrap();
+    let all = vec![
+        (id(1), vec![3, 4]),
+        (id(2), vec![4, 5]),
+        (id(3), large()),
+        (id(4), large()),
+        (id(4), large()),
+        (id(5), vec![]),
+    ];
+    objects.put(&hold, all).await.unwrap();
+    objects.pin(&hold, "a", vec![id(1)]).await.unwrap();
+    objects.save_index("/x", "a", id(1), vec![9]).await.unwrap();
+    assert_eq!(objects.index(&hold, "/x").await.unwrap(), Some((id(1), vec![9])));
+
+    let pin_late = async {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        objects.pin(&hold, "b", vec![id(2)]).await.map(|()| drop(hold))
+    };
+    tokio::try_join!(other.objects().release("a", children), pin_late).unwrap();
+    assert_eq!(objects.missing((1..=6).map(id).collect()).await.unwrap(), [id(1), id(3), id(6)].into());
+    assert!(
+        objects.get(id(4)).await.unwrap() == Some(large()) && objects.get(id(3)).await.unwrap().is_none()
+    );
+    assert_eq!(objects.index(&objects.hold().await.unwrap(), "/x").await.unwrap(), None);
 }

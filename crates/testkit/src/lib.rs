@@ -13,6 +13,7 @@ mod provider;
 mod received;
 mod refusal;
 mod render;
+pub mod rigs;
 mod route;
 mod rules;
 

@@ -173,6 +173,11 @@ impl Workspace {
         self.core.close().await;
     }
 
+    /// For one that was opened before its [`Options::fence`](crate::Options::fence) was there. Only the first counts.
+    pub fn obey(&self, fence: crate::Fence) {
+        self.core.obey(fence);
+    }
+
     /// Hangs up, and leaves a daemon as a killed host would, for the next to come back to.
     pub async fn leave(&self) {
         if self.description().is_lasting { self.core.leave().await } else { self.close().await }

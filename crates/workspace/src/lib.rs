@@ -29,7 +29,7 @@ pub use docker::provide_image;
 pub use ironhand_docker::ImageSettings;
 pub use ironhand_executor::protocol;
 pub use mirror::outdate_copy;
-pub use options::{Options, Progress};
+pub use options::{Fence, Options, Progress};
 pub use policy::project_name;
 pub use program::Program;
 pub use settings::{

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::Arc;
 
 use ironhand_executor::protocol::{Guest, Hello, HomeEntry, Limits, VERSION};
@@ -18,6 +19,9 @@ use crate::{
 /// Takes a line about something slow that is under way.
 pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Tells whether this process still has the right to the workspace. One that has lost it touches nothing more.
+pub type Fence = Arc<dyn Fn() -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
+
 /// Everything needed to open a workspace. It has no `Debug`, because it holds secrets.
 #[derive(Clone)]
 pub struct Options {
@@ -26,6 +30,7 @@ pub struct Options {
     pub name: String,
     /// 0 the first time, and higher with each later one.
     pub epoch: u64,
+    pub fence: Option<Fence>,
     pub sandbox: SandboxSettings,
     pub image: ImageSettings,
     /// The image that it had last time, to use again if the engine still has it.

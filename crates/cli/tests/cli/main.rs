@@ -20,6 +20,7 @@ mod knowledge;
 mod mcp;
 mod models;
 mod money;
+mod postgres;
 mod project;
 mod python;
 mod real_model;

@@ -7,6 +7,7 @@ mod images;
 mod kubernetes;
 mod mirror;
 mod network;
+mod replicas;
 mod servers;
 mod site;
 

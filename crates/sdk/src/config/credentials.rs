@@ -127,6 +127,7 @@ impl Config {
         for name in [TOKEN_VARIABLE, "SESSION_API_KEY", "IRONHAND_WEBHOOK_SECRET", "IRONHAND_FORGE_SECRET"] {
             self.variable(name).iter().for_each(|token| add(name, token));
         }
+        self.store_secrets().iter().for_each(|(name, secret)| add(name, secret));
         self.model_secrets.iter().for_each(|key| add("MODEL_CREDENTIAL", key.expose_secret()));
         self.forge_tokens.iter().for_each(|token| add("FORGE_TOKEN", token.expose_secret()));
         self.sources.iter().flat_map(|source| source.keys(self)).for_each(|(name, key)| add(name, key));

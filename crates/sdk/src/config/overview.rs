@@ -125,7 +125,9 @@ fn shown(entry: &Entry) -> Value {
         (Some("api_key"), _) => HIDDEN.into(),
         // People put the key itself there.
         (Some("api_key_env"), Some(text)) if !is_name(text) => HIDDEN.into(),
-        (Some(name), Some(url)) if name == "base_url" || name.starts_with(char::is_uppercase) => {
+        (Some(name), Some(url))
+            if name == "base_url" || entry.key() == "store.url" || name.starts_with(char::is_uppercase) =>
+        {
             without_login(url).into()
         }
         _ => json!(entry.value),

@@ -42,6 +42,8 @@ pub struct ServerSettings {
     pub outside_sandbox: bool,
     /// The addresses that get every event, signed with IRONHAND_WEBHOOK_SECRET.
     pub webhooks: Vec<String>,
+    /// Where other servers on its database reach it, as HOST:PORT. The default is where it listens, or else the machine's name.
+    pub peer_address: Option<String>,
 }
 
 const MAX_RUNS: u16 = 16;
@@ -62,6 +64,7 @@ impl Default for ServerSettings {
             max_sockets: const { NonZeroU16::new(1000).unwrap() },
             outside_sandbox: false,
             webhooks: Vec::new(),
+            peer_address: None,
         }
     }
 }

@@ -21,6 +21,7 @@ use super::forge::ForgeSettings;
 use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
 use super::server::ServerSettings;
+use super::store::StoreSettings;
 use crate::approvals::{ApprovalSettings, Policy};
 use crate::knowledge::KnowledgeSettings;
 use crate::mcp::McpSettings;
@@ -76,13 +77,6 @@ pub(crate) struct Settings {
     pub remote: RemoteSettings,
     pub store: StoreSettings,
     pub server: ServerSettings,
-}
-
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct StoreSettings {
-    /// Wait for the disk at every event, so that a power cut loses none.
-    pub fsync: bool,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

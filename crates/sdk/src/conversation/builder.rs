@@ -169,7 +169,7 @@ impl Builder {
         let place = Place { read_only: config.settings.plan, ..place };
         let past = async { Past::new(config.open_store().await?, id, None).await };
         // Each takes a few milliseconds of waiting, which may as well be the same ones.
-        let (past, workspace) = tokio::join!(past, sandbox::open(config, &place, id, 0));
+        let (past, workspace) = tokio::join!(past, sandbox::open(config, &place, id));
         if let (Err(_), Ok((workspace, _))) = (&past, &workspace) {
             workspace.close().await;
         }
@@ -229,7 +229,8 @@ impl Builder {
         keep_earlier_choices(&mut config, state);
         let place = Place { read_only: config.settings.plan, ..place };
         let equipment = self.equip(config, state)?;
-        let workspace = sandbox::open(&equipment.config, &place, &found.id, past.last_id).await?;
+        let workspace =
+            sandbox::reopen(&equipment.config, &place, &found.id, past.last_id, past.lease.fence()).await?;
         Box::pin(self.found(equipment, past, place, workspace)).await
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use ironhand_events::timeline::all_files;
 use ironhand_events::{BlobId, Delta, Event, EventId, EventKind, Level, State, Status, StopReason, text_of};
-use ironhand_store::{Batch, Hold, Lease, Record, Store, SummaryChange};
+use ironhand_store::{Batch, Fence, Hold, Lease, Record, Store, SummaryChange};
 use jiff::Timestamp;
 use tokio::sync::broadcast;
 
@@ -20,6 +20,7 @@ const TITLE_LENGTH: usize = 100;
 pub(crate) struct Journal {
     id: String,
     store: Store,
+    pub(super) fence: Fence,
     /// Held for the whole of an append. `None` once closed.
     writer: tokio::sync::Mutex<Option<Writer>>,
     state: Mutex<State>,
@@ -58,6 +59,7 @@ impl Journal {
     pub(super) fn new(store: Store, lease: Lease, last_id: EventId, state: State) -> Arc<Self> {
         Arc::new(Self {
             id: lease.id().into(),
+            fence: lease.fence(),
             store,
             writer: Some(Writer { lease, last_id }).into(),
             state: state.into(),

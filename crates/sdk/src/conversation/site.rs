@@ -30,6 +30,7 @@ impl Site {
         workspace: Arc<Workspace>,
         masker: Arc<Masker>,
     ) -> Self {
+        workspace.obey(sandbox::guarded_by(journal.fence.clone()));
         let info = place.describe(config, &workspace);
         let checkpoints =
             Checkpoints::new(journal.clone(), workspace.clone(), &config.settings.checkpoints, masker);
@@ -56,7 +57,7 @@ impl Site {
                     "its files are on another machine, so it cannot take another workspace",
                 ));
             }
-            sandbox::open(&config, place, journal.id(), epoch).await?.0
+            sandbox::reopen(&config, place, journal.id(), epoch, journal.fence.clone()).await?.0
         } else {
             sandbox::open_files(config, place, journal.id()).await?
         };

@@ -32,7 +32,7 @@ impl Sandbox {
         let place = Place { read_only: config.settings.plan, ..Place::at(directory.as_ref())? };
         config.check_place(&place)?;
         let name = uuid::Uuid::new_v4().to_string();
-        let (workspace, warnings) = super::open(config, &place, &name, 0).await?;
+        let (workspace, warnings) = super::open(config, &place, &name).await?;
         Ok(Self { workspace: workspace.into(), warnings, temp: config.folders.temp(&name) })
     }
 

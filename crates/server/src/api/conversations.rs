@@ -52,10 +52,8 @@ pub(super) async fn list_conversations(
     let mut found: Vec<_> = hub.list().await?.into_iter().filter(is_wanted).collect();
     found.sort_by_cached_key(|it| std::cmp::Reverse(cursor_of(it)));
     let next = found.get(limit).and(found.get(limit - 1)).map(cursor_of);
-    let items = found
-        .into_iter()
-        .take(limit)
-        .map(|summary| Listing { activity: hub.activity_of(&summary.id), summary });
+    let items =
+        found.into_iter().take(limit).map(|summary| Listing { activity: hub.activity_of(&summary), summary });
     Ok(Json(Listings { items: items.collect(), next }))
 }
 

@@ -1,4 +1,4 @@
-//! Passes one request on to a server in a sandbox, with the WebSocket that it may become.
+//! Passes one request on to a server in a sandbox or to a peer, with the WebSocket that it may become.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -12,7 +12,7 @@ use tokio::io::{DuplexStream, copy, split};
 use crate::problem::{Problem, Result};
 
 /// `hold` keeps the sandbox for as long as the connection lasts.
-pub(super) async fn relay(
+pub(crate) async fn relay(
     mut request: Request,
     stream: DuplexStream,
     hold: impl Send + 'static,

@@ -64,6 +64,7 @@ impl Hub {
         if all[0].is_stored().await? {
             return Ok((self.find_all(&ids).await?, false));
         }
+        all[0].require_home().await?;
         let config = self.config_for(&self.roots.workspace(directory)?, brief)?;
         let begin = async {
             for id in &ids {

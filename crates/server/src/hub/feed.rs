@@ -59,6 +59,7 @@ impl Feed {
                 now if now.erasures != self.generation => {
                     return Err(Problem::not_found("the conversation has been deleted"));
                 }
+                now if now.has_moved => return Err(Problem::moving()),
                 now => (now.conversation.clone(), (now.activity, now.runs)),
             };
             let is_current = match conversation {
@@ -69,7 +70,10 @@ impl Feed {
                 None if self.read_store().await? => continue,
                 None => true,
             };
-            // A run that a shutdown has paused is not over.
+            // A run that a shutdown has paused is not over, nor one that another server has taken.
+            if self.told != Some(standing) && self.hosted.has_lost_its_claim().await {
+                return Err(Problem::moving());
+            }
             if is_current
                 && !self.hosted.hub.stopping.is_cancelled()
                 && self.told.replace(standing) != Some(standing)

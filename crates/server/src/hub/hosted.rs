@@ -1,11 +1,11 @@
 //! One conversation on the server. It is awake while it has a sandbox, and wakes when something needs that.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use ironhand_sdk::events::{EventId, ToolSpec};
-use ironhand_sdk::hosting::{self, Brief, Editor, Host, Purse, State, Workbench};
+use ironhand_sdk::hosting::{self, Brief, Editor, Host, Lease, Purse, State, Workbench};
 use ironhand_sdk::wire::{self, Activity, Code, Snapshot};
 use ironhand_sdk::{
     Builder, Config, Context, Conversation, Glance, ModelInfo, Report, Summary, Tool, ToolError, ToolOutput,
@@ -33,6 +33,11 @@ pub(crate) struct Hosted {
     pub(super) contest: tokio::sync::Mutex<()>,
     /// The first of several attempts knows the cost limit that those who are awake share.
     pub(super) purse: Mutex<Weak<Purse>>,
+    /// Held while a forge's delivery is seen to.
+    pub(super) errand: tokio::sync::Mutex<()>,
+    /// Where servers share a database, what makes this one its home.
+    pub(super) claim: OnceLock<Arc<Lease>>,
+    pub(super) taken_over: tokio::sync::OnceCell<()>,
     editor: tokio::sync::Mutex<Option<Arc<Editor>>>,
     usage: Mutex<Usage>,
     /// A sleeping conversation's state, with the event that it is true of.
@@ -52,6 +57,8 @@ pub(super) struct Now {
     pub exists: bool,
     /// A client can make a conversation again under the same id.
     pub erasures: u64,
+    /// Whether its claim is lost. If it comes back to this server, it does so as a new one.
+    pub has_moved: bool,
 }
 
 struct Usage {
@@ -69,7 +76,8 @@ pub(crate) struct Awake {
 
 impl Hosted {
     pub(super) fn new(hub: &Arc<Hub>, id: &str) -> Arc<Self> {
-        let (now, door, turn, order, contest, purse, editor, folded) = Default::default();
+        let (now, door, turn, order, contest, purse, errand, claim, taken_over, editor, folded) =
+            Default::default();
         let usage = Usage { users: 0, last: Instant::now(), is_outdated: false }.into();
         Arc::new(Self {
             id: id.into(),
@@ -80,6 +88,9 @@ impl Hosted {
             order,
             contest,
             purse,
+            errand,
+            claim,
+            taken_over,
             editor,
             usage,
             folded,
@@ -204,6 +215,7 @@ impl Hosted {
         if self.hub.stopping.is_cancelled() {
             return Err(Problem::shutting_down());
         }
+        self.require_home().await?;
         self.hub.webhooks.enrol(&self.hub.host, &self.id, last_event).await?;
         let conversation = opening.await?;
         self.hub.tasks.spawn(telemetry::observe(self.hub.clone(), self.id.clone(), conversation.subscribe()));
@@ -216,6 +228,11 @@ impl Hosted {
     pub(super) fn hold(self: &Arc<Self>, conversation: Conversation) -> Awake {
         lock(&self.usage).users += 1;
         Awake { conversation, hosted: self.clone() }
+    }
+
+    pub(super) fn touched(self: Arc<Self>) -> Arc<Self> {
+        lock(&self.usage).last = Instant::now();
+        self
     }
 
     pub(super) fn outdate(&self) {

@@ -42,6 +42,7 @@ impl Hub {
         if hosted.is_stored().await? {
             return Ok((self.find(&hosted.id).await?, false));
         }
+        hosted.require_home().await?;
         let directory = self.roots.workspace(&directory)?;
         if worktree {
             self.roots.require_repository_inside(&directory)?;
@@ -82,6 +83,7 @@ impl Hub {
         brief.settings.insert("forge.repository".into(), project.address.repository_url().into());
         let slot = self.slot(&id.to_string());
         let _door = slot.door.lock().await;
+        slot.require_home().await?;
         // At a second try it is there.
         if !directory.exists() {
             let config = self.config_for(self.roots.first(), brief)?;

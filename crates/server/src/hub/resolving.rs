@@ -35,32 +35,40 @@ impl Hub {
     pub(crate) async fn take_call(self: &Arc<Self>, id: Uuid, call: Call) -> Result<bool> {
         let (slot, key) = (self.slot(&id.to_string()), id.to_string());
         let _door = slot.door.lock().await;
-        if self.host.note::<Errand>(&key, NOTE).await?.is_some()
+        if slot.claim().await?.is_some()
+            || self.host.note::<Errand>(&key, NOTE).await?.is_some()
             || self.host.note::<bool>(&key, DONE).await?.is_some()
         {
             return Ok(false);
         }
-        let errand = Errand { call, job: None };
-        self.host.set_note(&key, NOTE, &errand).await?;
-        self.tasks.spawn(self.clone().see_to(id, errand));
+        self.host.set_note(&key, NOTE, &Errand { call, job: None }).await?;
+        self.tasks.spawn(self.clone().see_to(id));
         Ok(true)
     }
 
-    /// A shutdown leaves the rest to the next server.
-    async fn see_to(self: Arc<Self>, id: Uuid, errand: Errand) {
-        let (key, Call { url, subject, .. }) = (id.to_string(), errand.call.clone());
+    /// A shutdown or a lost claim leaves the rest to the next server.
+    async fn see_to(self: Arc<Self>, id: Uuid) {
+        let (key, slot) = (id.to_string(), self.slot(&id.to_string()));
+        let (Ok(_alone), Ok(None)) = (slot.errand.try_lock(), slot.claim().await) else { return };
+        let Ok(Some(errand)) = self.host.note::<Errand>(&key, NOTE).await else { return };
+        let Call { url, subject, .. } = errand.call.clone();
         let work = async {
             let project = Project::at(&self.config()?, &url)?;
             if errand.job.is_none() && !project.can_write(&errand.call.sender).await? {
                 return Ok("the sender has no write access".into());
             }
-            let outcome = Box::pin(self.resolve(id, &project, errand)).await;
-            if outcome.is_err() && !self.stopping.is_cancelled() {
+            let outcome = tokio::select! {
+                outcome = Box::pin(self.resolve(id, &project, errand)) => outcome,
+                () = slot.until_moved() => Err(Problem::moving()),
+            };
+            if outcome.is_err() && !self.stopping.is_cancelled() && !slot.has_lost_its_claim().await {
                 let _ = project.apologise(subject).await;
             }
             outcome
         };
-        match self.stopping.run_until_cancelled(work).await.filter(|_| !self.stopping.is_cancelled()) {
+        let outcome = self.stopping.run_until_cancelled(work).await;
+        let is_left = self.stopping.is_cancelled() || slot.has_lost_its_claim().await;
+        match outcome.filter(|_| !is_left) {
             Some(Ok(outcome)) => {
                 tracing::info!(conversation = key, url, %subject, outcome, "a delivery is dealt with")
             }
@@ -187,7 +195,7 @@ pub(super) async fn continue_all(hub: &Arc<Hub>) -> Result<(), Error> {
         // One in the roots of another server is that one's.
         let is_ours = errand.job.as_ref().is_none_or(|(_, directory)| hub.roots.holding(directory).is_some());
         if let (Ok(id), true) = (id.parse(), is_ours) {
-            hub.tasks.spawn(hub.clone().see_to(id, errand));
+            hub.tasks.spawn(hub.clone().see_to(id));
         }
     }
     Ok(())

@@ -56,8 +56,37 @@ impl Order {
 
 impl Hosted {
     /// Returns once the run is sure to happen. During a run, that one is usually enough.
-    pub(crate) async fn request_run(self: &Arc<Self>, mut order: Order) -> Result<()> {
+    pub(crate) async fn request_run(self: &Arc<Self>, order: Order) -> Result<()> {
+        self.require_home().await?;
+        self.enqueue(&mut *self.order.lock().await, order).await
+    }
+
+    /// Queues the run that an earlier server had not seen to its end, if there is one and it is nobody else's.
+    pub(super) async fn take_up_run(self: &Arc<Self>) -> Result<()> {
+        if self.claim().await?.is_some() {
+            return Ok(());
+        }
         let mut wanted = self.order.lock().await;
+        let order = self.hub.host.note::<Order>(&self.id, NOTE).await?;
+        let Some(order) = order.filter(|_| self.activity() == Activity::Resting) else { return Ok(()) };
+        let summary = self.summary().await?;
+        let ended = self.last_status(summary.last_event).await?.filter(|(event, report)| {
+            *event > order.after
+                && !matches!(report.status, Status::Running | Status::WaitingForConfirmation)
+                && report.reason != Some(StopReason::Crashed)
+        });
+        match ended {
+            // Another process is at it.
+            _ if summary.status == Status::Running => Ok(()),
+            Some(_) => self.write_down(None).await,
+            None => self
+                .enqueue(&mut wanted, order)
+                .await
+                .inspect(|()| tracing::info!(conversation = self.id, "going on with a run")),
+        }
+    }
+
+    async fn enqueue(self: &Arc<Self>, wanted: &mut Option<Order>, mut order: Order) -> Result<()> {
         if self.hub.stopping.is_cancelled() && self.activity() == Activity::Resting {
             return Err(Problem::shutting_down());
         }
@@ -78,7 +107,7 @@ impl Hosted {
         if self.activity() != Activity::Resting {
             *wanted = None;
             self.now.send_modify(|now| now.halt = now.halt.max(Some(halt)));
-            self.hub.host.erase_note(&self.id, NOTE).await?;
+            self.write_down(None).await?;
         }
         Ok(())
     }
@@ -88,6 +117,9 @@ impl Hosted {
     }
 
     pub(crate) async fn run(&self) -> Result<wire::Run> {
+        if self.has_lost_its_claim().await {
+            return Err(Problem::moving());
+        }
         let (activity, outcome) = {
             let now = self.now.borrow();
             (now.activity, now.outcome.clone().filter(|_| now.activity == Activity::Resting))
@@ -133,11 +165,13 @@ impl Hosted {
             let next = wanted
                 .clone()
                 .or(cut_short.map(|(order, _)| order.clone()).filter(|it| it.extent == Extent::Whole));
-            if let Err(problem) = self.write_down(next).await {
+            if let Err(problem) = self.write_down(next).await
+                && !problem.is(wire::Code::ShuttingDown)
+            {
                 tracing::error!(conversation = self.id, error = %problem, "a run's end could not be noted");
             }
 
-            let goes_on = wanted.is_some() && !is_stopping;
+            let goes_on = wanted.is_some() && !is_stopping && !self.has_moved();
             self.now.send_modify(|now| {
                 (now.activity, now.halt) = (if goes_on { Activity::Queued } else { Activity::Resting }, None);
                 now.runs += 1;
@@ -208,6 +242,9 @@ impl Hosted {
     }
 
     async fn write_down(&self, order: Option<Order>) -> Result<()> {
+        if self.has_lost_its_claim().await {
+            return Err(Problem::moving());
+        }
         Ok(match order {
             Some(order) => {
                 self.hub
@@ -248,26 +285,8 @@ impl Hosted {
 
 /// Queues the runs that the last server had not seen to their end.
 pub(super) async fn continue_all(hub: &Arc<Hub>) -> Result<(), Error> {
-    for (id, order) in hub.host.notes::<Order>(NOTE).await? {
-        let take_up = async {
-            let hosted = hub.find(&id).await?;
-            let summary = hosted.summary().await?;
-            let ended = hosted.last_status(summary.last_event).await?.filter(|(event, report)| {
-                *event > order.after
-                    && !matches!(report.status, Status::Running | Status::WaitingForConfirmation)
-                    && report.reason != Some(StopReason::Crashed)
-            });
-            match ended {
-                // Another server is at it.
-                _ if summary.status == Status::Running => Ok(()),
-                Some(_) => hosted.write_down(None).await,
-                None => hosted
-                    .request_run(order)
-                    .await
-                    .inspect(|()| tracing::info!(conversation = id, "going on with a run")),
-            }
-        };
-        match take_up.await {
+    for (id, _) in hub.host.notes::<Order>(NOTE).await? {
+        match async { hub.find(&id).await?.take_up_run().await }.await {
             // It may be in the roots of another server.
             Err(problem) if !problem.is(wire::Code::NotFound) => {
                 tracing::error!(conversation = id, error = %problem, "a run cannot go on");

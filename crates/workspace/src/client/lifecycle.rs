@@ -1,8 +1,8 @@
 //! Starts, replaces and ends a workspace's executor, with all that has to follow it from one to the next.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ironhand_executor::protocol::{End, Failure, Peer, Welcome};
@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::mirror::Mirror;
 use crate::tunnel::Tunnels;
-use crate::{Backend, Connection, OpenError, Options, lock};
+use crate::{Backend, Connection, Fence, OpenError, Options, lock};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const END_TIMEOUT: Duration = Duration::from_secs(2);
@@ -20,6 +20,8 @@ const GUEST_END_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a run that is over still waits for a lost connection. A resume can do the rest.
 const LAST_PATIENCE: Duration = Duration::from_secs(5);
 
+const TAKEN_OVER: &str = "another process has taken this workspace over";
+
 /// What the host does for an executor.
 #[derive(Default)]
 pub(crate) struct Services {
@@ -27,6 +29,7 @@ pub(crate) struct Services {
     tunnels: Tunnels,
     /// Whether a daemon is left running at the end.
     keeps: bool,
+    fence: OnceLock<Fence>,
 }
 
 pub(super) struct Core {
@@ -46,7 +49,13 @@ struct Link {
 
 impl Services {
     pub(crate) fn new(options: &Options, mirror: Option<Mirror>) -> Self {
-        Self { mirror: mirror.map(Mutex::new), tunnels: Tunnels::new(options), keeps: options.sandbox.keep }
+        let fence = options.fence.clone().map(OnceLock::from).unwrap_or_default();
+        Self {
+            mirror: mirror.map(Mutex::new),
+            tunnels: Tunnels::new(options),
+            keeps: options.sandbox.keep,
+            fence,
+        }
     }
 }
 
@@ -72,6 +81,9 @@ impl Core {
     }
 
     pub(super) async fn peer(&self) -> Result<Arc<Peer>, Failure> {
+        if self.is_taken_over().await {
+            return Err(Failure::other(TAKEN_OVER));
+        }
         let mut link = self.link.lock().await;
         if let Some(dead) = link.take_if(|link| link.peer.is_closed()) {
             let last_words = self.hang_up(dead).await;
@@ -151,6 +163,10 @@ impl Core {
             !self.services.mirror.iter().any(|mirror| mirror.try_lock().is_ok_and(|it| it.has_history()))
         };
         let link = self.let_go().await;
+        // Its pod and its copy are another's now.
+        if self.is_taken_over().await {
+            return;
+        }
         if is_lasting && (self.services.keeps && has_begun || !is_complete) {
             let warning = "The copy is left where it is, so that resuming can bring the rest back.";
             lock(&self.warnings).extend((!is_complete).then(|| warning.into()));
@@ -170,6 +186,17 @@ impl Core {
         self.let_go().await;
     }
 
+    pub(super) fn obey(&self, fence: Fence) {
+        let _ = self.services.fence.set(fence);
+    }
+
+    async fn is_taken_over(&self) -> bool {
+        match self.services.fence.get() {
+            Some(holds) => !holds().await,
+            None => false,
+        }
+    }
+
     async fn let_go(&self) -> Option<Link> {
         let mut link = self.link.lock().await;
         self.is_closed.store(true, Ordering::Relaxed);
@@ -178,6 +205,9 @@ impl Core {
     }
 
     async fn greet(&self) -> Result<(Link, Welcome), OpenError> {
+        if self.is_taken_over().await {
+            return Err(OpenError::Unavailable(TAKEN_OVER.into()));
+        }
         self.require_same_directory()?;
         let Connection { reader, writer, hello, ended } = self.backend.connect().await?;
         let peer = Peer::start(reader, writer, async |request| {

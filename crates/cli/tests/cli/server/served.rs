@@ -39,7 +39,11 @@ impl<'a> Served<'a> {
     }
 
     pub(crate) fn ask_to_stop(&self) {
-        signal(&self.process, Signal::TERM);
+        self.signal(Signal::TERM);
+    }
+
+    pub(crate) fn signal(&self, which: Signal) {
+        signal(&self.process, which);
     }
 
     /// Starts it again on the same port, once it has ended.

@@ -30,6 +30,9 @@ pub(crate) struct Delivery {
 impl Hub {
     async fn settle(self: &Arc<Self>, ids: &[String]) -> Result<()> {
         let first = self.slot(ids.first().map_or("", String::as_str));
+        if first.claim().await?.is_some() {
+            return Ok(());
+        }
         let (_contest, all) = (first.contest.lock().await, self.find_all(ids).await?);
         let Some(any) = all.first() else { return Ok(()) };
         let mut stage = any.contest().await?.map_or(Stage::Over(Vec::new()), |contest| contest.stage);
@@ -78,6 +81,7 @@ impl Hub {
     async fn advance(self: &Arc<Self>, ids: &[String], stage: Stage) -> Result<()> {
         let contest = Contest { attempts: ids.into(), stage };
         for hosted in self.find_all(ids).await? {
+            hosted.require_home().await?;
             self.host.set_note(&hosted.id, NOTE, &contest).await?;
         }
         Ok(())

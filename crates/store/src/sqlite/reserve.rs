@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::Fault;
+use super::error::Fault;
 
 const SIZE: usize = 512 << 10;
 

@@ -2,8 +2,8 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 
-use crate::error::Fault;
-use crate::{Batch, Filter, Lineage, Record, Summary};
+use super::error::Fault;
+use crate::{Batch, Filter, Lineage, Record, Summary, signed};
 
 pub(crate) fn append(connection: &mut Connection, id: &str, batch: &Batch) -> Result<(), Fault> {
     let (Some(first), Some(last)) = (batch.records.first(), batch.records.last()) else { return Ok(()) };
@@ -101,7 +101,7 @@ pub(crate) fn blob_ids(connection: &Connection, id: &str) -> Result<Vec<String>,
 
 pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summary>, Fault> {
     let mut query = connection.prepare_cached(
-        "SELECT id, last_event, directory, coalesce(title, ''), status, steps, updated_ms, copy_of, cost FROM conversations
+        "SELECT id, last_event, directory, coalesce(title, ''), status, steps, updated_ms, copy_of, cost, parent FROM conversations
          WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND (?2 IS NULL OR directory = ?2) AND (?4 OR parent IS ?5)
          ORDER BY updated_ms DESC, key DESC LIMIT ?3",
     )?;
@@ -116,6 +116,7 @@ pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summa
             updated_ms: row.get(6)?,
             copy_of: row.get(7)?,
             cost: row.get(8)?,
+            parent: row.get(9)?,
         })
     };
     let (is_any, parent) = match &filter.lineage {
@@ -138,8 +139,4 @@ pub(crate) fn give_space_back(connection: &Connection) -> Result<(), Fault> {
     // Each row that it returns frees one page.
     connection.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
     Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
-}
-
-fn signed(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }

@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::error::Fault;
+use super::error::Fault;
 use crate::{Durability, StoreError};
 
 pub(crate) const FILE: &str = "ironhand.db";
 /// Only ever added to. A database's `user_version` is how many of these it has had.
 pub(crate) const LOG: &[&str] = &[
-    include_str!("../migrations/log/0001.sql"),
-    include_str!("../migrations/log/0002.sql"),
-    include_str!("../migrations/log/0003.sql"),
+    include_str!("../../migrations/log/0001.sql"),
+    include_str!("../../migrations/log/0002.sql"),
+    include_str!("../../migrations/log/0003.sql"),
 ];
-pub(crate) const OBJECTS: &[&str] = &[include_str!("../migrations/objects/0001.sql")];
+pub(crate) const OBJECTS: &[&str] = &[include_str!("../../migrations/objects/0001.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn open(folder: &Path, migrations: &[&str], durability: Durability) -> Result<Connection, Fault> {
@@ -40,7 +40,9 @@ pub(crate) fn migrate(connection: &mut Connection, path: &Path, migrations: &[&s
         |connection: &Connection| match connection
             .pragma_query_value(None, "user_version", |row| row.get(0))?
         {
-            found if found > known => Err(Fault::from(StoreError::Newer { path: path.into(), found, known })),
+            found if found > known => {
+                Err(Fault::from(StoreError::Newer { place: path.display().to_string(), found, known }))
+            }
             found => Ok(found),
         };
     match version_of(connection)? {

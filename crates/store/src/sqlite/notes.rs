@@ -1,11 +1,12 @@
-//! Named bytes beside a conversation's log. Unlike the log they can change, and need no lease.
+//! The SQL for notes.
 
 use rusqlite::{OptionalExtension, params};
 
-use crate::{Store, StoreError};
+use super::Sqlite;
+use crate::StoreError;
 
-impl Store {
-    pub async fn note(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+impl Sqlite {
+    pub(crate) async fn note(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let key = [id.to_owned(), name.to_owned()];
         self.with(move |inner| {
             let mut query = inner
@@ -16,8 +17,12 @@ impl Store {
         .await
     }
 
-    /// `None` erases it.
-    pub async fn set_note(&self, id: &str, name: &str, bytes: Option<Vec<u8>>) -> Result<(), StoreError> {
+    pub(crate) async fn set_note(
+        &self,
+        id: &str,
+        name: &str,
+        bytes: Option<Vec<u8>>,
+    ) -> Result<(), StoreError> {
         let (id, name) = (id.to_owned(), name.to_owned());
         self.with(move |inner| {
             let connection = &inner.connection;
@@ -36,14 +41,23 @@ impl Store {
         .await
     }
 
-    /// Every conversation's note of this name, in the order that they were last written.
-    pub async fn notes(&self, name: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+    pub(crate) async fn notes(&self, name: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
         let name = name.to_owned();
         self.with(move |inner| {
             let mut query = inner
                 .connection
                 .prepare("SELECT conversation, bytes FROM notes WHERE name = ? ORDER BY rowid")?;
             Ok(query.query_map([name], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
+    /// Each as its conversation, its name and its bytes.
+    pub(crate) async fn all_notes(&self) -> Result<Vec<(String, String, Vec<u8>)>, StoreError> {
+        self.with(|inner| {
+            let mut query =
+                inner.connection.prepare("SELECT conversation, name, bytes FROM notes ORDER BY rowid")?;
+            Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
         })
         .await
     }
