@@ -46,7 +46,7 @@ use self::layers::Borrowed;
 use self::mistakes::{check_rules, validate};
 pub(crate) use self::models::Providers;
 pub use self::overview::{Overview, Setting, SettingsFile};
-pub use self::server::ServerSettings;
+pub use self::server::{ScheduleSettings, ServerSettings};
 pub(crate) use self::settings::{Settings, VerifySettings};
 use self::source::{Origin, Source};
 pub use self::text_file::decode_text;

@@ -27,7 +27,7 @@ pub use self::administration::{Profile, SkillInfo};
 pub use self::editor::Editor;
 pub use self::sealed::SealedFile;
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
-pub use crate::config::{ForgeSettings, ServerSettings};
+pub use crate::config::{ForgeSettings, ScheduleSettings, ServerSettings};
 use crate::conversation::journal::{Journal, renamed};
 pub use crate::conversation::{Extent, Purse, delegate_id};
 use crate::conversation::{Handle, Local, attempts};

@@ -8,6 +8,7 @@ mod lifecycle;
 mod resolving;
 mod roots;
 mod runs;
+mod schedules;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -15,7 +16,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use ironhand_forge::SignIn;
-use ironhand_sdk::events::Status;
+use ironhand_sdk::events::{BlobId, Status};
 use ironhand_sdk::hosting::{Brief, Host};
 use ironhand_sdk::wire::Activity;
 use ironhand_sdk::{Config, Error, ErrorKind, Summary};
@@ -24,6 +25,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use uuid::Uuid;
 
 pub(crate) use self::contest::{Delivery, Stage};
 pub(crate) use self::feed::{Feed, News};
@@ -33,6 +35,7 @@ pub(crate) use self::hosted::Hosted;
 pub(crate) use self::lifecycle::Newcomer;
 pub(crate) use self::roots::Roots;
 pub(crate) use self::runs::{Halt, Order};
+use self::schedules::Schedule;
 use crate::problem::{Problem, Result};
 use crate::telemetry::{Metrics, Traces};
 use crate::webhooks::Webhooks;
@@ -85,6 +88,7 @@ impl Hub {
             }
             None => host.settings().max_runs(),
         };
+        Schedule::all(&host)?;
         let (traces, webhooks) = (Traces::new(&host).await?, Webhooks::new(&host)?);
         let (metrics, stopping, out_of_time, stopped, tasks, sign_ins, hosted) = Default::default();
         let turns = Semaphore::new(max_runs);
@@ -113,6 +117,9 @@ impl Hub {
         self.webhooks.begin(self);
         tokio::spawn(sweep(Arc::downgrade(self)));
         tokio::spawn(home::watch(self.clone()));
+        Schedule::all(&self.host)?
+            .into_iter()
+            .for_each(|schedule| drop(self.tasks.spawn(schedule.keep(self.clone()))));
         Ok(())
     }
 
@@ -186,6 +193,11 @@ impl Hub {
         let hosted = all.entry(id.into()).or_insert_with(|| Hosted::new(self, id));
         hosted.clone()
     }
+}
+
+/// The same for the same text, on every server.
+fn id_of(text: &str) -> Uuid {
+    Uuid::try_parse(&BlobId::of(text.as_bytes()).as_str()[..32]).unwrap_or_default()
 }
 
 /// An agent can break its project's settings, and that stops only the conversations there.

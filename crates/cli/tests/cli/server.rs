@@ -10,6 +10,7 @@ mod operations;
 mod remote;
 mod restart;
 mod safety;
+mod schedules;
 pub(crate) mod served;
 mod settings;
 mod workspace;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 const HOLD: &str = "touch holding; until [ -e go ]; do sleep 0.01; done; echo released";
 
 /// A program of the environment that `variable` names.
-fn rig(variable: &str, program: &str) -> PathBuf {
+pub(crate) fn rig(variable: &str, program: &str) -> PathBuf {
     Path::new(
         &std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: use scripts/test-rigs")),
     )

@@ -2,6 +2,7 @@
 
 mod away;
 mod conformance;
+mod deployment;
 mod docker;
 mod images;
 mod kubernetes;

@@ -1,5 +1,6 @@
 //! The settings of `ironhand serve`.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -44,6 +45,28 @@ pub struct ServerSettings {
     pub webhooks: Vec<String>,
     /// Where other servers on its database reach it, as HOST:PORT. The default is where it listens, or else the machine's name.
     pub peer_address: Option<String>,
+    /// Tasks that start by the clock, by their names.
+    pub schedules: BTreeMap<String, ScheduleSettings>,
+}
+
+/// A task that starts by the clock, each time in a new conversation.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScheduleSettings {
+    /// When it starts, such as `0 3 * * MON-FRI`. A sixth field in front is the second.
+    pub cron: String,
+    /// Such as `Europe/Paris`. The default is UTC.
+    pub time_zone: Option<String>,
+    /// The task.
+    pub message: String,
+    /// Where it works: in a root, or relative to the first.
+    pub directory: PathBuf,
+    /// The address of a repository on a forge, to clone to a new folder in `directory`.
+    pub repository: Option<String>,
+    /// Work in a new git worktree and branch.
+    pub worktree: bool,
+    /// What has to pass before the agent may finish.
+    pub verify: Option<String>,
 }
 
 const MAX_RUNS: u16 = 16;
@@ -65,6 +88,7 @@ impl Default for ServerSettings {
             outside_sandbox: false,
             webhooks: Vec::new(),
             peer_address: None,
+            schedules: BTreeMap::new(),
         }
     }
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use ironhand_sdk::Config;
-use ironhand_sdk::events::BlobId;
 use ironhand_sdk::hosting::{self, Brief, Purse};
 use ironhand_sdk::wire::Code;
 use serde::{Deserialize, Serialize};
@@ -16,7 +15,7 @@ use uuid::Uuid;
 pub(crate) use self::outcome::Delivery;
 pub(super) use self::outcome::continue_all;
 use super::hosted::builder;
-use super::{Hosted, Hub};
+use super::{Hosted, Hub, id_of};
 use crate::lock;
 use crate::problem::Result;
 
@@ -51,10 +50,7 @@ impl Hub {
         directory: &Path,
         brief: &Brief,
     ) -> Result<(Vec<Arc<Hosted>>, bool)> {
-        let derive = |number| {
-            Uuid::try_parse(&BlobId::of(format!("{id} {number}").as_bytes()).as_str()[..32])
-                .unwrap_or_default()
-        };
+        let derive = |number| id_of(&format!("{id} {number}"));
         let ids: Vec<_> = [id].into_iter().chain((1..count).map(derive)).map(|id| id.to_string()).collect();
         let all: Vec<_> = ids.iter().map(|id| self.slot(id)).collect();
         let mut doors = Vec::new();

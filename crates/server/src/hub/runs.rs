@@ -283,6 +283,13 @@ impl Hosted {
     }
 }
 
+impl Hub {
+    /// Whether its run is queued or under way, on any server.
+    pub(super) async fn is_run_wanted(&self, id: &str) -> Result<bool> {
+        Ok(self.host.note::<Order>(id, NOTE).await?.is_some())
+    }
+}
+
 /// Queues the runs that the last server had not seen to their end.
 pub(super) async fn continue_all(hub: &Arc<Hub>) -> Result<(), Error> {
     for (id, _) in hub.host.notes::<Order>(NOTE).await? {
