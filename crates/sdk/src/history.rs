@@ -192,7 +192,7 @@ impl History {
         for lease in leases.into_iter().rev() {
             self.store()?.delete(lease).await?;
         }
-        self.trees()?.release(id).await?;
+        let released = self.trees()?.release(id).await;
         for folder in [folders.temp(id), folders.copy(id), folders.mirror(id)] {
             copies::remove(&folder).map_err(|error| {
                 Error::new(
@@ -201,7 +201,7 @@ impl History {
                 )
             })?;
         }
-        Ok(())
+        Ok(released?)
     }
 
     fn store(&self) -> Result<&Store> {

@@ -30,7 +30,7 @@ use uuid::Uuid;
 pub(crate) use self::contest::{Delivery, Stage};
 pub(crate) use self::feed::{Feed, News};
 use self::home::Homes;
-pub(crate) use self::home::{COMMON, Peer};
+pub(crate) use self::home::{Peer, Subject};
 pub(crate) use self::hosted::Hosted;
 pub(crate) use self::lifecycle::Newcomer;
 pub(crate) use self::roots::Roots;

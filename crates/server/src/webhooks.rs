@@ -15,7 +15,7 @@ use ironhand_sdk::{Error, ErrorKind};
 use reqwest::{Client, Url, redirect};
 use serde::{Deserialize, Serialize};
 
-use crate::hub::Hub;
+use crate::hub::{Hub, Subject};
 use crate::lock;
 
 const SECRET_VARIABLE: &str = "IRONHAND_WEBHOOK_SECRET";
@@ -141,7 +141,7 @@ impl Endpoint {
                 lock(&self.waiting).extract_if(|_, (time, _)| *time <= Instant::now()).collect();
             for (id, (_, waited)) in due {
                 // Only its home delivers, which keeps the batches in order.
-                if hub.has_peers() && matches!(hub.locate(&id).await, Ok(Err(_))) {
+                if hub.has_peers() && matches!(hub.locate(&Subject::Stored(id.clone())).await, Ok(Err(_))) {
                     continue;
                 }
                 match self.deliver(&hub, &id).await {

@@ -79,6 +79,12 @@ impl Marker {
         self.waiting.extend(roots);
     }
 
+    /// For those that were not stored when they were visited.
+    pub(crate) fn visit_again(&mut self, ids: Vec<Id>) {
+        ids.iter().for_each(|id| _ = self.visited.remove(id));
+        self.add_roots(ids);
+    }
+
     /// One whose children have yet to be added.
     pub(crate) fn next(&mut self) -> Option<Id> {
         std::iter::from_fn(|| self.waiting.pop()).find(|id| self.visited.insert(*id))

@@ -223,22 +223,19 @@ async fn objects_last_while_a_root_or_a_hold_needs_them(rig: &Rig) {
     let (store, other) = (rig.open().await, rig.open().await);
     let (objects, id) = (store.objects(), |byte: u8| [byte; 32]);
     let hold = objects.hold().await.unwrap();
-    let all = vec![
-        (id(1), vec![3, 4]),
-        (id(2), vec![4, 5]),
-        (id(3), large()),
-        (id(4), large()),
-        (id(4), large()),
-        (id(5), vec![]),
-    ];
+    let all =
+        vec![(id(1), vec![3, 4]), (id(3), large()), (id(4), large()), (id(4), large()), (id(5), vec![])];
     objects.put(&hold, all).await.unwrap();
     objects.pin(&hold, "a", vec![id(1)]).await.unwrap();
     objects.save_index("/x", "a", id(1), vec![9]).await.unwrap();
     assert_eq!(objects.index(&hold, "/x").await.unwrap(), Some((id(1), vec![9])));
 
+    // This root is not stored until the sweep has begun.
+    objects.pin(&hold, "c", vec![id(2)]).await.unwrap();
     let pin_late = async {
         tokio::time::sleep(Duration::from_millis(300)).await;
-        objects.pin(&hold, "b", vec![id(2)]).await.map(|()| drop(hold))
+        objects.put(&hold, vec![(id(2), vec![4]), (id(7), vec![5])]).await?;
+        objects.pin(&hold, "b", vec![id(7)]).await.map(|()| drop(hold))
     };
     tokio::try_join!(other.objects().release("a", children), pin_late).unwrap();
     assert_eq!(objects.missing((1..=6).map(id).collect()).await.unwrap(), [id(1), id(3), id(6)].into());

@@ -14,11 +14,10 @@ use super::{Halt, Hosted, Hub};
 use crate::lock;
 use crate::problem::{Problem, Result};
 
-/// Stands for what a server keeps in memory apart from any conversation.
-pub(crate) const COMMON: &str = "common";
 const LONGEST_WATCH: Duration = Duration::from_secs(2);
 /// A server may come and go between two looks.
 const ROUND: Duration = Duration::from_secs(300);
+const TURN_PAUSE: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) struct Homes {
@@ -27,6 +26,16 @@ pub(super) struct Homes {
     claims: Mutex<HashMap<String, Weak<Lease>>>,
     /// The other servers that requests have gone to.
     peers: Mutex<HashMap<i32, CancellationToken>>,
+}
+
+/// What has a home.
+pub(crate) enum Subject {
+    /// A conversation, by its id or a unique prefix.
+    Stored(String),
+    /// The id of one that may not have been made yet.
+    Wanted(String),
+    /// What a server keeps in memory apart from any conversation.
+    Common,
 }
 
 /// Another server, that is a conversation's home.
@@ -61,6 +70,17 @@ impl Homes {
         }
     }
 
+    /// Waits until no task on any server has a turn of this name.
+    pub(super) async fn take_turn(&self, name: &str, mut on_wait: impl FnMut()) -> Result<Lease, Error> {
+        loop {
+            match self.fellowship.claim(name).await? {
+                Ok(turn) => return Ok(turn),
+                Err(_) => on_wait(),
+            }
+            tokio::time::sleep(TURN_PAUSE).await;
+        }
+    }
+
     /// Returns the servers that are alive, and ends the connections to the rest.
     async fn look_around(&self) -> Result<HashSet<i32>, Error> {
         lock(&self.claims).retain(|_, claim| claim.strong_count() > 0);
@@ -85,9 +105,13 @@ impl Hub {
     }
 
     /// The conversation, once what its last home left has been taken up; or else the server that has it.
-    pub(crate) async fn locate(self: &Arc<Self>, name: &str) -> Result<Result<Arc<Hosted>, Peer>> {
+    pub(crate) async fn locate(self: &Arc<Self>, subject: &Subject) -> Result<Result<Arc<Hosted>, Peer>> {
         loop {
-            let hosted = if name == COMMON { self.slot(name).touched() } else { self.find(name).await? };
+            let hosted = match subject {
+                Subject::Stored(name) => self.find(name).await?,
+                Subject::Wanted(id) => self.slot(id),
+                Subject::Common => self.slot("common").touched(),
+            };
             match hosted.claim().await {
                 Ok(Some(peer)) => return Ok(Err(peer)),
                 Ok(None) => {

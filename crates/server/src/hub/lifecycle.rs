@@ -230,10 +230,14 @@ impl Hosted {
         let (_turn, _door) = (self.turn.lock().await, self.door.lock().await);
         self.close().await;
         self.hub.webhooks.flush(&self.hub, &self.id).await;
-        self.hub.host.history().delete(&self.summary().await?).await?;
+        let outcome = self.hub.host.history().delete(&self.summary().await?).await;
+        // What fails may come after the log is gone.
+        if outcome.is_err() && self.is_stored().await? {
+            return Ok(outcome?);
+        }
         self.now.send_modify(|now| (now.exists, now.erasures, now.outcome) = (false, now.erasures + 1, None));
         tracing::info!(conversation = self.id, "deleted");
-        Ok(())
+        Ok(outcome?)
     }
 
     pub(super) async fn is_stored(&self) -> Result<bool> {

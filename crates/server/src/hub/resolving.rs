@@ -35,12 +35,12 @@ impl Hub {
     pub(crate) async fn take_call(self: &Arc<Self>, id: Uuid, call: Call) -> Result<bool> {
         let (slot, key) = (self.slot(&id.to_string()), id.to_string());
         let _door = slot.door.lock().await;
-        if slot.claim().await?.is_some()
-            || self.host.note::<Errand>(&key, NOTE).await?.is_some()
+        if self.host.note::<Errand>(&key, NOTE).await?.is_some()
             || self.host.note::<bool>(&key, DONE).await?.is_some()
         {
             return Ok(false);
         }
+        slot.require_home().await?;
         self.host.set_note(&key, NOTE, &Errand { call, job: None }).await?;
         self.tasks.spawn(self.clone().see_to(id));
         Ok(true)
@@ -89,7 +89,13 @@ impl Hub {
         Errand { call, job }: Errand,
     ) -> Result<String> {
         let mut has_waited = false;
-        let (_turn, config) = (project.take_turn(call.subject, || has_waited = true).await?, self.config()?);
+        let name = format!("{} {}", project.address.repository_url(), call.subject.number());
+        // A server that has stalled would keep a file's lock.
+        let _turn = match &self.homes {
+            Some(homes) => (Some(homes.take_turn(&name, || has_waited = true).await?), None),
+            None => (None, Some(project.take_turn(call.subject, || has_waited = true).await?)),
+        };
+        let config = self.config()?;
         let (job, directory) = match job {
             Some(prepared) => prepared,
             None => {

@@ -26,6 +26,7 @@ const TAKE: &str = "
 const RELEASE: &str = "DELETE FROM leases WHERE name = $1 AND holder = $2 AND serial = $3";
 /// A lease that has been dropped takes a moment to go.
 const ATTEMPTS: u32 = 20;
+const GRACE: Duration = Duration::from_secs(1);
 pub(super) const PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct LeaseRow {
@@ -75,13 +76,12 @@ impl Postgres {
                 None => {}
             }
             row.may_be_stored = true;
-            match self
-                .link
-                .query(TAKE, &[&name, &term.holder, &serial])
-                .await?
-                .first()
-                .map(|it| (it.get(0), it.get(1)))
-            {
+            // In a task of its own, so that its release cannot overtake it if this future is dropped.
+            let taking = tokio::spawn(async move {
+                (term.link.query(TAKE, &[&row.name, &term.holder, &serial]).await, row)
+            });
+            let (answer, row) = taking.await.map_err(|error| self.link.explain(&error))?;
+            match answer?.first().map(|it| (it.get(0), it.get(1))) {
                 Some((true, true)) => return Ok(Ok(Lease { id: name.into(), proof: Proof::Row(row) })),
                 Some((true, false)) => {}
                 // The term is lost, as its next heartbeat will find.
@@ -96,8 +96,17 @@ impl Postgres {
         Ok(format!("{start}{} {}", term.holder, term.serial.fetch_add(1, Ordering::Relaxed)))
     }
 
+    /// One that has only lost its connection gets a moment to come back.
     pub(super) async fn evict_the_dead(&self) -> Result<(), StoreError> {
-        self.link.query("DELETE FROM holders WHERE NOT is_alive(holders)", &[]).await.map(drop)
+        let query = "SELECT id FROM holders WHERE NOT is_alive(holders)";
+        let dead: Vec<i32> = self.link.query(query, &[]).await?.iter().map(|row| row.get(0)).collect();
+        if !dead.is_empty() {
+            sleep(GRACE).await;
+            self.link
+                .query("DELETE FROM holders WHERE id = ANY ($1) AND NOT is_alive(holders)", &[&dead])
+                .await?;
+        }
+        Ok(())
     }
 }
 
@@ -141,9 +150,12 @@ impl Drop for LeaseRow {
         lock(&self.term.held).remove(&self.name);
         if self.may_be_stored {
             let (term, name, serial) = (self.term.clone(), std::mem::take(&mut self.name), self.serial);
-            self.term
-                .runtime
-                .spawn(async move { drop(term.link.query(RELEASE, &[&name, &term.holder, &serial]).await) });
+            self.term.runtime.spawn(async move {
+                // A row that stayed would keep others out for as long as this process lives.
+                while term.link.query(RELEASE, &[&name, &term.holder, &serial]).await.is_err() {
+                    sleep(GRACE).await;
+                }
+            });
         }
     }
 }

@@ -147,6 +147,9 @@ impl Address {
             return Err(wrong("it must be like postgres://USER@HOST/DATABASE"));
         }
         let (start, query) = url.split_once('?').unwrap_or((url, ""));
+        if start.matches('@').count() > 1 {
+            return Err(wrong("write an @ in its user or password as %40"));
+        }
         let mut parameters: Vec<_> = query.split('&').filter(|it| !it.is_empty()).collect();
         let mut take = |name: &str| {
             let found = parameters.extract_if(.., |it| it.starts_with(name)).last()?;

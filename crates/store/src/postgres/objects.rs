@@ -1,6 +1,6 @@
 //! The SQL for objects. Holds and sweeps are leases: each takes its own and then looks for the other's, so they never overlap.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -52,7 +52,7 @@ impl Postgres {
     }
 
     pub(crate) async fn get(&self, id: Id) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.get_all(&[id]).await?.pop())
+        Ok(self.get_all(&[id]).await?.remove(&id))
     }
 
     pub(crate) async fn missing(&self, ids: Vec<Id>) -> Result<HashSet<Id>, StoreError> {
@@ -95,13 +95,15 @@ impl Postgres {
         let unpin = "WITH indexed AS (DELETE FROM indexes WHERE conversation = $1) DELETE FROM roots WHERE conversation = $1";
         self.link.query(unpin, &[&conversation]).await?;
         let (mut unneeded, mut marker) = (self.ids("SELECT id FROM objects").await?, Marker::default());
-        self.mark(&mut marker, children).await?;
+        let absent = self.mark(&mut marker, children).await?;
         unneeded.retain(|id| !marker.is_needed(id));
         if unneeded.is_empty() {
             return Ok(());
         }
         let sweep = self.lease(&self.unique_name(SWEEP).await?).await?;
         self.until_none_is_leased(HOLD, Some(Instant::now() + LONGEST_WAIT)).await?;
+        // Another sweep may have erased them, and a new checkpoint brought them back.
+        marker.visit_again(absent);
         self.mark(&mut marker, children).await?;
         unneeded.retain(|id| !marker.is_needed(id));
         self.erase(&sweep, &unneeded).await
@@ -117,23 +119,27 @@ impl Postgres {
         Ok(())
     }
 
-    async fn mark(&self, marker: &mut Marker, children: Children) -> Result<(), StoreError> {
+    /// Returns the folders that were not stored.
+    async fn mark(&self, marker: &mut Marker, children: Children) -> Result<Vec<Id>, StoreError> {
+        let mut absent = Vec::new();
         marker.add_roots(self.ids("SELECT DISTINCT id FROM roots").await?);
         while let batch = std::iter::from_fn(|| marker.next()).take(BATCH).collect::<Vec<_>>()
             && !batch.is_empty()
         {
-            self.get_all(&batch).await?.iter().for_each(|bytes| marker.add(children(bytes)));
+            let found = self.get_all(&batch).await?;
+            found.values().for_each(|bytes| marker.add(children(bytes)));
+            absent.extend(batch.into_iter().filter(|id| !found.contains_key(id)));
         }
-        Ok(())
+        Ok(absent)
     }
 
-    /// Those that are there, in any order.
-    async fn get_all(&self, ids: &[Id]) -> Result<Vec<Vec<u8>>, StoreError> {
-        let mut found = Vec::new();
+    async fn get_all(&self, ids: &[Id]) -> Result<HashMap<Id, Vec<u8>>, StoreError> {
+        let mut found = HashMap::new();
         for row in
             self.link.query("SELECT id, bytes FROM objects WHERE id = ANY ($1)", &[&slices(ids)]).await?
         {
-            found.extend(self.bucket.fetch(&key(row.get(0)), row.get(1)).await?.as_deref().and_then(unpack));
+            let packed = self.bucket.fetch(&key(row.get(0)), row.get(1)).await?;
+            found.extend(id_in(&row).zip(packed.as_deref().and_then(unpack)));
         }
         Ok(found)
     }
@@ -152,7 +158,8 @@ impl Postgres {
         while self.is_any_leased(start).await? {
             if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 return Err(self.link.failed(
-                    "it is busy, so the files of these checkpoints stay until the next deletion".into(),
+                    "it is busy. The conversation is erased, and its checkpoints go with the next deletion"
+                        .into(),
                 ));
             }
             sleep(PAUSE).await;

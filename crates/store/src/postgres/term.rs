@@ -16,6 +16,7 @@ use crate::StoreError;
 
 /// The lock is taken before anybody can see the row.
 const ENROL: &str = "
+    WITH forgotten AS (DELETE FROM holders WHERE renewed < now() - interval '1 day' AND NOT is_alive(holders))
     INSERT INTO holders (name, address, renewed, lasts) VALUES ($1, $2, clock_timestamp(), make_interval(secs => $3))
     RETURNING id, pg_advisory_lock_shared('holders'::regclass::integer, id)::text";
 const RENEW: &str = "
@@ -44,7 +45,7 @@ pub(super) struct Term {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Standing {
-    /// Nobody can take over before then.
+    /// Nobody can take over before then, unless its connection ends, which changes this.
     SureUntil(Instant),
     Lost,
 }

@@ -107,6 +107,7 @@ async fn tls_is_verified_and_no_error_shows_the_password() {
         (url.replace(&password, &format!("{password}x")), "password authentication failed"),
         (url.replace(&format!(":{password}"), ""), "IRONHAND_STORE_PASSWORD"),
         (url.replace("postgres:", "mysql:"), "must be like postgres://"),
+        (url.replace(&password, &format!("x@%2F{password}")), "as %40"),
         (format!("{url}x"), "does not exist"),
     ] {
         let error = connect(&url).await.err().unwrap();
@@ -166,4 +167,28 @@ async fn a_store_is_copied_whole_and_once_and_deleting_empties_the_bucket() {
     target.delete(target.lease("a").await.unwrap()).await.unwrap();
     target.objects().release("a", children).await.unwrap();
     assert_eq!(minio.count(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_dropped_connection_loses_no_lease_and_a_failed_release_keeps_none() {
+    let server = PostgresServer::start();
+    let (store, rival) = (connect(&server.url).await.unwrap(), connect(&server.url).await.unwrap());
+    let (lease, _own) = (store.lease("a").await.unwrap(), rival.lease("b").await.unwrap());
+    sql(&rival, "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND objid = 1")
+        .await
+        .unwrap();
+    for _ in 0..50 {
+        rival.fellowship().unwrap().0.evict_the_dead().await.unwrap();
+    }
+    store.append(&lease, batch(1..=1)).await.unwrap();
+
+    sql(&rival, "CREATE TRIGGER fails BEFORE DELETE ON leases FOR EACH ROW EXECUTE FUNCTION refuse_change()")
+        .await
+        .unwrap();
+    drop(lease);
+    assert!(matches!(rival.lease("a").await, Err(StoreError::InUse { .. })));
+    sql(&rival, "DROP TRIGGER fails ON leases").await.unwrap();
+    let freed = async { while rival.lease("a").await.is_err() {} };
+    tokio::time::timeout(Duration::from_secs(30), freed).await.unwrap();
 }

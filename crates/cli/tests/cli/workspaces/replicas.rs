@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite;
 
 use super::site::{Place, Site};
-use crate::server::served::Served;
+use crate::server::served::{Served, answer};
 use crate::trial::{assert_holds, wait_until};
 
 const COMMANDS: [&str; 3] = [
@@ -174,4 +174,48 @@ fn either_server_steers_a_conversation_and_neither_skips_the_token() {
     for server in [first, second] {
         server.refuses("GET", &conversation, Value::Null, 404, "no such conversation");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_second_try_goes_where_the_first_did_and_a_broken_one_is_not_called_undone() {
+    let database = PostgresServer::start();
+    let site = site(Place::Native, &database);
+    let servers = start_two(&site);
+    let create = |server: &Served| {
+        answer(
+            server
+                .request("POST", "/conversations")
+                .header("Idempotency-Key", "once")
+                .body(r#"{"title": "One"}"#),
+        )
+    };
+    let [(made, conversation), (found, again)] = servers.each_ref().map(create);
+    assert_eq!((made, found, &conversation["id"]), (201, 200, &again["id"]));
+
+    let (id, [first, second]) = ("5e3a1c52-0000-4000-8000-000000000001", &servers);
+    let theirs = json!({"conversation_id": id, "agent": {"llm": {"model": site.env["LLM_MODEL"]}}, "workspace": {"working_dir": "theirs"}});
+    for (server, most) in [(first, 5), (second, 9)] {
+        let (status, said) = answer(
+            server.bare("POST", "/api/conversations").bearer_auth(&server.token).body(theirs.to_string()),
+        );
+        assert_eq!(status, 201, "{said}");
+        server.ok("DELETE", &format!("/conversations/{id}"), Value::Null);
+        server.ok("PUT", "/settings/max_steps", json!({"value": most}));
+    }
+
+    let commands = format!("/conversations/{}/commands", again["id"].as_str().unwrap());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            second.refuses(
+                "POST",
+                &commands,
+                json!({"command": "touch begun; sleep 60"}),
+                502,
+                "may or may not",
+            )
+        });
+        wait_until("the command", || site.has("begun"));
+        first.signal(Signal::KILL);
+    });
 }
