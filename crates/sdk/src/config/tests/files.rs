@@ -57,7 +57,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         (USERS, "LLM_MODEL = 'sk-123'", "did you mean `llm.model`?"),
         (USERS, "[llm]\nmax_iterations = 3", "did you mean `max_steps`?"),
         (USERS, "[profiles.a]\nbase-url = 'sk-123'", "did you mean `profiles.a.base_url`?"),
-        (USERS, "[store]\nzzz = 1", "there is no setting `store.zzz`; use `fsync`"),
+        (USERS, "[store]\nzzz = 1", "there is no setting `store.zzz`; use one of `fsync`, `url`"),
         (PROJECTS, "\napprovals.deny = ['Bash(ls)', 'x(']", "line 2: approvals.deny has the rule `x(`"),
         (PROJECTS, "[aprovals]", "line 1: there is no setting `aprovals`; did you mean `approvals`?"),
         (
