@@ -53,10 +53,12 @@ pub(crate) async fn run(
 
     if is_text {
         let roots: Vec<_> = server.roots().iter().map(|root| root.to_string_lossy()).collect();
-        let token = if server.generated_token().is_some() {
-            "Whoever has this link is let in"
-        } else {
-            "Its token is SESSION_API_KEY"
+        let token = match (server.team_url(), server.generated_token()) {
+            (Some(url), _) => {
+                &format!("People sign in at {url}, and the server's own token is for you alone")
+            }
+            (None, Some(_)) => "Whoever has this link is let in",
+            (None, None) => "Its token is SESSION_API_KEY",
         };
         Screen::stderr().line(FAINT, &format!("Serving conversations in {}. {token}:", roots.join(", ")));
     }

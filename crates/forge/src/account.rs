@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ironhand_sdk::hosting::SealedFile;
+use ironhand_sdk::hosting::{Reach, SealedFile};
 use ironhand_sdk::{Config, Error, ErrorKind, Result};
 use reqwest::Url;
 use schemars::JsonSchema;
@@ -59,7 +59,10 @@ pub struct Listed {
 #[derive(Clone)]
 pub struct Accounts {
     pub(crate) file: SealedFile,
+    pub(crate) reach: Reach,
     exported: Vec<(Account, &'static str)>,
+    /// Whether they are one person's on a team, who has no command line there and none of the server's variables.
+    is_tenants: bool,
 }
 
 pub(crate) type Stored = BTreeMap<String, Account>;
@@ -92,7 +95,8 @@ impl Accounts {
             let email = variable("BITBUCKET_EMAIL").map(String::from);
             Some((Account::new(kind, variable(url).or(usual)?, variable(token)?, email).ok()?, token))
         });
-        Self { file: SealedFile::new(config, "forge-accounts"), exported: exported.collect() }
+        let (file, is_tenants) = (SealedFile::new(config, "forge-accounts"), config.is_tenants());
+        Self { file, reach: config.reach(), exported: exported.filter(|_| !is_tenants).collect(), is_tenants }
     }
 
     pub fn list(&self) -> Result<Vec<Listed>> {
@@ -141,6 +145,9 @@ impl Accounts {
         let found = self.all()?.into_iter().filter_map(fits).min_by_key(|(rest, _)| rest.len());
         found.map(|(rest, account)| (account, rest)).ok_or_else(|| {
             let origin = url.origin().ascii_serialization();
+            if self.is_tenants {
+                return wrong(format!("you have no account at {origin}. Add one under Settings, Forges"));
+            }
             let variable = VARIABLES.iter().find(|(.., usual)| *usual == Some(&origin));
             let other_way = variable.map(|(_, name, ..)| format!(", or set {name}")).unwrap_or_default();
             wrong(format!(

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use ironhand_sdk::hosting::Reach;
 use ironhand_sdk::{Error, ErrorKind, Result};
 use jiff::Timestamp;
 use reqwest::header::HeaderMap;
@@ -18,6 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const TRIES: u32 = 4;
 /// A rate limit that ends later than this many seconds from now is an error.
 const LONGEST_WAIT: i64 = 120;
+const MOST_REDIRECTS: usize = 3;
 const MOST_PAGES: usize = 100;
 const LARGEST_ANSWER: usize = 32 << 20;
 const LOG_BYTES: usize = 6000;
@@ -38,7 +40,7 @@ impl Client {
         Ok(Self {
             kind,
             api: forges::api_of(kind, &url),
-            http: http(&url)?,
+            http: http(&url, &accounts.reach)?,
             url,
             account: account.into(),
             accounts,
@@ -211,10 +213,21 @@ impl Client {
 }
 
 /// It drops the token if it is redirected to another host, as for a job's log.
-pub(crate) fn http(url: &str) -> Result<reqwest::Client> {
+pub(crate) fn http(url: &str, reach: &Reach) -> Result<reqwest::Client> {
+    reach.check(&crate::account::parse(url)?)?;
+    let reach = reach.clone();
+    let redirects = Policy::custom(move |attempt| {
+        let is_near =
+            attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+        match reach.check(attempt.url()) {
+            _ if attempt.previous().len() > MOST_REDIRECTS => attempt.error("it redirects too often"),
+            Err(refusal) if !is_near => attempt.error(refusal),
+            _ => attempt.follow(),
+        }
+    });
     let builder = reqwest::Client::builder()
         .user_agent(concat!("ironhand/", env!("CARGO_PKG_VERSION")))
-        .redirect(Policy::limited(3))
+        .redirect(redirects)
         .timeout(TIMEOUT);
     let builder =
         if url.starts_with("http:") { builder.tls_certs_only([]) } else { builder.https_only(true) };

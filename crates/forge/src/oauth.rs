@@ -6,7 +6,7 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use ironhand_sdk::hosting::await_browser;
+use ironhand_sdk::hosting::{Reach, await_browser};
 use ironhand_sdk::{Error, ErrorKind, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -44,13 +44,26 @@ pub struct SignIn {
     url: String,
     application: Application,
     verifier: String,
+    reach: Reach,
     pub state: String,
 }
 
 impl SignIn {
     pub fn new(kind: Kind, url: &str, application: Application) -> Result<Self> {
         let random = || uuid::Uuid::new_v4().simple().to_string();
-        Ok(Self { kind, url: tidy(url)?, application, verifier: random() + &random(), state: random() })
+        Ok(Self {
+            kind,
+            url: tidy(url)?,
+            application,
+            verifier: random() + &random(),
+            reach: Reach::default(),
+            state: random(),
+        })
+    }
+
+    /// Fails if the forge is beyond `reach`.
+    pub fn within(self, reach: Reach) -> Result<Self> {
+        reach.check(&crate::account::parse(&self.url)?).map(|()| Self { reach, ..self })
     }
 
     /// All of it, for a browser on this machine. `show` gets the page to visit. Port 0 takes any.
@@ -90,7 +103,7 @@ impl SignIn {
 
     pub async fn finish(self, code: &str) -> Result<Account> {
         let grant = [("grant_type", "authorization_code"), ("code", code), ("code_verifier", &self.verifier)];
-        exchange(self.kind, &self.url, &self.application, &grant).await
+        exchange(self.kind, &self.url, &self.application, &grant, &self.reach).await
     }
 }
 
@@ -113,7 +126,7 @@ impl Accounts {
         let is_due = present.token == old.token || present.is_expiring();
         let Some(renewal) = present.renewal.as_ref().filter(|_| is_due) else { return Ok(present) };
         let grant = [("grant_type", "refresh_token"), ("refresh_token", &renewal.token)];
-        let mut new = exchange(present.kind, &present.url, &renewal.application, &grant).await?;
+        let mut new = exchange(present.kind, &present.url, &renewal.application, &grant, &self.reach).await?;
         new.renewal.get_or_insert(Renewal { expires: None, ..renewal.clone() });
         new.user = present.user;
         stored.insert(new.url.clone(), new.clone());
@@ -126,13 +139,14 @@ async fn exchange(
     url: &str,
     application: &Application,
     grant: &[(&str, &str)],
+    reach: &Reach,
 ) -> Result<Account> {
     let path = match kind {
         Kind::Github | Kind::Gitea => "login/oauth/access_token",
         Kind::Gitlab => "oauth/token",
         Kind::Bitbucket => "site/oauth2/access_token",
     };
-    let (mut request, mut fields) = (http(url)?.post(format!("{url}/{path}")), grant.to_vec());
+    let (mut request, mut fields) = (http(url, reach)?.post(format!("{url}/{path}")), grant.to_vec());
     fields.push(("redirect_uri", &application.redirect));
     match kind {
         Kind::Bitbucket => request = request.basic_auth(&application.id, application.secret.as_ref()),

@@ -37,7 +37,7 @@ pub struct Program {
 
 #[derive(Clone)]
 pub struct Remote {
-    pub(crate) url: Url,
+    pub url: Url,
     pub(crate) headers: Vec<(HeaderName, HeaderValue)>,
     pub(crate) oauth: OAuthClient,
 }

@@ -23,6 +23,8 @@ mod server;
 mod settings;
 mod source;
 mod store;
+mod team;
+mod tenant;
 #[cfg(test)]
 mod tests;
 mod text_file;
@@ -49,6 +51,8 @@ pub use self::overview::{Overview, Setting, SettingsFile};
 pub use self::server::{ScheduleSettings, ServerSettings};
 pub(crate) use self::settings::{Settings, VerifySettings};
 use self::source::{Origin, Source};
+pub use self::team::{OrganisationSettings, TeamSettings};
+use self::tenant::Tenant;
 pub use self::text_file::decode_text;
 pub(crate) use self::text_file::read_text;
 use crate::remote::Link;
@@ -100,6 +104,8 @@ pub struct Config {
     pub(crate) link: Option<Link>,
     /// Set if this process is that server.
     pub(crate) hosting: Option<Arc<Hosting>>,
+    /// Set if that has a team, and these are one person's.
+    tenant: Option<Arc<Tenant>>,
 }
 
 impl Config {
@@ -174,6 +180,7 @@ impl Config {
             earlier_image: None,
             link: None,
             hosting: None,
+            tenant: None,
         })
     }
 

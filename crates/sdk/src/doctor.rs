@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ironhand_events::{Content, Request, Turn};
+use ironhand_events::{Content, Request, Turn, Usage};
 use ironhand_llm::Images;
 use ironhand_workspace::BackendKind;
 use ironhand_workspace::protocol::Exec;
 use tokio::time::timeout;
 
+use crate::hosting::Permit;
 use crate::sandbox::{self, Place};
 use crate::{Config, Error, ErrorKind, History, Result};
 
@@ -122,9 +123,22 @@ pub async fn try_model(config: &Config) -> Result<String> {
     let question = Arc::new(Turn::User(vec![Content::text("Reply with the one word: ready")]));
     let request = Request::new("Be brief.".into(), [].into(), vec![question]);
     let body = ironhand_llm::encode(model.spec(), &request, &Images::new()).map_err(Error::internal)?;
+    let guess = Usage::new(20, 1);
     let (name, endpoint) = (&model.spec().name, model.endpoint());
+    let meter = config.meter();
+    if let Some(meter) = &meter
+        && let Permit::OverBudget(why) = meter.permit(name, model.facts().cost(guess)).await?
+    {
+        return Err(Error::new(ErrorKind::Forbidden, why));
+    }
     match timeout(MODEL_TIMEOUT, model.call(body, &|_| {})).await {
-        Ok(Ok(_)) => Ok(format!("{name} answers at {endpoint}")),
+        Ok(Ok(reply)) => {
+            if let Some(meter) = meter {
+                let usage = reply.usage.unwrap_or(guess);
+                meter.count(name, usage, model.facts().cost(usage)).await;
+            }
+            Ok(format!("{name} answers at {endpoint}"))
+        }
         Ok(Err(error)) => Err(Error::new(ErrorKind::Model, error)),
         Err(_) => {
             let message = format!("{name} did not answer at {endpoint} within {} s", MODEL_TIMEOUT.as_secs());

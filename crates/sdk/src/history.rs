@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use ironhand_checkpoints::Trees;
 use ironhand_events::{BlobId, Event, EventId, EventKind, Spending, State, Status};
 use ironhand_llm::Images;
-use ironhand_store::{Filter, Lineage, Store};
+use ironhand_store::{Filter, Lineage, Portion, Store};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -95,10 +95,12 @@ impl History {
         if let Some(link) = &self.config.link {
             return link.list(&[]).await;
         }
-        self.summarise(
-            self.store()?.list(Filter { lineage: Lineage::WithoutParent, ..Filter::default() }).await?,
-        )
-        .await
+        self.list_stored(None).await
+    }
+
+    pub(crate) async fn list_stored(&self, portion: Option<Portion>) -> Result<Vec<Summary>> {
+        let filter = Filter { lineage: Lineage::WithoutParent, portion, ..Filter::default() };
+        self.summarise(self.store()?.list(filter).await?).await
     }
 
     /// Finds a conversation by its id, by a unique prefix, or as `last`: the latest in `directory`.

@@ -2,10 +2,12 @@
 #![allow(missing_docs, reason = "internal to Ironhand")]
 
 mod administration;
+mod belongings;
 mod editor;
 pub mod evaluation;
 mod sealed;
 mod snapshots;
+mod tenancy;
 mod workbench;
 
 use std::collections::BTreeMap;
@@ -17,23 +19,27 @@ use ironhand_events::{Choice, Event, EventId, ToolSpec};
 pub use ironhand_events::{State, active_branch, keep_both_ends, left_out};
 pub use ironhand_mcp::await_browser;
 use ironhand_store::Store;
-pub use ironhand_store::{Fellowship, Holder, Lease};
+pub use ironhand_store::{Fellowship, Holder, Lease, Portion};
 pub use ironhand_workspace::protocol::{DirectoryEntry, EntryKind, Listing as Directory, WindowSize};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::administration::UsersSettings;
-pub use self::administration::{Profile, SkillInfo};
+pub use self::administration::{Change, Profile, SkillInfo};
+pub(crate) use self::belongings::Belongings;
 pub use self::editor::Editor;
 pub use self::sealed::SealedFile;
+pub use self::tenancy::{Meter, Permit, Policy, Reach, Tenancy};
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
-pub use crate::config::{ForgeSettings, ScheduleSettings, ServerSettings};
+pub use crate::config::{
+    ForgeSettings, OrganisationSettings, ScheduleSettings, ServerSettings, TeamSettings,
+};
 use crate::conversation::journal::{Journal, renamed};
 pub use crate::conversation::{Extent, Purse, delegate_id};
 use crate::conversation::{Handle, Local, attempts};
 pub use crate::doctor::try_model;
 use crate::{
-    Builder, Config, Conversation, Error, ErrorKind, History, Report, Result, Sandbox, log, secrets,
+    Builder, Config, Conversation, Error, ErrorKind, History, Report, Result, Sandbox, Summary, log, secrets,
 };
 
 /// Stands in for the key of an address that needs none.
@@ -97,6 +103,10 @@ impl Host {
         &self.terms.settings.server
     }
 
+    pub fn team(&self) -> &TeamSettings {
+        &self.terms.settings.team
+    }
+
     /// From the environment, a trusted `.env` or the stored secrets.
     pub fn variable(&self, name: &str) -> Option<String> {
         self.terms.variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -150,6 +160,15 @@ impl Host {
         config.hosting(&self.store, brief)
     }
 
+    /// `config` as one person on a team has it.
+    pub fn let_to(&self, config: Config, tenancy: Tenancy) -> Result<Config> {
+        config.for_tenant(tenancy, self.terms.backend())
+    }
+
+    pub fn check_policy(&self, policy: &Policy) -> Result<()> {
+        self.terms.check_policy(policy)
+    }
+
     /// Takes out of a brief what the server has since come to forbid, and returns those keys.
     pub fn outlaw(config: &Config, brief: &mut Brief) -> Vec<String> {
         let is_forbidden = |key: &String, value: &mut Value| {
@@ -175,6 +194,15 @@ impl Host {
         let records = self.store.read(id, after, count).await?;
         let events = records.iter().filter_map(|record| Event::decode(&record.bytes).ok());
         Ok((events.collect(), records.last().map(|record| record.id)))
+    }
+
+    /// The conversation that a delegate works for.
+    pub async fn parent_of(&self, id: &str) -> Result<Option<String>> {
+        Ok(log::find(&self.store, id, Path::new(".")).await?.parent)
+    }
+
+    pub async fn list(&self, portion: Portion) -> Result<Vec<Summary>> {
+        self.history.list_stored(Some(portion)).await
     }
 
     pub async fn state(&self, id: &str) -> Result<State> {
@@ -220,8 +248,17 @@ impl Host {
 
     /// Every conversation's note of this name, the least recently written first.
     pub async fn notes<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Vec<(String, T)>> {
-        let notes = self.store.notes(name).await?.into_iter();
-        Ok(notes.filter_map(|(id, bytes)| Some((id, serde_json::from_slice(&bytes).ok()?))).collect())
+        Ok(readable(self.store.notes(name).await?))
+    }
+
+    /// The notes under one id, which need not be a conversation's, by falling name from just before `before`.
+    pub async fn notes_of<T: serde::de::DeserializeOwned>(
+        &self,
+        id: &str,
+        before: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, T)>> {
+        Ok(readable(self.store.notes_of(id, before, limit).await?))
     }
 
     /// Brings the changes of an attempt that is not open to the directory in `config`. Returns the conflicts, and warnings.
@@ -234,6 +271,17 @@ impl Host {
     pub fn spool(&self) -> &Path {
         &self.terms.folders.data
     }
+}
+
+fn readable<T: serde::de::DeserializeOwned>(notes: Vec<(String, Vec<u8>)>) -> Vec<(String, T)> {
+    notes.into_iter().filter_map(|(key, bytes)| Some((key, serde_json::from_slice(&bytes).ok()?))).collect()
+}
+
+/// The same for the same text. It is of version 8, which no client may choose, so none can take it first.
+pub fn derived_id(text: &str) -> uuid::Uuid {
+    let digest = ironhand_events::BlobId::of(text.as_bytes());
+    let bytes = uuid::Uuid::try_parse(&digest.as_str()[..32]).unwrap_or_default().into_bytes();
+    uuid::Builder::from_custom_bytes(bytes).into_uuid()
 }
 
 pub fn machine_name() -> String {

@@ -18,7 +18,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ironhand_mcp::{Entry, Timeouts, Tokens};
+use ironhand_mcp::{Definition, Entry, Timeouts, Tokens};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -69,6 +69,14 @@ pub(crate) fn of_client(fields: &serde_json::Value) -> crate::Result<Server> {
     Ok(server)
 }
 
+/// Fails if a client's server is at an address that they may not name.
+pub(crate) fn check_reach(config: &Config, server: &Server) -> crate::Result<()> {
+    match server.clone().named(String::new()).resolve(&|_| None) {
+        Ok(Definition::Remote(remote)) => config.reach().check(&remote.url),
+        _ => Ok(()),
+    }
+}
+
 /// The names and values of the servers' credentials, to be masked.
 pub(crate) fn secrets(config: &Config) -> Vec<(String, String)> {
     let of_server = |entry: Entry| {
@@ -85,9 +93,9 @@ fn tokens(config: &Config, server: &str) -> Tokens {
 }
 
 fn data(config: &Config) -> PathBuf {
-    config.folders.data.join("mcp")
+    config.own_data().join("mcp")
 }
 
 fn cache(config: &Config) -> PathBuf {
-    config.folders.cache.join("mcp")
+    if config.is_tenants() { config.own_data().join("mcp-cache") } else { config.folders.cache.join("mcp") }
 }

@@ -41,7 +41,8 @@ pub fn set(config: &Config, name: &str, value: &str) -> Result<()> {
 
 /// The names of the stored secrets, in order.
 pub fn list(config: &Config) -> Result<Vec<String>> {
-    Ok(read(&config.folders)?.into_keys().collect())
+    let all = config.belongings().map_or_else(|| read(&config.folders), |own| Ok(own.secrets.clone()));
+    Ok(all?.into_keys().collect())
 }
 
 /// Erases a secret.

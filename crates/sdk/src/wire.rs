@@ -101,6 +101,9 @@ pub struct Listing {
     #[serde(flatten)]
     pub summary: Summary,
     pub activity: Activity,
+    /// On a team's server, the e-mail address of whoever has shared it with you.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_by: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

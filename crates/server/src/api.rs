@@ -1,13 +1,16 @@
 //! `/api/v1`: the table of routes, from which its OpenAPI document is made too.
 
+mod account;
 mod attempts;
 mod choices;
 mod conversations;
 mod forges;
 mod operations;
+mod organisation;
 mod past;
 mod runs;
 mod settings;
+mod sharing;
 mod sockets;
 mod steps;
 mod table;
@@ -16,18 +19,39 @@ mod workspace;
 
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use axum::http::Method;
-use axum::middleware::from_fn_with_state;
 use axum::routing;
 use ironhand_sdk::wire::{Frame, PREFIX};
 
 use self::table::Table;
 pub(crate) use self::table::{Download, Made};
 pub(crate) use self::workspace::stream_file;
-use crate::http::{Routes, require_token};
+use crate::chat;
+use crate::http::{Guarded, Routes};
 use crate::hub::Hub;
 
 pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
+    let (guarded, open, document) = table();
+    guarded
+        .behind_door(hub)
+        .merge(open)
+        .route(
+            &format!("{PREFIX}/openapi.json"),
+            routing::get(async move || ([("Content-Type", "application/json")], document)),
+        )
+        .route("/hooks/forge", routing::post(forges::take_delivery))
+        .route("/hooks/jira", routing::post(chat::jira::take_delivery))
+        .route("/hooks/slack", routing::post(chat::slack::take_delivery))
+        .route("/health", routing::get(operations::health))
+        .route("/ready", routing::get(operations::ready))
+}
+
+pub(crate) fn guarded() -> Guarded {
+    table().0
+}
+
+fn table() -> (Guarded, Routes, Bytes) {
     let (mut table, c) = (Table::new(), |rest: &str| format!("/conversations/{{id}}{rest}"));
     let (get, post, put, patch, delete) =
         (&Method::GET, &Method::POST, &Method::PUT, &Method::PATCH, &Method::DELETE);
@@ -156,21 +180,62 @@ pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
         .add(get, "/mcp-servers", settings::list_mcp_servers, "List the MCP servers")
         .add(put, "/mcp-servers/{name}", settings::save_mcp_server, "Add or replace a sandboxed MCP server")
         .add(delete, "/mcp-servers/{name}", settings::delete_mcp_server, "Remove a sandboxed MCP server")
-        .add(get, "/skills", settings::list_skills, "List the user's and a project's skills")
+        .add(
+            get,
+            "/skills",
+            settings::list_skills,
+            "List the user's skills, and unless on a team a project's",
+        )
         .add(get, "/skills/{name}", settings::read_skill, "Read the file of one of the user's skills")
         .add(put, "/skills/{name}", settings::save_skill, "Write one of the user's skills")
         .add(delete, "/skills/{name}", settings::delete_skill, "Remove one of the user's skills");
-
-    let (guarded, sockets, document) = table.finish();
-    guarded
-        .route("/metrics", routing::get(operations::metrics))
-        .route_layer(from_fn_with_state(hub.clone(), require_token))
-        .merge(sockets)
-        .route(
-            &format!("{PREFIX}/openapi.json"),
-            routing::get(async move || ([("Content-Type", "application/json")], document)),
+    table
+        .tag("Team")
+        .open(get, "/sign-in", account::describe_sign_in, "See whether people sign in here")
+        .open(post, "/sign-in", account::begin_person_sign_in, "Get the OpenID provider's page")
+        .open(
+            put,
+            "/sign-in",
+            account::finish_person_sign_in,
+            "Trade the code that the browser brought for a token",
         )
-        .route("/hooks/forge", routing::post(forges::take_delivery))
-        .route("/health", routing::get(operations::health))
-        .route("/ready", routing::get(operations::ready))
+        .add(get, "/me", account::describe_caller, "See who you are")
+        .add(get, "/tokens", account::list_tokens, "List your tokens, those of sign-ins included")
+        .add(post, "/tokens", account::make_token, "Make a token for a program. It takes a sign-in's token")
+        .add(
+            delete,
+            "/tokens/{token}",
+            account::revoke_token,
+            "Revoke a token by its id, and close its sockets",
+        )
+        .add(post, "/links", account::offer_link, "Get a code that links your account on Slack or Jira")
+        .add(delete, "/links/{service}", account::remove_link, "Unlink that")
+        .add(get, &c("/sharing"), sharing::get_sharing, "See who can read it")
+        .add(put, &c("/sharing"), sharing::set_sharing, "Decide who can read it")
+        .add(get, "/organisation/members", organisation::list_members, "List its people")
+        .add(
+            put,
+            "/organisation/members/{email}",
+            organisation::set_member,
+            "Invite somebody, or change their role",
+        )
+        .add(
+            delete,
+            "/organisation/members/{email}",
+            organisation::remove_member,
+            "Remove somebody, with their tokens and secrets",
+        )
+        .add(get, "/organisation/policy", organisation::get_policy, "See what it allows")
+        .add(put, "/organisation/policy", organisation::set_policy, "Replace that, as a whole")
+        .add(
+            get,
+            "/organisation/usage",
+            organisation::get_usage,
+            "See a month's tokens and cost, by person and model",
+        )
+        .add(get, "/organisation/audit", organisation::list_audit, "Page through its audit log");
+
+    let (mut guarded, open, document) = table.finish();
+    guarded.add(get, "/metrics", operations::metrics);
+    (guarded, open, document)
 }

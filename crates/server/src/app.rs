@@ -22,7 +22,15 @@ const OTHER_WAYS: &str = "From a terminal:  ironhand --server LINK\n\
     From a program:   /api/v1/openapi.json describes the API. Send the link's token as `Authorization: Bearer TOKEN`.\n";
 
 pub(crate) fn routes() -> Routes {
-    let pages = ["/", "/c/{*rest}", "/settings", "/settings/{*rest}"];
+    let pages = [
+        "/",
+        "/c/{*rest}",
+        "/settings",
+        "/settings/{*rest}",
+        "/organisation",
+        "/organisation/{*rest}",
+        "/signed-in",
+    ];
     pages
         .into_iter()
         .fold(Routes::new(), |routes, path| routes.route(path, get(page)))

@@ -20,9 +20,9 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use self::pass::Pass;
-pub(crate) use self::relay::relay;
+pub(crate) use self::relay::{cut_off_by, relay};
 use crate::http::Query;
-use crate::hub::Hub;
+use crate::hub::{Access, Caller, Hub};
 use crate::problem::{Problem, Result};
 
 /// Browsers lead every name below it to their own machine.
@@ -44,7 +44,13 @@ struct Entry {
 }
 
 /// The link that lets a browser in, which has made a request with these headers. `&path=` can be added.
-pub(crate) fn link(hub: &Hub, headers: &HeaderMap, conversation: &str, service: Service) -> Result<String> {
+pub(crate) fn link(
+    hub: &Hub,
+    caller: &Caller,
+    headers: &HeaderMap,
+    conversation: &str,
+    service: Service,
+) -> Result<String> {
     let prefix = match service {
         Service::Port(port) => port.to_string(),
         Service::Editor => EDITOR.into(),
@@ -64,7 +70,10 @@ pub(crate) fn link(hub: &Hub, headers: &HeaderMap, conversation: &str, service: 
             ));
         }
     };
-    Ok(format!("{origin}{ENTRANCE}?ticket={}", Pass::new(hub.host.token(), &name).ticket()))
+    Ok(format!(
+        "{origin}{ENTRANCE}?ticket={}",
+        Pass::new(hub.host.token(), &name).ticket(&caller.reference())
+    ))
 }
 
 /// Every origin that a link can have, as a content security policy names them.
@@ -117,12 +126,12 @@ async fn answer(
     if request.uri().path() == ENTRANCE {
         return enter(request, pass).await;
     }
-    if !pass.take_cookies(request.headers_mut()) {
+    let Some(holder) = pass.take_cookies(request.headers_mut()) else {
         return Err(Problem::new(
             Code::Forbidden,
             "open this from the app, which lets your browser in. If you did, use a new tab: this browser keeps no cookie for a frame",
         ));
-    }
+    };
     let is_own = |origin: &HeaderValue| {
         let authority = origin.to_str().ok().and_then(|it| it.split_once("://")?.1.parse::<Authority>().ok());
         authority == host_of(request.headers())
@@ -131,7 +140,10 @@ async fn answer(
         return Err(Problem::new(Code::Forbidden, "pages of another origin may not call this one"));
     }
 
-    let hosted = hub.find(&conversation.to_string()).await?;
+    let ended = |_| Problem::new(Code::Forbidden, "your sign-in has ended; open this again from the app");
+    let caller = hub.recall(&holder).await.map_err(ended)?;
+    let hosted = hub.find_for(&caller, &conversation.to_string()).await?.require(Access::Work)?;
+    let barred = hub.clone().until_barred(caller, hosted.id.clone(), Access::Work);
     let (awake, port) = match service {
         Service::Port(port) => {
             let asleep = || {
@@ -149,22 +161,22 @@ async fn answer(
             (awake, editor.port)
         }
     };
-    relay(request, awake.workbench()?.connect(port).await?, awake).await
+    relay(request, cut_off_by(barred, awake.workbench()?.connect(port).await?), awake).await
 }
 
 async fn enter(request: Request, pass: &Pass) -> Result<Response> {
     let (mut parts, _) = request.into_parts();
     let Query(Entry { ticket, path }) = Query::from_request_parts(&mut parts, &()).await?;
-    if !pass.is_ticket(&ticket) {
+    let Some(holder) = pass.holder_of(&ticket) else {
         return Err(Problem::new(Code::Forbidden, "this link has expired; open it again from the app"));
-    }
+    };
     // A browser takes `//` and `/\` for the start of another host.
     let is_here = |path: &String| {
         path.starts_with('/')
             && !path[1..].starts_with(['/', '\\'])
             && path.bytes().all(|byte| byte.is_ascii_graphic())
     };
-    let cookies = AppendHeaders(pass.cookies().map(|cookie| (header::SET_COOKIE, cookie)));
+    let cookies = AppendHeaders(pass.cookies(holder).map(|cookie| (header::SET_COOKIE, cookie)));
     Ok((
         cookies,
         [(header::CACHE_CONTROL, "no-store")],

@@ -1,8 +1,11 @@
 //! HTTP itself: connections, who is let in, and what is common to all routes.
 
+mod caller;
 mod door;
 mod extract;
 mod forward;
+mod guarded;
+mod signed;
 mod socket;
 
 use std::io;
@@ -21,8 +24,11 @@ use ironhand_sdk::wire::Code;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
-pub(crate) use self::door::{check_settings, require_token};
-pub(crate) use self::extract::{Found, Json, Query, RetryKey, Segment, check_upload, read_body, spool};
+pub(crate) use self::caller::{Admin, Found, Somebody};
+pub(crate) use self::door::check_settings;
+pub(crate) use self::extract::{Json, Query, RetryKey, Segment, check_upload, read_body, spool};
+pub(crate) use self::guarded::{Guarded, filter};
+pub(crate) use self::signed::{Signed, is_signature};
 use self::socket::Seats;
 pub(crate) use self::socket::{Closing, Echo, Input, Output, Upgrade};
 use crate::hub::Hub;

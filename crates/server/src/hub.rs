@@ -1,10 +1,13 @@
 //! The conversations that the server hosts. It knows nothing of HTTP.
 
+mod access;
 mod contest;
 mod feed;
 mod home;
 mod hosted;
+mod inbox;
 mod lifecycle;
+mod owner;
 mod resolving;
 mod roots;
 mod runs;
@@ -16,8 +19,8 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use ironhand_forge::SignIn;
-use ironhand_sdk::events::{BlobId, Status};
-use ironhand_sdk::hosting::{Brief, Host};
+use ironhand_sdk::events::Status;
+use ironhand_sdk::hosting::Host;
 use ironhand_sdk::wire::Activity;
 use ironhand_sdk::{Config, Error, ErrorKind, Summary};
 use tokio::sync::Semaphore;
@@ -25,19 +28,24 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use uuid::Uuid;
 
+pub(crate) use self::access::{Access, Caller, Seen};
 pub(crate) use self::contest::{Delivery, Stage};
 pub(crate) use self::feed::{Feed, News};
 use self::home::Homes;
 pub(crate) use self::home::{Peer, Subject};
 pub(crate) use self::hosted::Hosted;
 pub(crate) use self::lifecycle::Newcomer;
+pub(crate) use self::owner::Owner;
 pub(crate) use self::roots::Roots;
 pub(crate) use self::runs::{Halt, Order};
 use self::schedules::Schedule;
+use crate::bulletin::Bulletin;
+use crate::chat::Chats;
 use crate::problem::{Problem, Result};
+use crate::team::Team;
 use crate::telemetry::{Metrics, Traces};
+use crate::turnstile::Turnstile;
 use crate::webhooks::Webhooks;
 use crate::{Configure, lock};
 
@@ -46,8 +54,11 @@ const LONGEST_CLOSING: Duration = Duration::from_secs(45);
 const LONGEST_SWEEP_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Hub {
-    pub host: Host,
+    pub host: Arc<Host>,
+    /// The operator's.
     pub roots: Roots,
+    pub team: Option<Arc<Team>>,
+    pub chats: Chats,
     pub max_runs: usize,
     pub metrics: Metrics,
     pub traces: Traces,
@@ -58,8 +69,10 @@ pub(crate) struct Hub {
     pub stopped: CancellationToken,
     /// What has to end before the process does.
     pub tasks: TaskTracker,
-    /// Those that wait for a browser to come back from a forge, the oldest first.
-    pub sign_ins: Mutex<Vec<SignIn>>,
+    /// Those that wait for a browser to come back from a forge, the oldest first, each with its owner's id.
+    pub sign_ins: Mutex<Vec<(String, SignIn)>>,
+    bulletin: Bulletin,
+    turnstile: Arc<Turnstile>,
     configure: Configure,
     /// `None` unless other servers can share the store.
     homes: Option<Homes>,
@@ -73,7 +86,7 @@ impl Hub {
     pub(crate) async fn open(configure: Configure, directory: &Path) -> Result<Arc<Self>, Error> {
         let show = |line: &str| tracing::info!("{line}");
         let configure: Configure = Box::new(move |directory| Ok(configure(directory)?.on_progress(show)));
-        let host = Host::open(overall(&configure, directory)?).await?;
+        let host = Arc::new(Host::open(overall(&configure, directory)?).await?);
         let roots = Roots::new(&host.settings().roots, directory, host.variable("HOME").as_deref())?;
         roots.all().iter().try_for_each(|root| host.check_root(root))?;
         let max_runs = match host.variable(MOST_RUNS_VARIABLE).filter(|_| host.settings().max_runs.is_none())
@@ -92,7 +105,13 @@ impl Hub {
         let (traces, webhooks) = (Traces::new(&host).await?, Webhooks::new(&host)?);
         let (metrics, stopping, out_of_time, stopped, tasks, sign_ins, hosted) = Default::default();
         let turns = Semaphore::new(max_runs);
+        let bulletin = Bulletin::new(host.fellowship());
+        let turnstile = Arc::new(Turnstile::new(host.fellowship(), bulletin.clone()));
         Ok(Arc::new(Self {
+            team: Team::open(&host, &roots, &bulletin, &turnstile)?,
+            chats: Chats::new(&host)?,
+            bulletin,
+            turnstile,
             homes: host.fellowship().map(Homes::new),
             host,
             roots,
@@ -117,6 +136,11 @@ impl Hub {
         self.webhooks.begin(self);
         tokio::spawn(sweep(Arc::downgrade(self)));
         tokio::spawn(home::watch(self.clone()));
+        tokio::spawn(self.bulletin.clone().relay());
+        if self.team.is_some() {
+            tokio::spawn(owner::evict(self.clone()));
+            tokio::spawn(inbox::watch(self.clone()));
+        }
         Schedule::all(&self.host)?
             .into_iter()
             .for_each(|schedule| drop(self.tasks.spawn(schedule.keep(self.clone()))));
@@ -128,23 +152,8 @@ impl Hub {
         runs::continue_all(self).await?;
         contest::continue_all(self).await?;
         resolving::continue_all(self).await?;
+        inbox::continue_all(self).await?;
         self.webhooks.continue_all(self).await
-    }
-
-    /// The settings as they are now, for the server as a whole.
-    pub(crate) fn config(&self) -> Result<Config> {
-        Ok(overall(&self.configure, self.roots.first())?)
-    }
-
-    pub(crate) fn config_for(&self, directory: &Path, brief: &Brief) -> Result<Config> {
-        Ok(ironhand_forge::equip(self.host.admit((self.configure)(Some(directory))?, brief)?)?)
-    }
-
-    /// The conversations in the roots, the most recently changed first.
-    pub(crate) async fn list(&self) -> Result<Vec<Summary>> {
-        let mut all = self.host.history().list().await?;
-        all.retain(|summary| self.roots.show(summary));
-        Ok(all)
     }
 
     /// By its id, or a unique prefix.
@@ -153,9 +162,8 @@ impl Hub {
         if let Some(hosted) = known {
             return Ok(hosted);
         }
-        let unknown = || Problem::not_found("there is no such conversation, or that prefix fits several");
         let summary = match self.host.history().find(name, ".").await {
-            Ok(summary) if name != "last" && self.roots.show(&summary) => summary,
+            Ok(summary) if name != "last" && self.holds(&summary) => summary,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             _ => return Err(unknown()),
         };
@@ -195,9 +203,8 @@ impl Hub {
     }
 }
 
-/// The same for the same text, on every server.
-fn id_of(text: &str) -> Uuid {
-    Uuid::try_parse(&BlobId::of(text.as_bytes()).as_str()[..32]).unwrap_or_default()
+fn unknown() -> Problem {
+    Problem::not_found("there is no such conversation, or that prefix fits several")
 }
 
 /// An agent can break its project's settings, and that stops only the conversations there.

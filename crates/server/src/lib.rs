@@ -4,12 +4,17 @@
 
 mod api;
 mod app;
+mod bulletin;
+mod chat;
 mod gateway;
 mod http;
 mod hub;
 mod openhands;
+mod outbound;
 mod problem;
+mod team;
 mod telemetry;
+mod turnstile;
 mod webhooks;
 
 use std::net::SocketAddr;
@@ -74,6 +79,11 @@ impl Server {
         }
     }
 
+    /// Where people sign in, if it has a team.
+    pub fn team_url(&self) -> Option<&str> {
+        self.hub.team.as_ref().map(|team| &*team.url)
+    }
+
     /// Its token, unless that is the user's own.
     pub fn generated_token(&self) -> Option<&str> {
         self.hub.host.is_token_generated().then(|| self.hub.host.token())
@@ -104,6 +114,11 @@ impl Server {
         http::serve(listener, app, &hub, wind_down).await;
         Ok(())
     }
+}
+
+/// The method and path of every route that needs a token, the sockets and OpenHands' routes included.
+pub fn route_table() -> Vec<(String, String)> {
+    [api::guarded().listed, openhands::guarded().listed].concat()
 }
 
 /// Locks a mutex whose data stays valid even if a holder panicked.

@@ -12,12 +12,11 @@ mod socket;
 
 use std::sync::Arc;
 
-use axum::Extension;
-use axum::middleware::from_fn_with_state;
-use axum::routing::{delete, get, post};
+use axum::http::Method;
+use axum::{Extension, routing};
 use serde_json::{Value, json};
 
-use crate::http::{Json, Routes, require_token};
+use crate::http::{Guarded, Json, Routes};
 use crate::hub::Hub;
 use crate::problem::Problem;
 
@@ -34,54 +33,57 @@ type Shared = Extension<Arc<Layer>>;
 pub(crate) fn routes(hub: &Arc<Hub>) -> Routes {
     let layer = Arc::new(Layer::default());
     hub.tasks.spawn(runtime::tidy(hub.clone(), layer.clone()));
-    let runtime = Routes::new()
-        .route("/bash/start_bash_command", post(runtime::start_command))
-        .route("/bash/bash_events/search", get(runtime::search_output))
-        .route("/bash/bash_commands/{command}/stop", post(runtime::stop_command))
-        .route("/file/upload", post(runtime::upload))
-        .route("/file/download", get(runtime::download))
-        .route("/git/changes", get(runtime::git_changes))
-        .route("/git/diff", get(runtime::git_diff));
-    let conversation = Routes::new()
-        .route("/", get(conversations::describe).patch(conversations::update).delete(conversations::delete))
-        .route("/events", post(conversations::send))
-        .route("/events/search", get(events::search))
-        .route("/events/respond_to_confirmation", post(conversations::respond))
-        .route("/run", post(conversations::run))
-        .route("/pause", post(conversations::pause))
-        .route("/interrupt", post(conversations::interrupt))
-        .route("/condense", post(conversations::condense))
-        .route("/confirmation_policy", post(conversations::set_policy))
-        .route("/security_analyzer", post(conversations::set_analyzer))
-        .route("/secrets", post(conversations::set_secrets))
-        .route("/ask_agent", post(conversations::ask))
-        .route("/fork", post(conversations::fork))
-        .route("/navigate", post(conversations::navigate))
-        .route(
-            "/load_plugin",
-            post(async || unsupported("plugins", "Put their skills, hooks and MCP servers in the project")),
-        )
-        .route("/runtime", delete(conversations::release))
-        .route(
-            "/runtime/credentials",
-            post(async || unsupported("a runtime's own key", "Use the server's token")),
-        )
-        .merge(runtime.clone());
-    let api = Routes::new()
-        .route("/conversations", post(conversations::create))
-        .nest("/conversations/{id}", conversation)
-        .route("/settings", get(extras::settings))
-        .route("/settings/secrets", get(extras::secrets))
-        .route("/settings/secrets/{name}", get(extras::secret))
-        .route("/profiles/{name}", get(extras::profile))
-        .route("/skills", post(extras::skills))
-        .merge(runtime);
-    Routes::new()
-        .nest("/api", api)
-        .route_layer(from_fn_with_state(hub.clone(), require_token))
-        .route("/sockets/events/{id}", get(socket::follow))
-        .route("/server_info", get(extras::server_info))
+    guarded()
+        .behind_door(hub)
+        .route("/server_info", routing::get(extras::server_info))
         .layer(Extension(layer))
+}
+
+pub(crate) fn guarded() -> Guarded {
+    let (mut table, c) = (Guarded::default(), |rest: &str| format!("/api/conversations/{{id}}{rest}"));
+    let (get, post, patch, delete) = (&Method::GET, &Method::POST, &Method::PATCH, &Method::DELETE);
+    for scope in [c(""), "/api".into()] {
+        let s = |rest: &str| format!("{scope}{rest}");
+        table
+            .add(post, &s("/bash/start_bash_command"), runtime::start_command)
+            .add(get, &s("/bash/bash_events/search"), runtime::search_output)
+            .add(post, &s("/bash/bash_commands/{command}/stop"), runtime::stop_command)
+            .add(post, &s("/file/upload"), runtime::upload)
+            .add(get, &s("/file/download"), runtime::download)
+            .add(get, &s("/git/changes"), runtime::git_changes)
+            .add(get, &s("/git/diff"), runtime::git_diff);
+    }
+    let no_plugins =
+        async || unsupported("plugins", "Put their skills, hooks and MCP servers in the project");
+    let no_key = async || unsupported("a runtime's own key", "Use the server's token");
+    table
+        .add(post, "/api/conversations", conversations::create)
+        .add(get, &c(""), conversations::describe)
+        .add(patch, &c(""), conversations::update)
+        .add(delete, &c(""), conversations::delete)
+        .add(post, &c("/events"), conversations::send)
+        .add(get, &c("/events/search"), events::search)
+        .add(post, &c("/events/respond_to_confirmation"), conversations::respond)
+        .add(post, &c("/run"), conversations::run)
+        .add(post, &c("/pause"), conversations::pause)
+        .add(post, &c("/interrupt"), conversations::interrupt)
+        .add(post, &c("/condense"), conversations::condense)
+        .add(post, &c("/confirmation_policy"), conversations::set_policy)
+        .add(post, &c("/security_analyzer"), conversations::set_analyzer)
+        .add(post, &c("/secrets"), conversations::set_secrets)
+        .add(post, &c("/ask_agent"), conversations::ask)
+        .add(post, &c("/fork"), conversations::fork)
+        .add(post, &c("/navigate"), conversations::navigate)
+        .add(post, &c("/load_plugin"), no_plugins)
+        .add(delete, &c("/runtime"), conversations::release)
+        .add(post, &c("/runtime/credentials"), no_key)
+        .add(get, "/api/settings", extras::settings)
+        .add(get, "/api/settings/secrets", extras::secrets)
+        .add(get, "/api/settings/secrets/{name}", extras::secret)
+        .add(get, "/api/profiles/{name}", extras::profile)
+        .add(post, "/api/skills", extras::skills)
+        .socket("/sockets/events/{id}", socket::follow);
+    table
 }
 
 fn success() -> Json<Value> {

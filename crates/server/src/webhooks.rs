@@ -12,11 +12,11 @@ use base64::prelude::BASE64_STANDARD;
 use ironhand_sdk::events::{BlobId, EventId};
 use ironhand_sdk::hosting::Host;
 use ironhand_sdk::{Error, ErrorKind};
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, Url};
 use serde::{Deserialize, Serialize};
 
 use crate::hub::{Hub, Subject};
-use crate::lock;
+use crate::{lock, outbound};
 
 const SECRET_VARIABLE: &str = "IRONHAND_WEBHOOK_SECRET";
 const MOST_EVENTS: usize = 100;
@@ -25,7 +25,6 @@ const MOST_BYTES: usize = 512 << 10;
 /// How long events are gathered before a batch goes.
 const GATHERING: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
-const TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a deletion waits for the last events to be delivered.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
 
@@ -63,10 +62,7 @@ impl Webhooks {
             let key = key.filter(|key| key.len() >= 24).ok_or_else(|| {
                 wrong(format!("webhooks are signed, so set {SECRET_VARIABLE}, such as to whsec_$(openssl rand -base64 32)"))
             })?;
-            let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
-            let client = if url.scheme() == "http" { client.tls_certs_only([]).no_proxy() } else { client };
-            let client =
-                client.build().map_err(|error| wrong(format!("webhooks cannot be sent: {error}")))?;
+            let client = outbound::client(&url)?;
             let (note, (waiting, sending)) =
                 (format!("webhook {}", BlobId::of(address.as_bytes())), Default::default());
             Ok(Arc::new(Endpoint {
@@ -90,7 +86,7 @@ impl Webhooks {
         for endpoint in &self.0 {
             for (id, Position { delivered, .. }) in hub.host.notes(&endpoint.note).await? {
                 let summary = hub.host.history().find(&id, ".").await;
-                if summary.is_ok_and(|summary| summary.last_event > delivered && hub.roots.show(&summary)) {
+                if summary.is_ok_and(|summary| summary.last_event > delivered && hub.holds(&summary)) {
                     endpoint.notice(&id);
                 }
             }

@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::error::StoreError;
 pub use self::lease::{Fence, Holder, Lease};
-pub use self::model::{Batch, Durability, Filter, Lineage, Record, Summary, SummaryChange};
+pub use self::model::{Batch, Durability, Filter, Lineage, Portion, Record, Summary, SummaryChange};
 pub use self::objects::{Hold, Id, Objects};
 use self::postgres::Postgres;
 pub use self::postgres::{BucketAccess, Database, Fellowship, password_in};
@@ -150,6 +150,16 @@ impl Store {
     /// Every conversation's note of this name, in the order that they were last written.
     pub async fn notes(&self, name: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
         either!(&self.backend, it => it.notes(name).await)
+    }
+
+    /// The notes under one id, which need not be a conversation's, by falling name from just before `before`.
+    pub async fn notes_of(
+        &self,
+        id: &str,
+        before: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        either!(&self.backend, it => it.notes_of(id, before, limit).await)
     }
 }
 

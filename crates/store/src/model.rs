@@ -55,7 +55,15 @@ pub struct Filter {
     pub id_prefix: String,
     pub directory: Option<String>,
     pub lineage: Lineage,
+    pub portion: Option<Portion>,
     pub limit: Option<usize>,
+}
+
+/// The conversations whose work is for a directory below `folder`, and those with these ids.
+#[derive(Debug, Clone)]
+pub struct Portion {
+    pub folder: String,
+    pub ids: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default)]

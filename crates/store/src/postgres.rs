@@ -7,6 +7,7 @@ mod bucket;
 mod leases;
 mod link;
 mod log;
+mod news;
 mod objects;
 mod schema;
 mod term;

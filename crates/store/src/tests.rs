@@ -84,6 +84,7 @@ on_every_store![
     the_log_only_grows_and_only_at_its_end,
     a_conversation_has_one_writer_at_a_time,
     lists_filter_and_put_the_latest_first,
+    a_portion_is_what_lies_below_a_folder_or_is_named,
     a_summary_keeps_what_a_batch_does_not_change,
     notes_change_and_keep_the_order_of_writing,
     objects_last_while_a_root_or_a_hold_needs_them,
@@ -207,6 +208,27 @@ async fn a_summary_keeps_what_a_batch_does_not_change(rig: &Rig) {
     );
 }
 
+async fn a_portion_is_what_lies_below_a_folder_or_is_named(rig: &Rig) {
+    let store = rig.open().await;
+    for (id, directory, copy_of) in [
+        ("own", "/p/a/x", None),
+        ("attempt", "/copies/1", Some("/p/a/y")),
+        ("namesake", "/p/a-b/x", None),
+        ("shared", "/p/a0/x", None),
+        ("share", "/q/p/a/x", None),
+    ] {
+        let summary = SummaryChange {
+            directory: Some(directory.into()),
+            copy_of: copy_of.map(String::from),
+            ..SummaryChange::default()
+        };
+        store.append(&store.lease(id).await.unwrap(), Batch { summary, ..batch(1..=1) }).await.unwrap();
+    }
+    let portion = Some(Portion { folder: "/p/a".into(), ids: vec!["shared".into(), "gone".into()] });
+    let found = store.list(Filter { portion, ..Filter::default() }).await.unwrap();
+    assert_eq!(found.iter().map(|it| &*it.id).collect::<Vec<_>>(), ["shared", "attempt", "own"]);
+}
+
 async fn notes_change_and_keep_the_order_of_writing(rig: &Rig) {
     let store = rig.open().await;
     for (id, bytes) in [("a", Some(1)), ("b", Some(2)), ("c", Some(3)), ("a", Some(4)), ("c", None)] {
@@ -217,6 +239,15 @@ async fn notes_change_and_keep_the_order_of_writing(rig: &Rig) {
         (store.note("a", "run").await.unwrap(), store.note("a", "other").await.unwrap()),
         (Some(vec![4]), None)
     );
+    for name in ["b", "é", "B", "a"] {
+        store.set_note("a shelf", name, Some(Vec::new())).await.unwrap();
+    }
+    for (before, limit, expected) in
+        [(None, usize::MAX, "ébaB"), (None, 1, "é"), (Some("b"), 9, "aB"), (Some("\0"), 0, "")]
+    {
+        let found = store.notes_of("a shelf", before, limit).await.unwrap();
+        assert_eq!(found.into_iter().map(|(name, _)| name).collect::<String>(), expected);
+    }
 }
 
 async fn objects_last_while_a_root_or_a_hold_needs_them(rig: &Rig) {

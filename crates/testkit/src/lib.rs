@@ -16,6 +16,7 @@ mod render;
 pub mod rigs;
 mod route;
 mod rules;
+mod stand_in;
 
 pub use answer::{Answer, Tokens};
 pub use formats::{FORMATS, Format};
@@ -23,6 +24,7 @@ pub use provider::Provider;
 pub use received::Received;
 pub use render::frame as aws_frame;
 pub use rules::check;
+pub use stand_in::stand_in;
 
 /// The one key that a [`Provider`] accepts. It also serves as an access token, and as AWS's secret key.
 pub const API_KEY: &str = "sk-test-dummy-0123456789abcdef";

@@ -33,7 +33,8 @@ pub use options::{Fence, Options, Progress};
 pub use policy::project_name;
 pub use program::Program;
 pub use settings::{
-    BackendKind, DockerSettings, KubernetesSettings, Mechanism, RemoteSettings, SandboxSettings, SshSettings,
+    BackendKind, DockerSettings, HostPattern, KubernetesSettings, Mechanism, RemoteSettings, SandboxSettings,
+    SshSettings,
 };
 
 /// Opens the workspace that `options` describe, and returns it with any warnings for the user.

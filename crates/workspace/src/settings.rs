@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::places::Files;
 pub use self::places::{DockerSettings, KubernetesSettings, RemoteSettings, SshSettings};
-pub(crate) use self::values::{Cpus, HostPattern, Port, THIS_MACHINE};
+pub use self::values::HostPattern;
+pub(crate) use self::values::{Cpus, Port, THIS_MACHINE};
 
 /// Where commands run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

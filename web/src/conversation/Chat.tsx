@@ -5,6 +5,7 @@ import { about, api, data } from "../api/client";
 import type { Api, Snapshot } from "../api/types";
 import { t } from "../i18n";
 import { useStore } from "../store";
+import { useSharing } from "../team/account";
 import { Card } from "../ui/Card";
 import { Loading, Notice } from "../ui/states";
 import { Composer } from "./Composer";
@@ -15,6 +16,8 @@ import { Transcript } from "./Transcript";
 export function Chat({ log, snapshot, step }: { log: Log; snapshot?: Snapshot; step?: number }): ReactNode {
   const { events } = useStore(log.branch);
   const dock = useRef<HTMLDivElement>(null);
+  const sharing = useSharing(log.id);
+  const reader = sharing?.can_work === false && sharing;
   const question = snapshot?.questions[0];
   return (
     <div className="chat">
@@ -28,10 +31,10 @@ export function Chat({ log, snapshot, step }: { log: Log; snapshot?: Snapshot; s
       <div ref={dock} className="dock stack tight" tabIndex={-1}>
         {snapshot && <UnloggedFailure snapshot={snapshot} />}
         {snapshot && !question && snapshot.todo.length > 0 && <Todo items={snapshot.todo} />}
-        {question && (
+        {question && !reader && (
           <Question key={question.id} id={log.id} question={question} onAnswered={() => dock.current?.focus()} />
         )}
-        <Composer log={log} snapshot={snapshot} />
+        {reader ? <Notice>{t.sharing.readOnly(reader.owner)}</Notice> : <Composer log={log} snapshot={snapshot} />}
       </div>
     </div>
   );

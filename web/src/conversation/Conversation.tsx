@@ -20,6 +20,7 @@ import { attemptsQuery, snapshotQuery } from "../api/queries";
 import { t } from "../i18n";
 import { TopBar } from "../shell/TopBar";
 import { useStore } from "../store";
+import { useCanWork } from "../team/account";
 import { IconButton } from "../ui/controls";
 import { Boundary, Empty, Loaded } from "../ui/states";
 import { keepInView } from "../ui/keepInView";
@@ -40,6 +41,8 @@ const VIEWS = [
   { name: "preview", icon: AppWindow, kept: true, Panel: lazy(() => import("../workspace/Preview")) },
   { name: "cost", icon: ChartColumn, kept: false, Panel: lazy(() => import("../cost/Cost")) },
 ] as const;
+/** They need no sandbox. */
+const READABLE = ["changes", "timeline", "cost"];
 
 export function Conversation({ id, view, step: named }: { id: string; view?: string; step?: string }): ReactNode {
   const log = useLog(id);
@@ -47,7 +50,9 @@ export function Conversation({ id, view, step: named }: { id: string; view?: str
   const snapshot = useQuery(snapshotQuery(id));
   const hasAttempts = Boolean(useQuery(attemptsQuery(id)).data?.items.length);
   const step = view === "step" && /^\d{1,15}$/.test(named ?? "") ? Number(named) : undefined;
-  const shown = VIEWS.find(({ name }) => name === (view === "step" ? "timeline" : view));
+  const canWork = useCanWork(id);
+  const views = VIEWS.filter(({ name }) => canWork || READABLE.includes(name));
+  const shown = views.find(({ name }) => name === (view === "step" ? "timeline" : view));
   const [isAlone, setAlone] = useState(false);
   const [kept, setKept] = useState<string[]>([]);
   if (shown?.kept && !kept.includes(shown.name)) setKept([...kept, shown.name]);
@@ -88,17 +93,19 @@ export function Conversation({ id, view, step: named }: { id: string; view?: str
             <span className="dot" role="img" aria-label={t.approvals.needed} />
           )}
         </Link>
-        {VIEWS.filter(({ name }) => name !== "attempts" || hasAttempts).map(({ name, icon: Icon }) => (
-          <Link
-            key={name}
-            href={`/c/${id}/${name}`}
-            aria-current={name === shown?.name && "page"}
-            ref={name === shown?.name ? keepInView : undefined}
-          >
-            <Icon />
-            {t.views[name]}
-          </Link>
-        ))}
+        {views
+          .filter(({ name }) => name !== "attempts" || hasAttempts)
+          .map(({ name, icon: Icon }) => (
+            <Link
+              key={name}
+              href={`/c/${id}/${name}`}
+              aria-current={name === shown?.name && "page"}
+              ref={name === shown?.name ? keepInView : undefined}
+            >
+              <Icon />
+              {t.views[name]}
+            </Link>
+          ))}
         {shown && shown.name !== "attempts" && (
           <IconButton
             icon={isAlone ? PanelLeftOpen : PanelLeftClose}
@@ -109,17 +116,19 @@ export function Conversation({ id, view, step: named }: { id: string; view?: str
       </nav>
       <div className="panes" data-view={shown?.name} data-alone={isAlone}>
         <Chat log={log} snapshot={snapshot.data} step={step} />
-        {VIEWS.filter(({ name }) => name === shown?.name || kept.includes(name)).map(({ name, Panel }) => (
-          <section key={name} className="panel" aria-label={t.views[name]} hidden={name !== shown?.name}>
-            <Boundary>
-              {snapshot.data ? (
-                <Panel log={log} snapshot={snapshot.data} step={step} />
-              ) : (
-                <Loaded query={snapshot}>{() => null}</Loaded>
-              )}
-            </Boundary>
-          </section>
-        ))}
+        {views
+          .filter(({ name }) => name === shown?.name || kept.includes(name))
+          .map(({ name, Panel }) => (
+            <section key={name} className="panel" aria-label={t.views[name]} hidden={name !== shown?.name}>
+              <Boundary>
+                {snapshot.data ? (
+                  <Panel log={log} snapshot={snapshot.data} step={step} />
+                ) : (
+                  <Loaded query={snapshot}>{() => null}</Loaded>
+                )}
+              </Boundary>
+            </section>
+          ))}
       </div>
     </>
   );

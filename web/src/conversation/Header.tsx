@@ -20,6 +20,8 @@ import { profilesQuery } from "../api/queries";
 import type { Snapshot } from "../api/types";
 import { t } from "../i18n";
 import { TopBar } from "../shell/TopBar";
+import { useCanWork } from "../team/account";
+import { ShareButton } from "../team/Share";
 import { Button, IconButton, TextField } from "../ui/controls";
 import { TaskDialog } from "../ui/Dialog";
 import { download } from "../ui/files";
@@ -31,25 +33,10 @@ import { PullRequestButton } from "./PullRequest";
 
 export function Header({ snapshot }: { snapshot: Snapshot }): ReactNode {
   const { id, workspace } = snapshot;
-  const [dialog, open] = useState<"rename" | "model" | "delete">();
-  const act = useMutation({
-    mutationFn: (work: () => Promise<unknown>) => work(),
-    onSuccess: () => refresh("standing", id),
-  });
-  const editor = useMutation({
-    mutationFn: () => openTab(async () => (await data(api.POST("/conversations/{id}/editor", about(id)))).url),
-  });
   const project = snapshot.copy_of ?? snapshot.directory;
   const limits = [workspace?.read_only && t.start.plan, workspace?.network === false && t.start.offline].filter(
     Boolean,
   );
-  const perform = (work: () => Promise<unknown>, done?: string) => () =>
-    act.mutate(work, {
-      onSuccess: () => {
-        if (done) announce(done);
-      },
-    });
-  const close = (): void => open(undefined);
   return (
     <TopBar>
       <div className="grows">
@@ -70,6 +57,31 @@ export function Header({ snapshot }: { snapshot: Snapshot }): ReactNode {
           )}
         </small>
       </div>
+      {useCanWork(id) && <Actions snapshot={snapshot} />}
+    </TopBar>
+  );
+}
+
+function Actions({ snapshot }: { snapshot: Snapshot }): ReactNode {
+  const { id, workspace } = snapshot;
+  const [dialog, open] = useState<"rename" | "model" | "delete">();
+  const act = useMutation({
+    mutationFn: (work: () => Promise<unknown>) => work(),
+    onSuccess: () => refresh("standing", id),
+  });
+  const editor = useMutation({
+    mutationFn: () => openTab(async () => (await data(api.POST("/conversations/{id}/editor", about(id)))).url),
+  });
+  const perform = (work: () => Promise<unknown>, done?: string) => () =>
+    act.mutate(work, {
+      onSuccess: () => {
+        if (done) announce(done);
+      },
+    });
+  const close = (): void => open(undefined);
+  return (
+    <>
+      <ShareButton id={id} />
       <PullRequestButton snapshot={snapshot} />
       <Button
         icon={Code}
@@ -117,7 +129,7 @@ export function Header({ snapshot }: { snapshot: Snapshot }): ReactNode {
       {dialog === "rename" && <Rename snapshot={snapshot} onClose={close} />}
       {dialog === "model" && <SwitchModel snapshot={snapshot} onClose={close} />}
       {dialog === "delete" && <Delete snapshot={snapshot} onClose={close} />}
-    </TopBar>
+    </>
   );
 }
 

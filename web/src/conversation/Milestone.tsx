@@ -4,6 +4,7 @@ import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import type { Event, EventOf } from "../api/types";
 import { t } from "../i18n";
+import { useCanWork } from "../team/account";
 import { Code } from "../text/Code";
 import { Markdown } from "../text/Markdown";
 import { rewind } from "../timeline/rewind";
@@ -92,6 +93,8 @@ function Stop({ event: { status, reason, detail } }: { event: EventOf<"status"> 
     return <Notice tone={status === "error" ? "bad" : "caution"}>{detail ?? t.status[status]}</Notice>;
   if (status !== "paused" || !reason || reason === "rewound") return null;
   const isOwnDoing = reason === "requested" || reason === "interrupted";
+  // It may be a team's budget, which only the server can name.
+  if (reason === "cost_limit" && detail?.includes("budget")) return <Notice tone="caution">{detail}</Notice>;
   return isOwnDoing ? <p className="divider">{t.stop[reason]}</p> : <Notice tone="caution">{t.stop[reason]}</Notice>;
 }
 
@@ -99,6 +102,7 @@ function Rewound({ log, event: { id, to, parts, number } }: { log: Log; event: E
   const [isAsking, setAsking] = useState(false);
   const work = (): Promise<void> => rewind(log.id, { undo: number });
   const undo = useMutation({ mutationFn: work });
+  const canWork = useCanWork(log.id);
   const hasGoneOn = (): boolean =>
     (log.branch.get().events ?? []).some(
       (later) => later.id > id && ["reply", "user_message", "rewound"].includes(later.kind),
@@ -109,14 +113,16 @@ function Rewound({ log, event: { id, to, parts, number } }: { log: Log; event: E
     <p className="divider">
       {what}
       {parts !== "both" && to !== "delivery" && ` · ${t.timeline.parts[parts]}`}
-      <Button
-        look="quiet"
-        icon={Undo2}
-        isBusy={undo.isPending}
-        onClick={() => (hasGoneOn() ? setAsking(true) : undo.mutate())}
-      >
-        {t.common.undo}
-      </Button>
+      {canWork && (
+        <Button
+          look="quiet"
+          icon={Undo2}
+          isBusy={undo.isPending}
+          onClick={() => (hasGoneOn() ? setAsking(true) : undo.mutate())}
+        >
+          {t.common.undo}
+        </Button>
+      )}
       {isAsking && (
         <TaskDialog title={t.timeline.undoTitle} verb={t.common.undo} work={work} onClose={() => setAsking(false)}>
           <p>{t.timeline.undoHint}</p>

@@ -5,10 +5,12 @@ import { serverQuery } from "../api/queries";
 import { token } from "../api/token";
 import { chosenLanguage, LANGUAGES, t } from "../i18n";
 import { useStore } from "../store";
+import { useAccount } from "../team/account";
 import { Button, SelectField } from "../ui/controls";
 import { chosenTheme } from "../ui/theme";
 
 export function Appearance(): ReactNode {
+  const isInTeam = useAccount() !== undefined;
   const { system, light, dark } = t.appearance;
   const switchTo = (language: string): void => {
     chosenLanguage.set(language);
@@ -39,9 +41,11 @@ export function Appearance(): ReactNode {
         <small className="grows">
           Ironhand {useQuery(serverQuery).data?.version} · <a href="/assets/licences.txt">{t.appearance.licences}</a>
         </small>
-        <Button icon={LogOut} onClick={() => token.set("")}>
-          {t.appearance.signOut}
-        </Button>
+        {!isInTeam && (
+          <Button icon={LogOut} onClick={() => token.set("")}>
+            {t.appearance.signOut}
+          </Button>
+        )}
       </div>
     </>
   );

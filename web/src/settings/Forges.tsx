@@ -63,7 +63,7 @@ function AccountDialog({ onClose }: { onClose: () => void }): ReactNode {
   const blank = { token: "", email: "", client_id: "", client_secret: "" };
   const [kind, setKind] = useState<Api["ForgeKind"]>("github");
   const [way, setWay] = useState<"token" | "oauth">("token");
-  const [fields, setFields] = useState({ ...blank, url: KINDS.github[1] });
+  const [fields, setFields] = useState<typeof blank & { url: string }>({ ...blank, url: KINDS.github[1] });
   const bind = (field: keyof typeof fields) => ({
     value: fields[field],
     onChange: (text: string) => setFields({ ...fields, [field]: text }),

@@ -4,6 +4,7 @@ import { INLINE } from "../api/cache";
 import { serverQuery, settingsQuery } from "../api/queries";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
+import { useAccount } from "../team/account";
 import { Checkbox } from "../ui/controls";
 import { Failure, Loaded, Notice } from "../ui/states";
 import { saving } from "./parts";
@@ -25,6 +26,7 @@ const FIXED = [
 
 export function Sandbox(): ReactNode {
   const server = useQuery(serverQuery).data;
+  const isInTeam = useAccount() !== undefined;
   return (
     <Loaded query={useQuery(settingsQuery)}>
       {(overview) => (
@@ -36,7 +38,7 @@ export function Sandbox(): ReactNode {
             <Permission overview={overview} name="mcp.repository" label={t.sandbox.repositoryServers} />
           </div>
           <h3>{t.sandbox.fixed}</h3>
-          <p className="muted">{t.sandbox.fixedHint}</p>
+          <p className="muted">{isInTeam ? t.policy.decides : t.sandbox.fixedHint}</p>
           <dl className="sheet pairs mono">
             <dt>workspace</dt>
             <dd>{server?.backend}</dd>

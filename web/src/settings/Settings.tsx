@@ -1,9 +1,10 @@
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
 import { t } from "../i18n";
-import { TopBar } from "../shell/TopBar";
-import { keepInView } from "../ui/keepInView";
-import { useTitle } from "../ui/useTitle";
+import { meQuery } from "../team/account";
+import { Sections } from "../ui/Sections";
+import { Loading } from "../ui/states";
+import { Account } from "./Account";
 import { Appearance } from "./Appearance";
 import { Approvals } from "./Approvals";
 import { Forges } from "./Forges";
@@ -15,6 +16,7 @@ import "./settings.css";
 import { Skills } from "./Skills";
 
 const SECTIONS = [
+  ["account", Account],
   ["models", Models],
   ["sandbox", Sandbox],
   ["approvals", Approvals],
@@ -26,34 +28,13 @@ const SECTIONS = [
 ] as const;
 
 export default function Settings({ section }: { section?: string }): ReactNode {
-  const [shown, Section] = SECTIONS.find(([name]) => name === section) ?? SECTIONS[0];
-  useTitle(t.settings.title);
-  return (
-    <>
-      <TopBar>
-        <h1>{t.settings.title}</h1>
-      </TopBar>
-      <nav className="tabs" aria-label={t.settings.title}>
-        {SECTIONS.map(([name]) => (
-          <Link
-            key={name}
-            href={`/settings/${name}`}
-            aria-current={name === shown && "page"}
-            ref={name === shown ? keepInView : undefined}
-          >
-            {t[name].title}
-          </Link>
-        ))}
-      </nav>
-      <div className="page" tabIndex={0}>
-        <div className="settings stack">
-          <div>
-            <h2>{t[shown].title}</h2>
-            <p className="muted">{t[shown].about}</p>
-          </div>
-          <Section />
-        </div>
-      </div>
-    </>
+  const { data, isPending } = useQuery(meQuery);
+  const role = data?.account?.role;
+  const offered = SECTIONS.filter(([name]) => (name === "account" ? role : role !== "viewer" || name === "appearance"));
+  const sections = offered.map(([name, Body]) => ({ name, words: t[name], Body }));
+  return isPending ? (
+    <Loading />
+  ) : (
+    <Sections title={t.settings.title} path="/settings" sections={sections} chosen={section} />
   );
 }

@@ -39,10 +39,12 @@ interface ItemProps {
   badge?: string | false;
   detail?: ReactNode;
   remove?: () => Promise<unknown>;
+  /** What goes with it when it is removed. */
+  warning?: string;
   children?: ReactNode;
 }
 
-export function Item({ name, badge, detail, remove, children }: ItemProps): ReactNode {
+export function Item({ name, badge, detail, remove, warning, children }: ItemProps): ReactNode {
   const [isAsking, setAsking] = useState(false);
   return (
     <li className="row wraps">
@@ -62,7 +64,7 @@ export function Item({ name, badge, detail, remove, children }: ItemProps): Reac
           work={() => saving(remove())}
           onClose={() => setAsking(false)}
         >
-          <p>{t.common.forGood}</p>
+          <p>{warning ?? t.common.forGood}</p>
         </TaskDialog>
       )}
     </li>

@@ -7,6 +7,7 @@ import { Conversation } from "../conversation/Conversation";
 import { t } from "../i18n";
 import { Start } from "../start/Start";
 import { useStore } from "../store";
+import { RETURN } from "../team/signIn";
 import { Spinner } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { Boundary, Empty } from "../ui/states";
@@ -14,16 +15,19 @@ import "../ui/theme";
 import { Toaster } from "../ui/Toaster";
 import "./shell.css";
 import { Sidebar } from "./Sidebar";
-import { SignIn } from "./SignIn";
+import { SignedIn, SignIn } from "./SignIn";
 import { OpenMenu, TopBar } from "./TopBar";
 
 const Settings = lazy(() => import("../settings/Settings"));
+const Organisation = lazy(() => import("../team/Organisation"));
 
 export function App(): ReactNode {
   const [isMenuOpen, setMenuOpen] = useState(false);
   const [place] = useLocation();
   const isOnline = useStore(isReachable);
-  if (!useStore(token)) return <SignIn />;
+  const hasToken = Boolean(useStore(token));
+  if (place === RETURN) return <SignedIn />;
+  if (!hasToken) return <SignIn />;
   return (
     <div className="app">
       <a className="skip" href="#main">
@@ -54,6 +58,7 @@ export function App(): ReactNode {
                 {({ id, view, step }) => <Conversation key={id} id={id} view={view} step={step} />}
               </Route>
               <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
+              <Route path="/organisation/:section?">{({ section }) => <Organisation section={section} />}</Route>
               <Route>
                 <TopBar />
                 <Empty icon={FileQuestion} title={t.shell.noPage}>

@@ -1,11 +1,12 @@
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
-import { Plus, Search, Settings } from "lucide-react";
+import { Building2, Plus, Search, Settings } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { api, data } from "../api/client";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
 import logo from "../logo.svg";
+import { useAccount } from "../team/account";
 import { Button } from "../ui/controls";
 import { ago, baseName, dollars } from "../ui/format";
 import { Loaded } from "../ui/states";
@@ -16,6 +17,7 @@ export function Sidebar({ onLeave }: { onLeave?: () => void }): ReactNode {
   const [typed, setTyped] = useState("");
   const search = useSettled(typed.trim(), 150);
   const [place] = useLocation();
+  const account = useAccount();
   const list = useInfiniteQuery({
     queryKey: ["list", search],
     queryFn: ({ pageParam: cursor }) =>
@@ -35,10 +37,12 @@ export function Sidebar({ onLeave }: { onLeave?: () => void }): ReactNode {
         <img src={logo} alt="" width={24} height={24} />
         Ironhand
       </Link>
-      <Link href="/" className="button">
-        <Plus />
-        {t.shell.newTask}
-      </Link>
+      {account?.role !== "viewer" && (
+        <Link href="/" className="button">
+          <Plus />
+          {t.shell.newTask}
+        </Link>
+      )}
       <label className="search">
         <Search />
         <input
@@ -76,10 +80,23 @@ export function Sidebar({ onLeave }: { onLeave?: () => void }): ReactNode {
           </Button>
         )}
       </div>
-      <Link href="/settings" className="side-link" aria-current={place.startsWith("/settings") && "page"}>
-        <Settings />
-        {t.settings.title}
-      </Link>
+      <div>
+        {account?.role === "admin" && (
+          <Link href="/organisation" className="side-link" aria-current={place.startsWith("/organisation") && "page"}>
+            <Building2 />
+            {t.organisation.title}
+          </Link>
+        )}
+        <Link href="/settings" className="side-link" aria-current={place.startsWith("/settings") && "page"}>
+          <Settings />
+          {t.settings.title}
+          {account && (
+            <small className="clipped" title={`${account.email} · ${account.organisation}`}>
+              {account.email}
+            </small>
+          )}
+        </Link>
+      </div>
     </nav>
   );
 }
@@ -91,7 +108,7 @@ function Item({ item, now, isCurrent }: { item: Api["Listing"]; now: number; isC
         <span className="clipped title">{item.title || t.chat.untitled}</span>
         <small>{ago(item.updated, now)}</small>
         <small className="clipped">
-          <Status of={item} /> · {baseName(item.copy_of ?? item.directory)}
+          <Status of={item} /> · {item.shared_by ?? baseName(item.copy_of ?? item.directory)}
           {item.copy_of && ` · ${t.attempts.tag}`}
         </small>
         <small title={item.cost == null ? t.cost.unpriced : undefined}>{dollars(item.cost)}</small>

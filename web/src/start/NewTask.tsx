@@ -10,6 +10,7 @@ import { useDraft } from "../conversation/draft";
 import { MessageBox } from "../conversation/MessageBox";
 import { t } from "../i18n";
 import { saved, useStore } from "../store";
+import { useAccount } from "../team/account";
 import { Button, Checkbox, Field, Form, SelectField, TextField } from "../ui/controls";
 import { baseName } from "../ui/format";
 import { Failure, Notice } from "../ui/states";
@@ -21,6 +22,7 @@ const lastDirectory = saved("directory");
 const chosen = saved("choices", "sessionStorage");
 
 export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usualModel: string }): ReactNode {
+  const isInTeam = useAccount() !== undefined;
   const choices: Choices = {
     ...NO_CHOICES,
     directory: firstDirectory(server.roots),
@@ -34,6 +36,8 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
   const draft = useDraft("new");
   const profiles = useQuery(profilesQuery).data?.items ?? [];
   const secrets = useQuery(secretsQuery).data?.items.filter((name) => !/^(LLM|IRONHAND)_/.test(name)) ?? [];
+  // A person's own folder is no workspace, and stands for this one in it.
+  const folder = isInTeam && choices.directory === server.roots[0] ? `${choices.directory}/scratch` : choices.directory;
   const isSeveral = choices.attempts !== "1";
 
   const start = useMutation({
@@ -86,13 +90,13 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
             <button
               type="button"
               className="picker"
-              title={choices.repository || choices.directory}
+              title={choices.repository || folder}
               onClick={() => setPicking(true)}
               {...ties}
             >
               <FolderOpen />
               <span className="clipped">
-                {choices.repository ? `${baseName(choices.repository)} · ${choices.base}` : baseName(choices.directory)}
+                {choices.repository ? `${baseName(choices.repository)} · ${choices.base}` : baseName(folder)}
               </span>
             </button>
           )}
@@ -148,12 +152,14 @@ export function NewTask({ server, usualModel }: { server: Api["ServerInfo"]; usu
             onChange={(maxCost) => choose({ maxCost })}
           />
           <div className="whole stack tight">
-            <Checkbox
-              label={t.start.worktree}
-              disabled={isSeveral}
-              checked={choices.worktree && !isSeveral}
-              onChange={(worktree) => choose({ worktree })}
-            />
+            {!isInTeam && (
+              <Checkbox
+                label={t.start.worktree}
+                disabled={isSeveral}
+                checked={choices.worktree && !isSeveral}
+                onChange={(worktree) => choose({ worktree })}
+              />
+            )}
             {secrets.map((name) => (
               <Checkbox
                 key={name}

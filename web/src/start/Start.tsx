@@ -1,17 +1,30 @@
 import { useQuery } from "@tanstack/react-query";
+import { Eye } from "lucide-react";
 import type { ReactNode } from "react";
 import { modelsQuery, serverQuery } from "../api/queries";
 import { t } from "../i18n";
 import { ModelForm } from "../settings/ModelForm";
 import { TopBar } from "../shell/TopBar";
-import { Loaded, Notice } from "../ui/states";
+import { useAccount } from "../team/account";
+import { Empty, Loaded, Notice } from "../ui/states";
 import { useTitle } from "../ui/useTitle";
 import { NewTask } from "./NewTask";
 import "./start.css";
 
 export function Start(): ReactNode {
   const [models, server] = [useQuery(modelsQuery), useQuery(serverQuery)];
-  useTitle(t.shell.newTask);
+  const isViewer = useAccount()?.role === "viewer";
+  useTitle(isViewer ? t.shell.conversations : t.shell.newTask);
+  if (isViewer) {
+    return (
+      <>
+        <TopBar />
+        <Empty icon={Eye} title={t.sharing.viewer}>
+          <p>{t.sharing.viewerHint}</p>
+        </Empty>
+      </>
+    );
+  }
   return (
     <>
       <TopBar />

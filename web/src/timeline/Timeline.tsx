@@ -11,6 +11,7 @@ import type { Log } from "../conversation/log";
 import type { PanelProps } from "../conversation/panel";
 import { describeTool } from "../conversation/tools";
 import { t } from "../i18n";
+import { useCanWork } from "../team/account";
 import { Button, IconButton, Segments } from "../ui/controls";
 import { dollars, revealed } from "../ui/format";
 import { Empty, Loaded, Notice } from "../ui/states";
@@ -41,6 +42,7 @@ export default function Timeline(props: PanelProps): ReactNode {
 function Steps({ log, snapshot, step: linked, steps }: PanelProps & { steps: Api["Step"][] }): ReactNode {
   const { id } = snapshot;
   const [, go] = useLocation();
+  const canWork = useCanWork(id);
   const [view, setView] = useState<"step" | "files">("step");
   const [dialog, open] = useState<{ kind: "rewind" | "fork"; step: number }>();
   // The address follows a moment later, since browsers limit how often it may change.
@@ -95,20 +97,21 @@ function Steps({ log, snapshot, step: linked, steps }: PanelProps & { steps: Api
               ["files", t.timeline.filesThen],
             ]}
           />
-          <div className="row">
-            {" "}
-            <Button
-              icon={Undo2}
-              disabled={isBusy || !isKnown}
-              title={isBusy ? t.timeline.pauseFirst : undefined}
-              onClick={() => open({ kind: "rewind", step: number })}
-            >
-              {t.timeline.rewindHere}
-            </Button>
-            <Button icon={GitFork} disabled={!isKnown} onClick={() => open({ kind: "fork", step: number })}>
-              {t.timeline.forkHere}
-            </Button>
-          </div>
+          {canWork && (
+            <div className="row">
+              <Button
+                icon={Undo2}
+                disabled={isBusy || !isKnown}
+                title={isBusy ? t.timeline.pauseFirst : undefined}
+                onClick={() => open({ kind: "rewind", step: number })}
+              >
+                {t.timeline.rewindHere}
+              </Button>
+              <Button icon={GitFork} disabled={!isKnown} onClick={() => open({ kind: "fork", step: number })}>
+                {t.timeline.forkHere}
+              </Button>
+            </div>
+          )}
         </div>
       </div>
       {!isKnown ? (

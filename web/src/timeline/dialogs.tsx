@@ -4,6 +4,7 @@ import { refresh } from "../api/cache";
 import { api, data, RetryKeys } from "../api/client";
 import type { Api } from "../api/types";
 import { t } from "../i18n";
+import { useAccount } from "../team/account";
 import { Checkbox, SelectField } from "../ui/controls";
 import { TaskDialog } from "../ui/Dialog";
 import { announce } from "../ui/toasts";
@@ -33,6 +34,7 @@ export function RewindDialog({ id, step, onClose }: Props): ReactNode {
 
 export function ForkDialog({ id, step, onClose }: Props): ReactNode {
   const [worktree, setWorktree] = useState(false);
+  const isInTeam = useAccount() !== undefined;
   const [keys] = useState(() => new RetryKeys());
   const [, go] = useLocation();
   const work = async (): Promise<void> => {
@@ -50,7 +52,7 @@ export function ForkDialog({ id, step, onClose }: Props): ReactNode {
   return (
     <TaskDialog title={t.timeline.forkTitle(step)} verb={t.timeline.fork} work={work} onClose={onClose}>
       <p>{t.timeline.forkHint}</p>
-      <Checkbox label={t.start.worktree} checked={worktree} onChange={setWorktree} />
+      {!isInTeam && <Checkbox label={t.start.worktree} checked={worktree} onChange={setWorktree} />}
     </TaskDialog>
   );
 }

@@ -10,6 +10,7 @@ const usual = new Intl.NumberFormat(language, { style: "currency", currency: "US
 const compact = new Intl.NumberFormat(language, { notation: "compact", maximumFractionDigits: 1 });
 const share = new Intl.NumberFormat(language, { style: "percent" });
 const relative = new Intl.RelativeTimeFormat(language, { style: "narrow", numeric: "auto" });
+const calendar = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
 const UNITS = [
   ["day", 86_400],
   ["hour", 3600],
@@ -33,6 +34,10 @@ export function ago(time: string, now: number): string {
   const seconds = (now - Date.parse(time)) / 1000;
   const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? ["second", Infinity];
   return relative.format(-Math.floor(seconds / size), unit);
+}
+
+export function moment(time: string): string {
+  return calendar.format(Date.parse(time));
 }
 
 export function baseName(path: string): string {

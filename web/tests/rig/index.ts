@@ -22,7 +22,8 @@ export const test = base.extend<Rig>({
       if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
     });
     page.on("request", (request) => {
-      if (request.frame() === page.mainFrame() && !request.url().startsWith(`${bare.url}/`)) faults.push(request.url());
+      const isKnown = [bare.url, bare.provider].includes(new URL(request.url()).origin);
+      if (request.frame() === page.mainFrame() && !isKnown) faults.push(request.url());
     });
     await use(page);
     expect(faults).toEqual([]);

@@ -18,6 +18,10 @@ export class Server {
   url = "";
   token = "";
   log = "";
+  /** More variables for it. */
+  env: Record<string, string> = {};
+  /** Another origin that its pages may lead to. */
+  provider?: string;
   #process?: ChildProcess;
 
   constructor() {
@@ -39,6 +43,7 @@ export class Server {
       LANG: "C.UTF-8",
       HOME: join(this.folder, "home"),
       IRONHAND_HOME: join(this.folder, "ironhand"),
+      ...this.env,
     };
     const child = spawn(BINARY, ["serve", "-C", this.project, "--port", this.url ? new URL(this.url).port : "0"], {
       env,

@@ -32,6 +32,7 @@ mod sandbox;
 mod sdk;
 mod secrets;
 mod server;
+mod team;
 mod trial;
 mod tui;
 mod verify;

@@ -3,7 +3,7 @@
 mod app;
 mod attempts;
 mod conversations;
-mod gateway;
+pub(crate) mod gateway;
 mod import;
 mod openhands;
 mod operations;

@@ -10,7 +10,7 @@ mod mirror;
 mod network;
 mod replicas;
 mod servers;
-mod site;
+pub(crate) mod site;
 
 /// Runs tests that take a [`Place`](site::Place) once for each of the places named.
 macro_rules! in_places {

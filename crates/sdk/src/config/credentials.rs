@@ -13,6 +13,17 @@ use crate::{Error, Result};
 
 pub(super) const AWS_VARIABLES: [&str; 3] =
     ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+const SERVERS_SECRETS: [&str; 9] = [
+    TOKEN_VARIABLE,
+    "IRONHAND_FORGE_SECRET",
+    "IRONHAND_JIRA_SECRET",
+    "IRONHAND_JIRA_TOKEN",
+    "IRONHAND_OIDC_SECRET",
+    "IRONHAND_SLACK_SECRET",
+    "IRONHAND_SLACK_TOKEN",
+    "IRONHAND_WEBHOOK_SECRET",
+    "SESSION_API_KEY",
+];
 /// A shorter word in mixed case is more likely a name than a key.
 const SHORTEST_KEY_OF_LETTERS: usize = 20;
 
@@ -107,6 +118,7 @@ impl Config {
         let secrets = exported
             .chain(stored)
             .chain(self.clients_secrets())
+            .chain(self.belongings().into_iter().flat_map(|own| own.secrets.clone()))
             .map(|(name, value)| (name, value.trim().to_owned()));
         Masker::new(self.model_keys().into_iter().chain(secrets).chain(crate::mcp::secrets(self)))
     }
@@ -124,7 +136,7 @@ impl Config {
                 self.exported(name).filter(|key| !AWS_VARIABLES.contains(&name) || looks_random(key));
             [exported, self.stored(name)].iter().flatten().for_each(|key| add(name, key));
         }
-        for name in [TOKEN_VARIABLE, "SESSION_API_KEY", "IRONHAND_WEBHOOK_SECRET", "IRONHAND_FORGE_SECRET"] {
+        for name in SERVERS_SECRETS {
             self.variable(name).iter().for_each(|token| add(name, token));
         }
         self.store_secrets().iter().for_each(|(name, secret)| add(name, secret));

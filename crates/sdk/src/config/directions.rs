@@ -110,11 +110,13 @@ impl Config {
                 given.has_added_to(key) && !value.starts_with('[') && !given.choices.contains(direction);
             let is_overruled =
                 given.is_chosen(key) && !is_addition || is_source(key) && given.chosen_keys().any(is_source);
-            if key == "workspace" || !is_overruled && is_direction(key, backend) {
+            // What a team's admins allowed then, they may not now.
+            let is_open = !given.is_tenants() || WHEREABOUTS.contains(&key.as_str());
+            if key == "workspace" || is_open && !is_overruled && is_direction(key, backend) {
                 self = self.set(key, value)?;
             }
         }
-        let keeps_image = !given.chosen_keys().any(|key| key.starts_with("image."));
+        let keeps_image = !given.is_tenants() && !given.chosen_keys().any(|key| key.starts_with("image."));
         Ok(Self { earlier_image: earlier.image.clone().filter(|_| keeps_image), ..self })
     }
 

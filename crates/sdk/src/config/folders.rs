@@ -91,6 +91,11 @@ impl Folders {
         self.data.join("mirrors").join(conversation)
     }
 
+    /// What one person on a team's server has saved.
+    pub(crate) fn person(&self, id: &str) -> PathBuf {
+        self.data.join("people").join(id)
+    }
+
     pub(crate) fn homes(&self) -> PathBuf {
         self.cache.join("homes")
     }

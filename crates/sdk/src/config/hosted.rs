@@ -56,7 +56,7 @@ const OF_MODEL: [&str; 14] = [
     "temperature",
     "vision",
 ];
-/// False ones would get around the server's `max_cost`.
+/// False ones would get around the server's `max_cost`, and a team's budgets.
 const PRICES: [&str; 5] =
     ["base_model", "cache_read_price", "cache_write_price", "input_price", "output_price"];
 
@@ -82,6 +82,7 @@ impl Config {
             self = self.set("workspace", name)?;
         }
         let server = self.for_clients().clone();
+        let brief = &server.with_own(brief);
         let mut profiles = BTreeMap::<String, BTreeMap<String, Json>>::new();
         let mut settings = brief.settings.clone();
         settings.retain(|key, value| {
@@ -264,7 +265,8 @@ impl Config {
     }
 
     fn describes_model(&self, name: &str) -> bool {
-        OF_MODEL.contains(&name) || PRICES.contains(&name) && self.settings.max_cost.is_none()
+        OF_MODEL.contains(&name)
+            || PRICES.contains(&name) && self.settings.max_cost.is_none() && !self.is_tenants()
     }
 
     /// Fails if [`keep_key_flags_at_home`](Self::keep_key_flags_at_home) would leave the server's own model keyless.
@@ -293,17 +295,17 @@ impl Config {
     /// Without a value it is the stored one, and never a variable of the server's.
     pub(crate) fn clients_secret(&self, name: &str, value: Option<&str>) -> Result<String> {
         check_name(name)?;
-        let value = match value {
-            Some(value) => value.to_owned(),
-            None if self.is_key_variable(name) || self.is_servers_own(name) || name.starts_with("LLM_") => {
+        let absent = || Error::config(format!("there is no stored secret {name}"));
+        let value = match (value, self.belongings()) {
+            (Some(value), _) => value.to_owned(),
+            (None, Some(own)) => own.secrets.get(name).cloned().ok_or_else(absent)?,
+            _ if self.is_key_variable(name) || self.is_servers_own(name) || name.starts_with("LLM_") => {
                 return Err(Error::new(
                     ErrorKind::Forbidden,
                     format!("{name} is a key of the server's, and commands never get one"),
                 ));
             }
-            None => {
-                self.stored(name).ok_or_else(|| Error::config(format!("there is no stored secret {name}")))?
-            }
+            _ => self.stored(name).ok_or_else(absent)?,
         };
         check_value(name, &value).map(|()| value)
     }

@@ -11,6 +11,7 @@ use toml::{Table, Value};
 
 use super::Config;
 use super::mistakes::validate;
+use super::tenant::place_of;
 use crate::{Error, Result};
 
 /// The settings that say where a provider is and how to get in, as opposed to describing one model.
@@ -94,6 +95,7 @@ impl Config {
     fn resolve(&self, table: Table, providers: &Providers) -> Result<Model, String> {
         let mut settings: LlmSettings =
             table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
+        let place = place_of(&settings);
         if let Some(name) = settings.model.as_deref().and_then(|name| name.trim().strip_prefix("openhands/"))
         {
             // Otherwise it would get the key of the user's own proxy.
@@ -109,7 +111,8 @@ impl Config {
             Some((name, provider)) => Model::custom(name, provider.clone(), &settings),
             None => Model::resolve(&settings, &|name| self.model_variable(name)),
         };
-        model.map_err(|error| error.to_string())
+        let model = model.map_err(|error| error.to_string())?;
+        self.check_model(&model, place).map(|()| model).map_err(|error| error.to_string())
     }
 
     /// The agent's profile, if an exported `LLM_API_KEY` can only be meant for it, and is not its key.

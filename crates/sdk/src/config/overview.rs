@@ -82,7 +82,7 @@ impl Config {
             unsupported: source.unsupported.clone(),
             problem: source.problem.clone(),
         };
-        Overview { settings, files: self.sources.iter().map(file).collect() }
+        self.censor(Overview { settings, files: self.sources.iter().map(file).collect() })
     }
 }
 

@@ -22,6 +22,7 @@ use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
 use super::server::ServerSettings;
 use super::store::StoreSettings;
+use super::team::TeamSettings;
 use crate::approvals::{ApprovalSettings, Policy};
 use crate::knowledge::KnowledgeSettings;
 use crate::mcp::McpSettings;
@@ -77,6 +78,7 @@ pub(crate) struct Settings {
     pub remote: RemoteSettings,
     pub store: StoreSettings,
     pub server: ServerSettings,
+    pub team: TeamSettings,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -20,8 +20,8 @@ use super::journal::{Entry, Journal, warning};
 use super::purse::Purse;
 use super::roster::{Role, Roster};
 use super::stop::{Halt, Stop};
-use crate::config::Settings;
-use crate::{Error, ErrorKind, Result, lock, log};
+use crate::hosting::Meter;
+use crate::{Config, Error, ErrorKind, Result, lock, log};
 
 /// No tokeniser packs this many bytes into a token, over a long text.
 const IMPLAUSIBLE_BYTES_PER_TOKEN: u64 = 12;
@@ -33,6 +33,7 @@ pub(super) struct Asker {
     pub condenser: Arc<dyn Condenser>,
     pub max_overflows: u8,
     pub purse: Option<Arc<Purse>>,
+    meter: Option<Arc<dyn Meter>>,
     /// The model that the user has switched to, until it is taken up.
     pub next_model: Arc<Mutex<Option<Model>>>,
     /// That of the current run.
@@ -47,11 +48,12 @@ impl Asker {
         journal: Arc<Journal>,
         prompts: Arc<Prompts>,
         roster: Roster,
-        settings: &Settings,
+        config: &Config,
         purse: Option<Arc<Purse>>,
     ) -> Self {
         let (next_model, interrupt, images, warned) = Default::default();
-        let (condenser, max_overflows) = (Arc::new(settings.condenser), settings.stuck.overflows);
+        let (condenser, max_overflows) =
+            (Arc::new(config.settings.condenser), config.settings.stuck.overflows);
         Self {
             journal,
             prompts,
@@ -59,6 +61,7 @@ impl Asker {
             condenser,
             max_overflows,
             purse,
+            meter: config.meter(),
             next_model,
             interrupt,
             images,
@@ -137,6 +140,7 @@ impl Asker {
         match self.ask_aside(Role::Agent, "question", &request.map_err(Error::config)?).await {
             Ok(answer) => answer.map_err(|error| Error::new(ErrorKind::Model, error)),
             Err(Halt::Failed(error)) => Err(error),
+            Err(Halt::Stop(Stop::OverBudget(why))) => Err(Error::new(ErrorKind::Forbidden, why)),
             Err(Halt::Stop(_)) => Err(Error::config("one more call would pass max_cost; raise that to ask")),
         }
     }

@@ -163,7 +163,7 @@ impl Ground {
         };
         journal.append(events.into_iter().chain(warnings.into_iter().map(warning))).await?;
 
-        let mut asker = Asker::new(journal.clone(), prompts.clone(), roster, settings, self.purse.clone());
+        let mut asker = Asker::new(journal.clone(), prompts.clone(), roster, &config, self.purse.clone());
         asker.condenser = self.builder.condenser.clone().unwrap_or(asker.condenser);
         let next_model = asker.next_model.clone();
         let gate = Gate {

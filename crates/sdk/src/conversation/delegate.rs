@@ -7,8 +7,7 @@ use async_trait::async_trait;
 use ironhand_agent::DELEGATING_TOOL;
 use ironhand_agent::agent_types::{AgentType, GENERAL};
 use ironhand_events::{
-    Approval, BlobId, Content, Decision, Details, EventKind, Level, Outcome, Risk, Status, StopReason,
-    ToolSpec,
+    Approval, Content, Decision, Details, EventKind, Level, Outcome, Risk, Status, StopReason, ToolSpec,
 };
 use ironhand_store::{Filter, Lineage, Summary};
 use ironhand_tools::{Context, Host, Tool, ToolError, ToolOutput, parse_arguments, spec_of};
@@ -100,8 +99,7 @@ impl Tool for Delegating {
 
 /// It follows from the action, so that after a crash the same call finds the same delegate.
 pub fn delegate_id(parent: &str, action: ironhand_events::EventId) -> String {
-    let digest = BlobId::of(format!("{parent}/{action}").as_bytes());
-    uuid::Uuid::try_parse(&digest.as_str()[..32]).unwrap_or_default().to_string()
+    crate::hosting::derived_id(&format!("{parent}/{action}")).to_string()
 }
 
 impl Delegating {

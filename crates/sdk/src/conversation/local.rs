@@ -152,8 +152,7 @@ impl Local {
         if let Some(name) = lock(switched_to).as_deref() {
             roster.replace_agent(config.named_model("the switch", name, providers)?);
         }
-        let asker =
-            Asker::new(self.journal.clone(), prompts.clone(), roster, &config.settings, purse.clone());
+        let asker = Asker::new(self.journal.clone(), prompts.clone(), roster, config, purse.clone());
         tokio::spawn(asker.answer_user(masker.mask(question).into())).await.map_err(Error::internal)?
     }
 

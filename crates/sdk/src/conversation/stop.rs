@@ -14,6 +14,8 @@ pub(super) enum Stop {
     Finished(String),
     Stuck(String),
     Paused(StopReason),
+    /// A team's budget is spent, as this says.
+    OverBudget(String),
 }
 
 /// Why a step goes no further.

@@ -1,4 +1,5 @@
-//! What a server's clients may change in the user's own files. Each method takes the settings as they are now.
+//! What a server's clients may read and change in the user's own files, or on a team in their own belongings.
+//! Each method takes the settings as they are now.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,11 +7,12 @@ use std::sync::PoisonError;
 
 use ironhand_llm::LlmSettings;
 use schemars::JsonSchema;
+use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde_json::Value;
 use toml::Table;
 
-use super::{Host, NO_KEY};
+use super::{Belongings, Brief, Host, NO_KEY};
 use crate::conversation::check_start;
 use crate::knowledge::{Knowledge, check_skill};
 use crate::sandbox::{self, Place};
@@ -50,6 +52,17 @@ pub struct SkillInfo {
     pub stored_as: Option<String>,
 }
 
+/// Each has a name, and `None` removes what has that name.
+pub enum Change {
+    Setting(String, Option<Value>),
+    /// It replaces the whole profile, its key included, so that no earlier key meets a new address.
+    Profile(String, Option<BTreeMap<String, Value>>),
+    Secret(String, Option<String>),
+    McpServer(String, Option<Value>),
+    /// With its Markdown.
+    Skill(String, Option<String>),
+}
+
 /// The settings without what clients have changed since the user last wrote to their file.
 pub(super) struct UsersSettings {
     config: Config,
@@ -58,8 +71,25 @@ pub(super) struct UsersSettings {
 }
 
 impl Host {
-    /// `None` takes the setting out of the file.
-    pub fn save_setting(&self, config: &Config, key: &str, value: Option<&Value>) -> Result<()> {
+    /// It waits for a file's lock and for the disk.
+    pub fn change(&self, config: &Config, change: Change) -> Result<()> {
+        match change {
+            _ if config.is_tenants() => self.change_belongings(config, change),
+            Change::Setting(key, value) => self.save_setting(config, &key, value.as_ref()),
+            Change::Profile(name, Some(fields)) => self.save_profile(config, &name, &fields),
+            Change::Profile(name, None) => self.remove_profile(config, &name),
+            Change::Secret(name, value) => Self::save_secret(config, &name, value.as_deref()),
+            Change::McpServer(name, fields) => Self::save_mcp_server(config, &name, fields.as_ref()),
+            Change::Skill(name, markdown) => Self::save_skill(config, &name, markdown.as_deref()),
+        }
+    }
+
+    /// With all that its user has saved.
+    pub fn as_saved(&self, config: Config) -> Result<Config> {
+        if config.is_tenants() { self.admit(config, &Brief::default()) } else { Ok(config) }
+    }
+
+    fn save_setting(&self, config: &Config, key: &str, value: Option<&Value>) -> Result<()> {
         let key = key.trim();
         self.edit(config, |users| {
             users.vet_lasting(key, value)?;
@@ -87,7 +117,10 @@ impl Host {
             let new = || Profile { name: name.into(), settings: BTreeMap::new(), has_key: false };
             let profile = profiles.entry(name.into()).or_insert_with(new);
             match field {
-                "api_key" => profile.has_key = true,
+                "api_key" => {
+                    let key = config.settings.profiles.get(name).and_then(|it| it.api_key.as_ref());
+                    profile.has_key = key.is_some_and(|key| key.expose_secret() != NO_KEY);
+                }
                 "api_key_env" => {
                     let key = setting.value.as_str().and_then(|name| config.variable(name));
                     profile.has_key |= key.is_some_and(|key| key != NO_KEY);
@@ -98,8 +131,7 @@ impl Host {
         profiles.into_values().collect()
     }
 
-    /// Replaces the whole profile, its key included, so that no earlier key meets a new address.
-    pub fn save_profile(&self, config: &Config, name: &str, fields: &BTreeMap<String, Value>) -> Result<()> {
+    fn save_profile(&self, config: &Config, name: &str, fields: &BTreeMap<String, Value>) -> Result<()> {
         check_name(name)?;
         check_profile_is_clients(config, name)?;
         let mut table = config.clients_profile(fields)?;
@@ -122,7 +154,7 @@ impl Host {
         Ok(())
     }
 
-    pub fn remove_profile(&self, config: &Config, name: &str) -> Result<()> {
+    fn remove_profile(&self, config: &Config, name: &str) -> Result<()> {
         let absent = || Error::not_found(format!("{} has no profile `{name}`", config.file().display()));
         check_name(name).map_err(|_| absent())?;
         check_profile_is_clients(config, name)?;
@@ -144,8 +176,7 @@ impl Host {
             .collect())
     }
 
-    /// `None` erases it.
-    pub fn save_secret(config: &Config, name: &str, value: Option<&str>) -> Result<()> {
+    fn save_secret(config: &Config, name: &str, value: Option<&str>) -> Result<()> {
         secrets::check_name(name)?;
         // Those that the settings pass also reach the user's own hooks, outside the sandbox.
         if config.is_servers_own(name) || config.settings.secrets.iter().any(|own| own == name) {
@@ -159,8 +190,8 @@ impl Host {
         }
     }
 
-    /// `None` removes it. A server that runs on the host is the user's, and stays as it is.
-    pub fn save_mcp_server(config: &Config, name: &str, fields: Option<&Value>) -> Result<()> {
+    /// A server that runs on the host is the user's, and stays as it is.
+    fn save_mcp_server(config: &Config, name: &str, fields: Option<&Value>) -> Result<()> {
         let server = fields.map(mcp::of_client).transpose()?;
         match (mcp::list(config)?.into_iter().find(|listed| listed.name == name), server) {
             (Some(present), _) if !present.is_sandboxed => Err(forbidden(format!(
@@ -171,8 +202,16 @@ impl Host {
         }
     }
 
-    /// The user's and the project's.
+    /// The user's and the project's. On a team, a project's files are read only from inside a container.
     pub async fn skills(config: &Config, directory: &Path) -> Result<Vec<SkillInfo>> {
+        if let Some(own) = config.belongings() {
+            let with_name = |skill: SkillInfo| {
+                let stored_as =
+                    own.skills.keys().find(|name| Belongings::skill_file(name) == skill.file).cloned();
+                SkillInfo { stored_as, is_users: true, ..skill }
+            };
+            return Ok(Knowledge::of_user(config).await.describe().into_iter().map(with_name).collect());
+        }
         let place = Place::at(directory)?;
         config.check_place(&place)?;
         let workspace = sandbox::open_files(config, &place, "preview").await?;
@@ -190,13 +229,15 @@ impl Host {
 
     /// The whole file of one of the user's skills.
     pub fn read_skill(config: &Config, name: &str) -> Result<String> {
+        if let Some(own) = config.belongings() {
+            return own.skills.get(name).cloned().ok_or_else(|| Error::not_found("you have no such skill"));
+        }
         let file = skill_file(config, name)?;
         std::fs::read_to_string(&file)
             .map_err(|error| Error::not_found(format!("{} cannot be read: {error}", file.display())))
     }
 
-    /// Writes one of the user's skills. `None` removes it.
-    pub fn save_skill(config: &Config, name: &str, markdown: Option<&str>) -> Result<()> {
+    fn save_skill(config: &Config, name: &str, markdown: Option<&str>) -> Result<()> {
         let file = skill_file(config, name)?;
         let failed = |error: std::io::Error| match error.kind() {
             std::io::ErrorKind::NotFound => {
@@ -251,7 +292,7 @@ fn forget_key(config: &Config, profile: Option<Table>) {
     variable.filter(|name| name.starts_with(KEY_PREFIX)).map(|name| secrets::remove(config, name));
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub(super) fn check_name(name: &str) -> Result<()> {
     let is_legal = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     match (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_legal) {
         true => Ok(()),

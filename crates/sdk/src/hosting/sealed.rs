@@ -1,4 +1,4 @@
-//! A file of a front end's own in the data folder, encrypted as the secrets are.
+//! A file of a front end's own in the data folder, or in one person's part of it. It is encrypted as the secrets are.
 
 use std::fs::File;
 use std::io;
@@ -19,7 +19,7 @@ pub struct SealedFile {
 impl SealedFile {
     /// It is alone in a folder of this name.
     pub fn new(config: &Config, name: &str) -> Self {
-        Self { folders: config.folders.clone(), path: config.folders.data.join(name).join("sealed") }
+        Self { folders: config.folders.clone(), path: config.own_data().join(name).join("sealed") }
     }
 
     pub fn read<T: DeserializeOwned + Default>(&self) -> Result<T> {
@@ -34,9 +34,12 @@ impl SealedFile {
 
     /// Waits for the right to change it, which lasts until the result is dropped.
     pub async fn lock(&self) -> Result<File> {
-        let path = self.path.clone();
-        let locked = tokio::task::spawn_blocking(move || ironhand_mcp::lock_beside(&path)).await;
-        locked.map_err(Error::internal)?.map_err(|error| self.failed(error))
+        let file = self.clone();
+        tokio::task::spawn_blocking(move || file.wait_for_lock()).await.map_err(Error::internal)?
+    }
+
+    pub(super) fn wait_for_lock(&self) -> Result<File> {
+        ironhand_mcp::lock_beside(&self.path).map_err(|error| self.failed(error))
     }
 
     pub fn write(&self, _lock: &File, value: &impl Serialize) -> Result<()> {

@@ -61,11 +61,7 @@ impl Finder<'_> {
                 }
             }
         }
-        let in_home =
-            user_home(config).map(|home| SKILL_FOLDERS.map(|(outer, inner)| home.join(outer).join(inner)));
-        for folder in [own.join("skills")].into_iter().chain(in_home.into_iter().flatten().skip(1)) {
-            self.skills(Source::User, folder, &mut skills).await;
-        }
+        self.users_skills(config, &mut skills).await;
         let last = config.brief().and_then(|brief| brief.instructions.as_deref());
         instructions.extend(
             last.map(|text| Passage { name: "the user".into(), text: self.fit("`instructions`", text) }),
@@ -74,7 +70,7 @@ impl Finder<'_> {
     }
 
     /// The skills that a server's client has sent.
-    fn brought(&mut self, config: &Config) -> Vec<Skill> {
+    pub(super) fn brought(&mut self, config: &Config) -> Vec<Skill> {
         let mut skills = Vec::new();
         for (file, text) in config.brief().into_iter().flat_map(|brief| &brief.skills) {
             match Skill::parse(Path::new(file), text) {
@@ -87,6 +83,16 @@ impl Finder<'_> {
             }
         }
         skills
+    }
+
+    pub(super) async fn users_skills(&mut self, config: &Config, skills: &mut Vec<Skill>) {
+        let in_home =
+            user_home(config).map(|home| SKILL_FOLDERS.map(|(outer, inner)| home.join(outer).join(inner)));
+        for folder in
+            [config.folders.config.join("skills")].into_iter().chain(in_home.into_iter().flatten().skip(1))
+        {
+            self.skills(Source::User, folder, skills).await;
+        }
     }
 
     /// Those among one folder's entries. One file is often a link to another, or a copy.

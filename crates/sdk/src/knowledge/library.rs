@@ -52,6 +52,14 @@ impl Knowledge {
         Self { instructions, skills, model: model.into(), nested: Mutex::default() }
     }
 
+    /// Only the skills, and none of a project's.
+    pub(crate) async fn of_user(config: &Config) -> Self {
+        let mut finder = Finder { masker: &config.masker(), model: "", warnings: &mut Vec::new() };
+        let mut skills = finder.brought(config);
+        finder.users_skills(config, &mut skills).await;
+        Self { instructions: Vec::new(), skills, model: String::new(), nested: Mutex::default() }
+    }
+
     pub(crate) fn listed(&self) -> Vec<Passage> {
         let listed = self.skills.iter().filter(|skill| skill.is_listed);
         listed.map(|skill| Passage { name: skill.name.clone(), text: skill.description.clone() }).collect()

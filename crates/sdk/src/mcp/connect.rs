@@ -70,6 +70,10 @@ impl Servers {
 }
 
 pub(super) fn resolve(config: &Config, entry: &Entry) -> Result<Definition, String> {
+    if config.own_servers.iter().any(|own| own.name == entry.name) {
+        super::check_reach(config, &super::Server(entry.fields.clone()))
+            .map_err(|error| error.to_string())?;
+    }
     let definition = entry.resolve(&|name| config.variable(name).filter(|_| !entry.is_sandboxed()));
     definition.map_err(|problem| format!("{problem} (in {})", registry::file_of(config, entry).display()))
 }

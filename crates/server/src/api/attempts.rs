@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::http::{Found, Json};
-use crate::hub::{Delivery, Hosted, Stage};
+use crate::hub::{Caller, Delivery, Hosted, Seen, Stage};
 use crate::problem::Result;
 
 /// How far back from a log's end its check and its choice are looked for.
@@ -30,7 +30,7 @@ struct Attempt {
     verification: Option<Verification>,
 }
 
-pub(super) async fn list_attempts(Found(hosted): Found) -> Result<Json<Attempts>> {
+pub(super) async fn list_attempts(caller: Caller, Seen { hosted, .. }: Seen) -> Result<Json<Attempts>> {
     let contest = hosted.contest().await?;
     // Those of the command line are known only by their choice, which a fork has copied.
     let choice = latest(&hosted, |kind| match kind {
@@ -44,6 +44,10 @@ pub(super) async fn list_attempts(Found(hosted): Found) -> Result<Json<Attempts>
     };
     let (mut items, mut is_cut_short) = (Vec::new(), false);
     for attempt in hosted.hub.find_all(&ids).await? {
+        // Each attempt is shared by itself.
+        if hosted.hub.find_for(&caller, &attempt.id).await.is_err() {
+            continue;
+        }
         let verification = latest(&attempt, |kind| match kind {
             EventKind::Verification(verification) => Some(verification),
             _ => None,

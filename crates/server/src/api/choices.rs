@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use axum::extract::State;
 use ironhand_sdk::Preview;
 use ironhand_sdk::hosting::{self, Brief};
 use ironhand_sdk::wire::Words;
@@ -14,7 +12,7 @@ use serde_json::Value;
 
 use super::settings::Project;
 use crate::http::{Json, Query};
-use crate::hub::{Hub, Roots};
+use crate::hub::Owner;
 use crate::problem::Result;
 
 const MOST_FOLDERS: usize = 1000;
@@ -53,21 +51,21 @@ pub(super) struct ModelTrial {
 }
 
 pub(super) async fn list_folders(
-    State(hub): State<Arc<Hub>>,
+    owner: Owner,
     Query(Project { directory }): Query<Project>,
 ) -> Result<Json<Folders>> {
-    let real = hub.roots.workspace(&directory)?;
+    let (real, folders) = owner.roots.browse(&directory)?;
     let describe =
         |path: PathBuf| Folder { is_repository: path.join(".git").symlink_metadata().is_ok(), path };
     Ok(Json(Folders {
-        items: Roots::folders_in(&real)?.into_iter().take(MOST_FOLDERS).map(describe).collect(),
-        parent: real.parent().filter(|parent| hub.roots.holding(parent).is_some()).map(Path::to_owned),
+        items: folders.into_iter().take(MOST_FOLDERS).map(describe).collect(),
+        parent: real.parent().filter(|parent| owner.roots.holding(parent).is_some()).map(Path::to_owned),
         here: describe(real),
     }))
 }
 
-pub(super) async fn describe_models(State(hub): State<Arc<Hub>>) -> Result<Json<Models>> {
-    let usual = Preview::of(&hub.host.admit(hub.config()?, &Brief::default())?).model();
+pub(super) async fn describe_models(owner: Owner) -> Result<Json<Models>> {
+    let usual = Preview::of(&owner.hub.host.admit(owner.config()?, &Brief::default())?).model();
     Ok(Json(Models {
         problem: usual.as_ref().err().map(ToString::to_string),
         usual: usual.ok().flatten().map(|model| model.name),
@@ -76,9 +74,9 @@ pub(super) async fn describe_models(State(hub): State<Arc<Hub>>) -> Result<Json<
 }
 
 pub(super) async fn try_model(
-    State(hub): State<Arc<Hub>>,
+    owner: Owner,
     Json(ModelTrial { settings }): Json<ModelTrial>,
 ) -> Result<Json<Words>> {
-    let config = hub.host.admit(hub.config()?, &Brief { settings, ..Brief::default() })?;
+    let config = owner.hub.host.admit(owner.config()?, &Brief { settings, ..Brief::default() })?;
     Ok(Json(Words { text: hosting::try_model(&config).await? }))
 }

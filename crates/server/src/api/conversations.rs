@@ -1,19 +1,17 @@
 //! Listing, making, changing and erasing conversations.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use axum::extract::State;
 use ironhand_sdk::Summary;
 use ironhand_sdk::events::Status;
 use ironhand_sdk::hosting::{self, Brief, Extent, Host};
-use ironhand_sdk::wire::{Amendment, Listing, Listings, ModelChoice, NewConversation, Snapshot, Words};
+use ironhand_sdk::wire::{Amendment, Listings, ModelChoice, NewConversation, Snapshot, Words};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::table::{Done, Made};
 use crate::http::{Found, Json, Query, RetryKey, Segment};
-use crate::hub::{Hub, Newcomer, Order};
+use crate::hub::{Caller, Newcomer, Order, Owner, Seen};
 use crate::problem::{Problem, Result};
 
 /// The key of the message that a conversation is made with.
@@ -35,12 +33,9 @@ pub(super) struct Search {
     cursor: Option<String>,
 }
 
-pub(super) async fn list_conversations(
-    State(hub): State<Arc<Hub>>,
-    Query(query): Query<Search>,
-) -> Result<Json<Listings>> {
+pub(super) async fn list_conversations(owner: Owner, Query(query): Query<Search>) -> Result<Json<Listings>> {
     let (limit, words) = (page_size(query.limit)?, query.search.unwrap_or_default().to_lowercase());
-    let directory = query.directory.map(|directory| hub.roots.resolve(&directory)).transpose()?;
+    let directory = query.directory.map(|directory| owner.roots.resolve(&directory)).transpose()?;
     let cursor_of = |it: &Summary| format!("{:016}-{}", it.updated.as_millisecond(), it.id);
     let is_wanted = |it: &Summary| {
         let text = format!("{} {} {}", it.title, it.project().display(), it.id).to_lowercase();
@@ -49,16 +44,16 @@ pub(super) async fn list_conversations(
             && directory.as_ref().is_none_or(|directory| *directory == it.directory)
             && query.cursor.as_ref().is_none_or(|cursor| cursor_of(it) < *cursor)
     };
-    let mut found: Vec<_> = hub.list().await?.into_iter().filter(is_wanted).collect();
-    found.sort_by_cached_key(|it| std::cmp::Reverse(cursor_of(it)));
-    let next = found.get(limit).and(found.get(limit - 1)).map(cursor_of);
-    let items =
-        found.into_iter().take(limit).map(|summary| Listing { activity: hub.activity_of(&summary), summary });
-    Ok(Json(Listings { items: items.collect(), next }))
+    let mut found: Vec<_> = owner.list().await?.into_iter().filter(|it| is_wanted(&it.summary)).collect();
+    found.sort_by_cached_key(|it| std::cmp::Reverse(cursor_of(&it.summary)));
+    let next = found.get(limit).and(found.get(limit - 1)).map(|it| cursor_of(&it.summary));
+    found.truncate(limit);
+    Ok(Json(Listings { items: found, next }))
 }
 
 pub(super) async fn create_conversation(
-    State(hub): State<Arc<Hub>>,
+    caller: Caller,
+    owner: Owner,
     key: RetryKey,
     Json(new): Json<NewConversation>,
 ) -> Result<Made<Snapshot>> {
@@ -83,17 +78,18 @@ pub(super) async fn create_conversation(
     let mut brief =
         Brief { attended, settings, secrets, mcp_servers, hooks, instructions, ..Brief::default() };
     let (id, mut directory) = (key.id("create"), directory.unwrap_or_default());
+    caller.remark(id);
     if let Some(url) = repository {
-        directory = hub.clone_for(id, &url, &directory, &mut brief).await?;
+        directory = owner.clone_for(id, &url, &directory, &mut brief).await?;
     }
     let (all, is_new) = match attempts {
         None | Some(1) => {
             let (hosted, is_new) =
-                hub.create(Newcomer { id, directory, worktree, repository: false, brief }).await?;
+                owner.create(Newcomer { id, directory, worktree, repository: false, brief }).await?;
             (vec![hosted], is_new)
         }
         Some(count @ 2..=MOST_ATTEMPTS) if message.is_some() && !worktree => {
-            hub.create_attempts(id, count, &directory, &brief).await?
+            owner.create_attempts(id, count, &directory, &brief).await?
         }
         Some(_) => {
             return Err(Problem::invalid(format!(
@@ -113,18 +109,21 @@ pub(super) async fn create_conversation(
             }
         }
     }
-    Ok(Made { body: hub.find(&id.to_string()).await?.snapshot().await?, is_new })
+    Ok(Made { body: owner.hub.find(&id.to_string()).await?.snapshot().await?, is_new })
 }
 
 /// The delegate's own routes then follow it, from before the action has a result.
-pub(super) async fn get_delegate(Found(hosted): Found, Segment(action): Segment) -> Result<Json<Summary>> {
+pub(super) async fn get_delegate(
+    Seen { hosted, .. }: Seen,
+    Segment(action): Segment,
+) -> Result<Json<Summary>> {
     let absent = || Problem::not_found("that action has started no delegate");
     let id = hosting::delegate_id(&hosted.id, action.parse().map_err(|_| absent())?);
     let delegate = hosted.hub.find_all(&[id]).await?.pop().ok_or_else(absent)?;
     delegate.summary().await.map(Json)
 }
 
-pub(super) async fn get_conversation(Found(hosted): Found) -> Result<Json<Snapshot>> {
+pub(super) async fn get_conversation(Seen { hosted, .. }: Seen) -> Result<Json<Snapshot>> {
     hosted.snapshot().await.map(Json)
 }
 

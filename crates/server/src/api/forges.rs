@@ -8,27 +8,21 @@ use axum::response::{IntoResponse, Response};
 use ironhand_forge::{
     Account, Accounts, Application, Kind, Listed, Project, Proposal, Pull, Repository, SignIn, webhook,
 };
-use ironhand_sdk::wire::Code;
+use ironhand_sdk::hosting::derived_id;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use uuid::Uuid;
 
 use super::settings::List;
 use super::table::Done;
 use super::views::Link;
-use crate::http::{Found, Json, Query, read_body};
-use crate::hub::Hub;
+use crate::http::{Found, Json, Query, Signed};
+use crate::hub::{Hub, Owner};
 use crate::lock;
 use crate::problem::{Problem, Result};
 
 const SECRET_VARIABLE: &str = "IRONHAND_FORGE_SECRET";
-const SHORTEST_SECRET: usize = 16;
-/// Anybody can send one, and those that matter are small.
-const LARGEST_DELIVERY_MB: u64 = 2;
 const MOST_SIGN_INS: usize = 16;
-
-type Server = State<Arc<Hub>>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -80,49 +74,47 @@ pub(super) struct PullOrder {
     ready: bool,
 }
 
-pub(super) async fn list_accounts(State(hub): Server) -> Result<Json<List<Listed>>> {
-    Ok(Json(List { items: accounts(&hub)?.list()? }))
+pub(super) async fn list_accounts(owner: Owner) -> Result<Json<List<Listed>>> {
+    Ok(Json(List { items: accounts(&owner)?.list()? }))
 }
 
-pub(super) async fn add_account(State(hub): Server, Json(new): Json<NewAccount>) -> Result<Done> {
-    Ok(accounts(&hub)?.add(Account::new(new.kind, &new.url, &new.token, new.email)?).await.map(|_| Done)?)
+pub(super) async fn add_account(owner: Owner, Json(new): Json<NewAccount>) -> Result<Done> {
+    Ok(accounts(&owner)?.add(Account::new(new.kind, &new.url, &new.token, new.email)?).await.map(|_| Done)?)
 }
 
-pub(super) async fn remove_account(State(hub): Server, Query(At { url }): Query<At>) -> Result<Done> {
-    Ok(accounts(&hub)?.remove(&url).await.map(|()| Done)?)
+pub(super) async fn remove_account(owner: Owner, Query(At { url }): Query<At>) -> Result<Done> {
+    Ok(accounts(&owner)?.remove(&url).await.map(|()| Done)?)
 }
 
-pub(super) async fn begin_sign_in(State(hub): Server, Json(new): Json<NewSignIn>) -> Result<Json<Link>> {
+pub(super) async fn begin_sign_in(owner: Owner, Json(new): Json<NewSignIn>) -> Result<Json<Link>> {
     let application = Application { id: new.client_id, secret: new.client_secret, redirect: new.redirect };
-    let (sign_in, mut waiting) = (SignIn::new(new.kind, &new.url, application)?, lock(&hub.sign_ins));
-    let (url, too_old) = (sign_in.page(), waiting.len().saturating_sub(MOST_SIGN_INS));
-    waiting.drain(..too_old);
-    waiting.push(sign_in);
+    let sign_in = SignIn::new(new.kind, &new.url, application)?.within(owner.config()?.reach())?;
+    let (url, mut waiting) = (sign_in.page(), lock(&owner.hub.sign_ins));
+    let mut own = waiting.iter().enumerate().filter(|(_, (id, _))| id == owner.id());
+    if let Some((oldest, _)) = own.nth_back(MOST_SIGN_INS) {
+        waiting.remove(oldest);
+    }
+    waiting.push((owner.id().into(), sign_in));
     Ok(Json(Link { url }))
 }
 
-pub(super) async fn finish_sign_in(
-    State(hub): Server,
-    Json(Grant { state, code }): Json<Grant>,
-) -> Result<Done> {
-    let sign_in = lock(&hub.sign_ins).extract_if(.., |it| it.state == state).next();
-    let sign_in = sign_in
+pub(super) async fn finish_sign_in(owner: Owner, Json(Grant { state, code }): Json<Grant>) -> Result<Done> {
+    let sign_in =
+        lock(&owner.hub.sign_ins).extract_if(.., |(id, it)| id == owner.id() && it.state == state).next();
+    let (_, sign_in) = sign_in
         .ok_or_else(|| Problem::not_found("the server is not waiting for that sign-in; begin it again"))?;
-    Ok(accounts(&hub)?.add(sign_in.finish(&code).await?).await.map(|_| Done)?)
+    Ok(accounts(&owner)?.add(sign_in.finish(&code).await?).await.map(|_| Done)?)
 }
 
 pub(super) async fn list_repositories(
-    State(hub): Server,
+    owner: Owner,
     Query(At { url }): Query<At>,
 ) -> Result<Json<List<Repository>>> {
-    Ok(Json(List { items: accounts(&hub)?.repositories(&url).await? }))
+    Ok(Json(List { items: accounts(&owner)?.repositories(&url).await? }))
 }
 
-pub(super) async fn list_branches(
-    State(hub): Server,
-    Query(At { url }): Query<At>,
-) -> Result<Json<List<String>>> {
-    Ok(Json(List { items: Project::at(&hub.config()?, &url)?.branches().await? }))
+pub(super) async fn list_branches(owner: Owner, Query(At { url }): Query<At>) -> Result<Json<List<String>>> {
+    Ok(Json(List { items: Project::at(&owner.config()?, &url)?.branches().await? }))
 }
 
 pub(super) async fn draft_pull_request(Found(hosted): Found) -> Result<Json<PullOrder>> {
@@ -152,35 +144,17 @@ pub(super) async fn open_pull_request(
 }
 
 /// Its signature stands in for the token. The work comes after the answer, since forges wait only seconds for that.
-pub(super) async fn take_delivery(State(hub): Server, request: Request) -> Result<Response> {
-    let off = || {
-        Problem::new(
-            Code::Forbidden,
-            format!(
-                "the server takes no deliveries; set {SECRET_VARIABLE} to {SHORTEST_SECRET} or more characters"
-            ),
-        )
-    };
-    let secret = hub
-        .host
-        .variable(SECRET_VARIABLE)
-        .filter(|secret| secret.len() >= SHORTEST_SECRET)
-        .ok_or_else(off)?;
-    let headers = request.headers().clone();
-    let body = read_body(request, LARGEST_DELIVERY_MB, None).await?;
-    let unsigned =
-        || Problem::new(Code::Unauthorized, format!("the delivery is not signed with {SECRET_VARIABLE}"));
-    let kind = webhook::verify(&headers, &body, &secret).ok_or_else(unsigned)?;
-    let event = serde_json::from_slice(&body)
-        .map_err(|_| Problem::invalid("set the webhook's content type to application/json"))?;
-    let config = hub.config()?;
+pub(super) async fn take_delivery(State(hub): State<Arc<Hub>>, request: Request) -> Result<Response> {
+    let Signed { headers, body, event, verdict: kind } =
+        Signed::read(&hub, request, SECRET_VARIABLE, webhook::verify).await?;
+    let config = hub.operator().config()?;
     let ignored = || Ok(Json(json!({"outcome": "ignored"})).into_response());
     let Some(mut call) = webhook::read(kind, &headers, &event, config.forge()) else { return ignored() };
     let project = Project::at(&config, &call.url)?;
     let Some(digest) = webhook::identify(&project, &mut call, &body, config.forge()).await? else {
         return ignored();
     };
-    let id = Uuid::try_parse(&digest.as_str()[..32]).map_err(Problem::internal)?;
+    let id = derived_id(digest.as_str());
     Ok(match hub.take_call(id, call).await? {
         true => (StatusCode::ACCEPTED, Json(json!({"outcome": "accepted", "conversation": id.to_string()})))
             .into_response(),
@@ -188,6 +162,6 @@ pub(super) async fn take_delivery(State(hub): Server, request: Request) -> Resul
     })
 }
 
-fn accounts(hub: &Hub) -> Result<Accounts> {
-    Ok(Accounts::of(&hub.config()?))
+fn accounts(owner: &Owner) -> Result<Accounts> {
+    Ok(Accounts::of(&owner.config()?))
 }

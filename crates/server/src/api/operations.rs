@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::http::Json;
-use crate::hub::Hub;
+use crate::hub::{Caller, Hub, Owner};
 use crate::problem::{Problem, Result};
 
 #[derive(Serialize, JsonSchema)]
@@ -31,14 +31,14 @@ pub(super) struct ServerInfo {
     idle_seconds: f64,
 }
 
-pub(super) async fn describe_server(State(hub): State<Arc<Hub>>) -> Result<Json<ServerInfo>> {
-    let settings = hub.host.settings();
+pub(super) async fn describe_server(owner: Owner) -> Result<Json<ServerInfo>> {
+    let (hub, settings) = (&owner.hub, owner.hub.host.settings());
     Ok(Json(ServerInfo {
         version: env!("CARGO_PKG_VERSION"),
-        roots: hub.roots.all().into(),
+        roots: owner.roots.all().into(),
         is_sandboxed: hub.host.is_sandboxed(),
         backend: hub.host.backend(),
-        images: settings.images.clone(),
+        images: owner.images(),
         max_runs: hub.max_runs,
         max_sockets: settings.max_sockets.get(),
         max_body_mb: settings.max_body_mb.get(),
@@ -63,9 +63,15 @@ pub(super) async fn ready(State(hub): State<Arc<Hub>>) -> Result<Json<Value>> {
     Ok(Json(json!({"status": "ready"})))
 }
 
-pub(super) async fn metrics(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
-    (
+pub(super) async fn metrics(State(hub): State<Arc<Hub>>, caller: Caller) -> Result<impl IntoResponse> {
+    if !matches!(caller, Caller::Operator) {
+        return Err(Problem::new(
+            Code::Forbidden,
+            "the metrics are of the whole server, and need its own token",
+        ));
+    }
+    Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         hub.metrics.text(&hub),
-    )
+    ))
 }

@@ -17,6 +17,7 @@ use tokio_util::io::ReaderStream;
 use super::conversations::page_size;
 use super::table::{Done, Download};
 use crate::http::{Found, Json, Query, RetryKey, Segment};
+use crate::hub::Seen;
 use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,7 +54,10 @@ pub(super) struct Cost {
     max_cost: Option<f64>,
 }
 
-pub(super) async fn list_events(Found(hosted): Found, Query(paging): Query<Paging>) -> Result<Json<Events>> {
+pub(super) async fn list_events(
+    Seen { hosted, .. }: Seen,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Events>> {
     let (limit, last) = (page_size(paging.limit)? as u64, hosted.summary().await?.last_event);
     let (after, through, next) = match (paging.after, paging.before) {
         (Some(_), Some(_)) => return Err(Problem::invalid("give `after` or `before`, and not both")),
@@ -75,12 +79,15 @@ pub(super) async fn list_events(Found(hosted): Found, Query(paging): Query<Pagin
     }))
 }
 
-pub(super) async fn get_blob(Found(hosted): Found, Segment(blob): Segment) -> Result<Download> {
+pub(super) async fn get_blob(Seen { hosted, .. }: Seen, Segment(blob): Segment) -> Result<Download> {
     let bytes = hosted.hub.host.blob(&hosted.id, &blob).await?;
     Ok(Download(bytes.ok_or_else(|| Problem::not_found("the conversation has no such blob"))?.into()))
 }
 
-pub(super) async fn get_diff(Found(hosted): Found, Query(Step { step }): Query<Step>) -> Result<Json<Diff>> {
+pub(super) async fn get_diff(
+    Seen { hosted, .. }: Seen,
+    Query(Step { step }): Query<Step>,
+) -> Result<Json<Diff>> {
     let patch = hosted.hub.host.history().diff(&hosted.summary().await?, step).await?;
     let base64 = str::from_utf8(&patch.bytes).is_err().then(|| BASE64_STANDARD.encode(&patch.bytes));
     Ok(Json(Diff { patch: String::from_utf8_lossy(&patch.bytes).into(), base64, warnings: patch.warnings }))
@@ -90,7 +97,7 @@ pub(super) async fn record_edits(Found(hosted): Found) -> Result<Done> {
     hosted.record_edits().await.map(|()| Done)
 }
 
-pub(super) async fn get_cost(Found(hosted): Found) -> Result<Json<Cost>> {
+pub(super) async fn get_cost(Seen { hosted, .. }: Seen) -> Result<Json<Cost>> {
     let cost = hosted.look(|state| {
         let totals = &state.totals;
         Cost { spent: totals.spent, by_model: totals.spent_by_model.clone(), max_cost: totals.max_cost }
@@ -123,7 +130,7 @@ pub(super) async fn fork(
 ) -> Result<Json<Created>> {
     let mut fork = order.step.map_or(Fork::latest(), Fork::at_step);
     if order.worktree {
-        hosted.hub.roots.require_repository_inside(&hosted.summary().await?.directory)?;
+        hosted.owner().await?.roots.require_repository_inside(&hosted.summary().await?.directory)?;
         fork = fork.worktree();
     }
     hosted.fork(key.id(&hosted.id), fork).await.map(|(_, created)| Json(created))
@@ -131,7 +138,7 @@ pub(super) async fn fork(
 
 /// It is written to a file first, so that a failure is an error and not a short download.
 pub(super) async fn export(
-    Found(hosted): Found,
+    Seen { hosted, .. }: Seen,
     Query(Contents { files }): Query<Contents>,
 ) -> Result<Download> {
     let (host, extent) =

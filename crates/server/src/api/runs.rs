@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use crate::http::{Found, Json, Query, RetryKey, Segment};
-use crate::hub::{Halt, Hosted, Order};
+use crate::hub::{Halt, Hosted, Order, Seen};
 use crate::problem::{Problem, Result};
 
 const LONGEST_WAIT: u16 = 3600;
@@ -51,7 +51,7 @@ pub(super) async fn take_step(Found(hosted): Found) -> Result<Json<Run>> {
 }
 
 pub(super) async fn get_run(
-    Found(hosted): Found,
+    Seen { hosted, .. }: Seen,
     Query(Patience { wait }): Query<Patience>,
 ) -> Result<Json<Run>> {
     if wait > Some(LONGEST_WAIT) {

@@ -9,8 +9,8 @@ use ironhand_sdk::wire::Frame;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::http::{Closing, Found, Input, Query, Upgrade};
-use crate::hub::{Feed, News};
+use crate::http::{Closing, Input, Query, Upgrade};
+use crate::hub::{Access, Feed, News};
 use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,60 +47,56 @@ impl Default for Size {
     }
 }
 
-pub(super) async fn follow(
-    upgrade: Upgrade,
-    Query(Position { after }): Query<Position>,
-    found: Result<Found>,
-) -> Result<Response> {
-    upgrade.accept(found, async move |hosted, mut output, mut input| {
-        let tell = async {
-            if after > hosted.summary().await?.last_event {
-                return Err(Problem::invalid("`after` is beyond the conversation's last event").into());
-            }
-            let mut feed = Feed::new(hosted, after);
-            loop {
-                let frame = match output.wait(feed.next()).await?? {
-                    News::Event(event) => Frame::Event { event },
-                    News::Delta(delta) => Frame::Delta { delta },
-                    News::Activity(activity) => Frame::Activity { activity },
-                };
-                output.send(&frame).await?;
-            }
-        };
-        let closing = tokio::select! {
-            Err::<(), _>(closing) = tell => closing,
-            closing = input.until_closed() => closing,
-        };
-        (output, input, closing)
-    })
-}
-
-pub(super) async fn terminal(
-    upgrade: Upgrade,
-    Query(size): Query<Size>,
-    found: Result<Found>,
-) -> Result<Response> {
-    upgrade.accept(found, async move |hosted, mut output, mut input| {
-        let talk = async {
-            let awake = hosted.wake().await?;
-            let opened = awake.workbench()?.terminal(window(size.columns, size.rows)).await;
-            let (mut keys, mut screen) = opened.map_err(Problem::from)?;
-            let show = async {
+pub(super) async fn follow(upgrade: Upgrade, Query(Position { after }): Query<Position>) -> Result<Response> {
+    upgrade
+        .accept(Access::Read, async move |hosted, mut output, mut input| {
+            let tell = async {
+                if after > hosted.summary().await?.last_event {
+                    return Err(Problem::invalid("`after` is beyond the conversation's last event").into());
+                }
+                let mut feed = Feed::new(hosted, after);
                 loop {
-                    match output.wait(screen.next()).await? {
-                        Ok(text) => output.send_bytes(text).await?,
-                        Err(exit_code) => return output.send(&TerminalMessage::Exit { exit_code }).await,
-                    }
+                    let frame = match output.wait(feed.next()).await?? {
+                        News::Event(event) => Frame::Event { event },
+                        News::Delta(delta) => Frame::Delta { delta },
+                        News::Activity(activity) => Frame::Activity { activity },
+                    };
+                    output.send(&frame).await?;
                 }
             };
-            tokio::select! {
-                shown = show => shown,
-                typed = pass_keys(&mut input, &mut keys) => typed,
-            }
-        };
-        let closing = talk.await.err().unwrap_or(Closing::Done);
-        (output, input, closing)
-    })
+            let closing = tokio::select! {
+                Err::<(), _>(closing) = tell => closing,
+                closing = input.until_closed() => closing,
+            };
+            (output, input, closing)
+        })
+        .await
+}
+
+pub(super) async fn terminal(upgrade: Upgrade, Query(size): Query<Size>) -> Result<Response> {
+    upgrade
+        .accept(Access::Work, async move |hosted, mut output, mut input| {
+            let talk = async {
+                let awake = hosted.wake().await?;
+                let opened = awake.workbench()?.terminal(window(size.columns, size.rows)).await;
+                let (mut keys, mut screen) = opened.map_err(Problem::from)?;
+                let show = async {
+                    loop {
+                        match output.wait(screen.next()).await? {
+                            Ok(text) => output.send_bytes(text).await?,
+                            Err(exit_code) => return output.send(&TerminalMessage::Exit { exit_code }).await,
+                        }
+                    }
+                };
+                tokio::select! {
+                    shown = show => shown,
+                    typed = pass_keys(&mut input, &mut keys) => typed,
+                }
+            };
+            let closing = talk.await.err().unwrap_or(Closing::Done);
+            (output, input, closing)
+        })
+        .await
 }
 
 async fn pass_keys(input: &mut Input, keys: &mut TerminalInput) -> Result<(), Closing> {

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::settings::List;
-use crate::http::{Found, Json};
+use crate::http::Json;
+use crate::hub::Seen;
 use crate::problem::Result;
 
 const SUBJECT_LENGTH: usize = 100;
@@ -37,7 +38,7 @@ pub(super) struct Step {
     other_cost: f64,
 }
 
-pub(super) async fn list_steps(Found(hosted): Found) -> Result<Json<List<Step>>> {
+pub(super) async fn list_steps(Seen { hosted, .. }: Seen) -> Result<Json<List<Step>>> {
     let transcript = hosted.hub.host.history().transcript(&hosted.summary().await?).await?;
     Ok(Json(List { items: outline(&transcript.events) }))
 }

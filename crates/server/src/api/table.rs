@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::handler::Handler;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, get, on};
+use axum::routing::on;
 use ironhand_sdk::wire::{PREFIX, RETRY_HEADER, Refusal};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -15,17 +15,16 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::http::{Found, Json, Query, RetryKey, Routes, Segment, Upgrade};
-use crate::hub::Hub;
+use crate::http::{Admin, Found, Guarded, Json, Query, RetryKey, Routes, Segment, Somebody, Upgrade, filter};
+use crate::hub::{Caller, Hub, Owner, Seen};
 use crate::problem::Result;
 
 const ABOUT: &str = "Hosts Ironhand's conversations. A conversation's `id` can also be a unique prefix. \
     Later versions add routes, fields and kinds of event, so ignore those that you do not know.";
 
 pub(super) struct Table {
-    guarded: Routes,
-    /// They take their token themselves.
-    sockets: Routes,
+    guarded: Guarded,
+    open: Routes,
     paths: Map<String, Value>,
     schemas: SchemaGenerator,
     tag: &'static str,
@@ -60,8 +59,8 @@ impl Table {
             .with(|it| it.definitions_path = "/components/schemas".into())
             .with_transform(RecursiveTransform(wrap_reference));
         Self {
-            guarded: Routes::new(),
-            sockets: Routes::new(),
+            guarded: Guarded::default(),
+            open: Routes::new(),
             paths: Map::new(),
             schemas: settings.into_generator(),
             tag: "",
@@ -83,10 +82,27 @@ impl Table {
     where
         H: Handler<T, Arc<Hub>> + Signature<A>,
     {
-        let (path, filter) =
-            (format!("{PREFIX}{path}"), MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET));
-        self.guarded = std::mem::take(&mut self.guarded).route(&path, on(filter, handler));
+        let path = format!("{PREFIX}{path}");
+        self.guarded.add(method, &path, handler);
         self.describe(method, &path, std::any::type_name::<H>(), summary, H::describe);
+        self
+    }
+
+    /// One that needs no token.
+    pub(super) fn open<H, T: 'static, A>(
+        &mut self,
+        method: &Method,
+        path: &str,
+        handler: H,
+        summary: &str,
+    ) -> &mut Self
+    where
+        H: Handler<T, Arc<Hub>> + Signature<A>,
+    {
+        let path = format!("{PREFIX}{path}");
+        self.open = std::mem::take(&mut self.open).route(&path, on(filter(method), handler));
+        self.describe(method, &path, std::any::type_name::<H>(), summary, H::describe)["security"] =
+            json!([]);
         self
     }
 
@@ -103,7 +119,7 @@ impl Table {
 
         let (path, name, describe) =
             (format!("{PREFIX}{path}"), std::any::type_name_of_val(&handler), signature(&handler));
-        self.sockets = std::mem::take(&mut self.sockets).route(&path, get(handler));
+        self.guarded.socket(&path, handler);
         let messages = content(self.schemas.subschema_for::<M>());
         let about =
             r#"A WebSocket. Without a token in the headers, first send {"type":"auth","token":TOKEN}."#;
@@ -112,8 +128,8 @@ impl Table {
         self
     }
 
-    /// The routes that need the token, the sockets, and the document.
-    pub(super) fn finish(mut self) -> (Routes, Routes, Bytes) {
+    /// The routes that need a token, those that do not, and the document.
+    pub(super) fn finish(mut self) -> (Guarded, Routes, Bytes) {
         let document = json!({
             "openapi": "3.1.0",
             "info": {"title": "Ironhand", "version": env!("CARGO_PKG_VERSION"), "description": ABOUT},
@@ -124,7 +140,7 @@ impl Table {
                 "schemas": self.schemas.take_definitions(true),
             },
         });
-        (self.guarded, self.sockets, document.to_string().into())
+        (self.guarded, self.open, document.to_string().into())
     }
 
     fn describe(
@@ -176,11 +192,15 @@ pub(super) trait Outcome {
 }
 
 impl<S> Described for State<S> {}
+impl Described for Admin {}
+impl Described for Caller {}
 impl Described for Found {}
+impl Described for Owner {}
+impl Described for Seen {}
+impl Described for Somebody {}
 impl Described for HeaderMap {}
 impl Described for Segment {}
 impl Described for Upgrade {}
-impl<T: Described> Described for Result<T> {}
 impl Outcome for Response {}
 
 impl Described for RetryKey {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gateway::{self, Service};
 use crate::http::{Found, Json};
+use crate::hub::Caller;
 use crate::problem::Result;
 
 #[derive(Serialize, JsonSchema)]
@@ -37,18 +38,23 @@ pub(super) async fn see_browser(Found(hosted): Found) -> Result<Json<BrowserView
 }
 
 pub(super) async fn open_preview(
+    caller: Caller,
     Found(hosted): Found,
     headers: HeaderMap,
     Json(Port { port }): Json<Port>,
 ) -> Result<Json<Link>> {
-    let url = gateway::link(&hosted.hub, &headers, &hosted.id, Service::Port(port.get()))?;
+    let url = gateway::link(&hosted.hub, &caller, &headers, &hosted.id, Service::Port(port.get()))?;
     hosted.wake().await?.workbench()?.connect(port.get()).await?;
     Ok(Json(Link { url }))
 }
 
-pub(super) async fn open_editor(Found(hosted): Found, headers: HeaderMap) -> Result<Json<Link>> {
+pub(super) async fn open_editor(
+    caller: Caller,
+    Found(hosted): Found,
+    headers: HeaderMap,
+) -> Result<Json<Link>> {
     // The first is only to fail early, since a start can take as long as a ticket lasts.
-    let link = || gateway::link(&hosted.hub, &headers, &hosted.id, Service::Editor);
+    let link = || gateway::link(&hosted.hub, &caller, &headers, &hosted.id, Service::Editor);
     link()?;
     hosted.wake().await?.editor().await?;
     Ok(Json(Link { url: link()? }))

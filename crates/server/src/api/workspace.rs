@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::table::{Done, Download};
 use crate::http::{Found, Json, Query, spool};
+use crate::hub::{Access, Seen};
 use crate::problem::{Problem, Result};
 
 const USUAL_TIMEOUT: u32 = 60;
@@ -74,12 +75,12 @@ pub(super) async fn survey(Found(hosted): Found) -> Result<Json<Survey>> {
 }
 
 pub(super) async fn list_directory(
-    Found(hosted): Found,
+    seen: Seen,
     Query(PlaceInTime { path, step }): Query<PlaceInTime>,
 ) -> Result<Json<Directory>> {
     let listing = match step {
-        Some(step) => hosted.hub.host.list_at(&hosted.id, step, &path).await?,
-        None => hosted.wake().await?.workbench()?.list(&path).await?,
+        Some(step) => seen.hosted.hub.host.list_at(&seen.hosted.id, step, &path).await?,
+        None => seen.require(Access::Work)?.wake().await?.workbench()?.list(&path).await?,
     };
     let entries = listing.entries.into_iter().map(|entry| {
         let (kind, target) = match entry.kind {
@@ -93,13 +94,13 @@ pub(super) async fn list_directory(
 }
 
 pub(super) async fn read_file(
-    Found(hosted): Found,
+    seen: Seen,
     Query(PlaceInTime { path, step }): Query<PlaceInTime>,
 ) -> Result<Download> {
     if let Some(step) = step {
-        return Ok(Download(hosted.hub.host.read_at(&hosted.id, step, &path).await?.into()));
+        return Ok(Download(seen.hosted.hub.host.read_at(&seen.hosted.id, step, &path).await?.into()));
     }
-    let awake = hosted.wake().await?;
+    let awake = seen.require(Access::Work)?.wake().await?;
     stream_file(awake.workbench()?, &path, awake).await
 }
 

@@ -27,28 +27,37 @@ impl Pass {
         Self { key: hmac::Key::new(hmac::HMAC_SHA256, token.as_bytes()), name: name.into() }
     }
 
-    pub(super) fn ticket(&self) -> String {
-        self.ticket_until(now() + TICKET_LIFE.as_secs())
+    /// `holder` is whoever asked for it. It passes to the cookie, which is worth no more than their token.
+    pub(super) fn ticket(&self, holder: &str) -> String {
+        self.ticket_until(now() + TICKET_LIFE.as_secs(), holder)
     }
 
-    pub(super) fn is_ticket(&self, given: &str) -> bool {
-        let end = given.split_once('.').and_then(|(end, _)| end.parse().ok());
-        end.is_some_and(|end| end >= now() && is_same(given.as_bytes(), &self.ticket_until(end)))
+    pub(super) fn holder_of<'a>(&self, ticket: &'a str) -> Option<&'a str> {
+        let mut parts = ticket.split('.');
+        let (end, holder) = (parts.next()?.parse().ok()?, parts.next()?);
+        (end >= now() && is_same(ticket.as_bytes(), &self.ticket_until(end, holder))).then_some(holder)
     }
 
     /// As `Set-Cookie` takes them.
-    pub(super) fn cookies(&self) -> [String; 2] {
-        COOKIES.map(|(name, reach)| format!("{name}={}; Path=/; HttpOnly; {reach}", self.sign("cookie")))
+    pub(super) fn cookies(&self, holder: &str) -> [String; 2] {
+        COOKIES.map(|(name, reach)| format!("{name}={}; Path=/; HttpOnly; {reach}", self.cookie(holder)))
     }
 
-    /// Removes them, since they are not for the sandbox to see. Returns whether one was right.
-    pub(super) fn take_cookies(&self, headers: &mut HeaderMap) -> bool {
+    /// Removes them, since they are not for the sandbox to see. Returns the holder of one that was right.
+    pub(super) fn take_cookies(&self, headers: &mut HeaderMap) -> Option<String> {
         let given = COOKIES.map(|(name, _)| cookies::take(headers, name)).concat();
-        given.iter().any(|value| is_same(value, &self.sign("cookie")))
+        given.iter().find_map(|value| {
+            let holder = str::from_utf8(value).ok()?.split('.').next()?;
+            is_same(value, &self.cookie(holder)).then(|| holder.into())
+        })
     }
 
-    fn ticket_until(&self, end: u64) -> String {
-        format!("{end}.{}", self.sign(&format!("ticket {end}")))
+    fn cookie(&self, holder: &str) -> String {
+        format!("{holder}.{}", self.sign(&format!("cookie of {holder}")))
+    }
+
+    fn ticket_until(&self, end: u64, holder: &str) -> String {
+        format!("{end}.{holder}.{}", self.sign(&format!("ticket {end} of {holder}")))
     }
 
     fn sign(&self, purpose: &str) -> String {
@@ -70,15 +79,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_ticket_holds_for_one_name_and_token_until_its_end() {
+    fn a_ticket_holds_for_one_name_holder_and_token_until_its_end() {
         let pass = Pass::new("token", "3000-a");
-        assert!(pass.is_ticket(&pass.ticket()));
-        assert!(!Pass::new("token", "3001-a").is_ticket(&pass.ticket()));
-        assert!(!Pass::new("other", "3000-a").is_ticket(&pass.ticket()));
+        let ticket = pass.ticket("one");
+        assert_eq!(pass.holder_of(&ticket), Some("one"));
+        assert_eq!(pass.holder_of(&ticket.replacen(".one.", "..", 1)), None);
+        assert_eq!(Pass::new("token", "3001-a").holder_of(&ticket), None);
+        assert_eq!(Pass::new("other", "3000-a").holder_of(&ticket), None);
 
-        let expired = pass.ticket_until(now() - 1);
-        let signature = expired.split_once('.').unwrap().1;
-        assert!(!pass.is_ticket(&expired));
-        assert!(!pass.is_ticket(&format!("{}.{signature}", now() + 60)));
+        let expired = pass.ticket_until(now() - 1, "one");
+        let rest = expired.split_once('.').unwrap().1;
+        assert_eq!(pass.holder_of(&expired), None);
+        assert_eq!(pass.holder_of(&format!("{}.{rest}", now() + 60)), None);
     }
 }

@@ -7,7 +7,7 @@ use axum::response::Response;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use ironhand_sdk::wire::Code;
-use tokio::io::{DuplexStream, copy, split};
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, copy, split};
 
 use crate::problem::{Problem, Result};
 
@@ -41,4 +41,19 @@ pub(crate) async fn relay(
         });
     }
     Ok(response.map(Body::new))
+}
+
+/// `stream`, until `end` completes.
+pub(crate) fn cut_off_by(
+    end: impl Future + Send + 'static,
+    mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> DuplexStream {
+    let (near, mut far) = tokio::io::duplex(64 << 10);
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = end => {}
+            _ = tokio::io::copy_bidirectional(&mut far, &mut stream) => {}
+        }
+    });
+    near
 }

@@ -1,9 +1,8 @@
-//! Who is let in. A token is always needed, because sandboxes may share the server's loopback.
+//! Which pages may call the server, and by which names.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Uri, header};
@@ -57,36 +56,10 @@ pub(super) fn guard(routes: Routes, hub: &Arc<Hub>) -> Routes {
     routes.layer(from_fn_with_state(hub.clone(), check_source))
 }
 
-pub(crate) async fn require_token(
-    State(hub): State<Arc<Hub>>,
-    request: Request,
-    next: Next,
-) -> Result<Response> {
-    match token_in(request.headers()) {
-        Some(token) if is_token(&hub, token) => Ok(next.run(request).await),
-        given => Err(unauthorized(given.is_some())),
-    }
-}
-
-pub(super) fn token_in(headers: &HeaderMap) -> Option<&str> {
-    let bearer = text(headers, header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
-    text(headers, "X-Session-API-Key").or(bearer)
-}
-
-pub(super) fn is_token(hub: &Hub, given: &str) -> bool {
-    verify_slices_are_equal(given.trim().as_bytes(), hub.host.token().as_bytes()).is_ok()
-}
-
-pub(super) fn unauthorized(was_given: bool) -> Problem {
-    let cause = if was_given { "that is not the server's token" } else { "the request has no token" };
-    let fix = "Send `Authorization: Bearer TOKEN`, with SESSION_API_KEY or the token that the server printed";
-    Problem::new(Code::Unauthorized, format!("{cause}. {fix}"))
-}
-
 async fn check_source(State(hub): State<Arc<Hub>>, request: Request, next: Next) -> Result<Response> {
     let (settings, headers) = (hub.host.settings(), request.headers());
     let authority = text(headers, header::HOST.as_str()).and_then(|text| text.parse::<Authority>().ok());
+    let teams = hub.team.as_ref().and_then(|team| team.url.parse::<Uri>().ok());
     // Another site can point a name of its own at this machine, but not an address.
     let is_known = |name: &str| {
         name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
@@ -95,6 +68,7 @@ async fn check_source(State(hub): State<Arc<Hub>>, request: Request, next: Next)
                 .iter()
                 .map(String::as_str)
                 .chain(["localhost"])
+                .chain(teams.as_ref().and_then(Uri::host))
                 .any(|own| own.eq_ignore_ascii_case(name))
     };
     let Some(authority) = authority.filter(|authority| is_known(authority.host())) else {

@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
-use ironhand_sdk::events::BlobId;
+use ironhand_sdk::hosting::derived_id;
 use ironhand_sdk::wire::{self, Code};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,7 +18,7 @@ use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 use uuid::Uuid;
 
-use crate::hub::{Hosted, Hub};
+use crate::hub::{Caller, Hub};
 use crate::problem::{Problem, Result};
 
 /// How long a body may stall.
@@ -29,9 +29,6 @@ const LONGEST_KEY: usize = 200;
 pub(crate) struct Json<T>(pub T);
 
 pub(crate) struct Query<T>(pub T);
-
-/// The conversation that `{id}` names.
-pub(crate) struct Found(pub Arc<Hosted>);
 
 /// The last parameter of the path.
 pub(crate) struct Segment(pub String);
@@ -87,16 +84,6 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-impl FromRequestParts<Arc<Hub>> for Found {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Self> {
-        let name = parameters(parts).await?.into_iter().next().unwrap_or_default();
-        // With or without its dashes.
-        hub.find(&Uuid::try_parse(&name).map_or(name, |id| id.to_string())).await.map(Self)
-    }
-}
-
 impl<S: Sync> FromRequestParts<S> for Segment {
     type Rejection = Problem;
 
@@ -114,16 +101,18 @@ impl<S: Sync> FromRequestParts<S> for RetryKey {
         let wrong = || {
             Problem::invalid(format!("{} must be 1 to {LONGEST_KEY} ASCII characters", wire::RETRY_HEADER))
         };
-        Ok(Self(Some(key.ok_or_else(wrong)?.into())))
+        // Two people may well choose the same.
+        Ok(Self(Some(match (key.ok_or_else(wrong)?, parts.extensions.get()) {
+            (key, Some(Caller::Person(person))) => format!("{} {key}", person.member.id),
+            (key, _) => key.into(),
+        })))
     }
 }
 
 impl RetryKey {
     /// The id for what a request makes. It is the same at each try, and another for each `purpose`.
     pub(crate) fn id(&self, purpose: &str) -> Uuid {
-        let digest = self.0.as_ref().map(|key| BlobId::of(format!("{purpose} {key}").as_bytes()));
-        let derived = digest.and_then(|digest| Uuid::try_parse(&digest.as_str()[..32]).ok());
-        derived.map_or_else(Uuid::new_v4, |id| uuid::Builder::from_random_bytes(id.into_bytes()).into_uuid())
+        self.0.as_ref().map_or_else(Uuid::new_v4, |key| derived_id(&format!("retry of {purpose} {key}")))
     }
 }
 
@@ -149,7 +138,7 @@ pub(crate) fn check_upload(hub: &Hub, headers: &HeaderMap) -> Result<()> {
     Limit::of_upload(hub, headers).map(drop)
 }
 
-async fn parameters(parts: &mut Parts) -> Result<Vec<String>> {
+pub(super) async fn parameters(parts: &mut Parts) -> Result<Vec<String>> {
     let found = RawPathParams::from_request_parts(parts, &()).await;
     Ok(found
         .map_err(|_| Problem::invalid("the path is not UTF-8"))?

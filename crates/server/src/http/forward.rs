@@ -8,12 +8,11 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use ironhand_sdk::wire::Code;
-use tokio::io::{copy_bidirectional, duplex};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use super::door::{is_token, token_in};
+use super::caller::token_in;
 use super::{RetryKey, read_body};
 use crate::gateway;
 use crate::hub::{Hub, Peer, Subject};
@@ -31,7 +30,6 @@ const COMMON_PREFIXES: [&str; 5] =
 const PATIENCE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(200);
-const BUFFER: usize = 64 << 10;
 
 #[derive(serde::Deserialize)]
 struct Named {
@@ -75,12 +73,9 @@ pub(super) async fn to_home(State(hub): State<Arc<Hub>>, request: Request, next:
 }
 
 /// A server that has stalled keeps its connections open, so they are ended once it counts as gone.
-async fn relay(request: Request, mut stream: TcpStream, peer: Peer) -> Response {
+async fn relay(request: Request, stream: TcpStream, peer: Peer) -> Response {
     let _ = stream.set_nodelay(true);
-    let (near, mut far) = duplex(BUFFER);
-    tokio::spawn(
-        async move { peer.gone.run_until_cancelled(copy_bidirectional(&mut far, &mut stream)).await },
-    );
+    let near = gateway::cut_off_by(peer.gone.cancelled_owned(), stream);
     // Not 503, which tells a client that nothing was done.
     let broken = Problem::new(
         Code::ShuttingDown,
@@ -93,10 +88,12 @@ async fn relay(request: Request, mut stream: TcpStream, peer: Peer) -> Response 
 
 /// A second try at making a conversation has to go where the first did.
 async fn id_to_be_made(hub: &Arc<Hub>, request: Request) -> Result<(Request, Option<Uuid>)> {
-    if request.method() != Method::POST || !token_in(request.headers()).is_some_and(|it| is_token(hub, it)) {
+    if request.method() != Method::POST || !request.uri().path().ends_with("/conversations") {
         return Ok((request, None));
     }
     let (mut parts, mut body) = request.into_parts();
+    let caller = hub.identify(token_in(&parts.headers)).await?;
+    parts.extensions.insert(caller);
     let id = match parts.uri.path() {
         "/api/v1/conversations" => Some(RetryKey::from_request_parts(&mut parts, hub).await?)
             .filter(|key| key.0.is_some())

@@ -8,6 +8,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::{OnUpgrade, Upgraded};
@@ -22,9 +23,8 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 
-use super::Found;
-use super::door::{is_token, token_in, unauthorized};
-use crate::hub::{Hosted, Hub};
+use super::caller::{action_of, conversation_in, token_in};
+use crate::hub::{Access, Caller, Hosted, Hub};
 use crate::problem::{Problem, Result};
 
 const TOKEN_DEADLINE: Duration = Duration::from_secs(10);
@@ -51,7 +51,14 @@ pub(crate) struct Upgrade {
     seats: Seats,
     accept: String,
     upgrade: OnUpgrade,
-    is_known: bool,
+    caller: Option<Caller>,
+    wish: Wish,
+}
+
+/// What it asks for.
+struct Wish {
+    conversation: String,
+    action: String,
 }
 
 pub(crate) struct Output {
@@ -60,7 +67,12 @@ pub(crate) struct Output {
     pub echo: Arc<Echo>,
 }
 
-pub(crate) struct Input(SplitStream<Stream>, Arc<Echo>);
+pub(crate) struct Input {
+    stream: SplitStream<Stream>,
+    echo: Arc<Echo>,
+    /// Ends the socket when its token or its conversation is taken from the client.
+    barred: BoxFuture<'static, Problem>,
+}
 
 /// A ping and its answer, for those who do not hold the socket.
 #[derive(Default)]
@@ -90,44 +102,47 @@ impl FromRequestParts<Arc<Hub>> for Upgrade {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Self> {
-        let token = token_in(&parts.headers);
-        if token.is_some_and(|token| !is_token(hub, token)) {
-            return Err(unauthorized(true));
-        }
-        let is_known = token.is_some();
+        let caller = match token_in(&parts.headers) {
+            None => None,
+            token => Some(hub.identify(token).await?),
+        };
+        let wish = Wish { conversation: conversation_in(parts).await?, action: action_of(parts) };
         let key = parts.headers.get(header::SEC_WEBSOCKET_KEY).map(|key| derive_accept_key(key.as_bytes()));
         match (key, parts.extensions.remove::<OnUpgrade>(), parts.extensions.remove::<Seats>()) {
             (Some(accept), Some(upgrade), Some(seats)) => {
-                Ok(Self { hub: hub.clone(), seats, accept, upgrade, is_known })
+                Ok(Self { hub: hub.clone(), seats, accept, upgrade, caller, wish })
             }
-            _ if is_known => Err(Problem::invalid("this route is a WebSocket")),
-            _ => Err(unauthorized(false)),
+            _ if caller.is_some() => Err(Problem::invalid("this route is a WebSocket")),
+            _ => Err(hub.unauthorized(false)),
         }
     }
 }
 
 impl Upgrade {
     /// Takes a token from somewhere else than a header.
-    pub(crate) fn with_token(self, token: Option<&str>) -> Result<Self> {
+    pub(crate) async fn with_token(self, token: Option<&str>) -> Result<Self> {
         match token {
-            Some(token) if !is_token(&self.hub, token) => Err(unauthorized(true)),
-            _ => Ok(Self { is_known: self.is_known || token.is_some(), ..self }),
+            Some(_) => Ok(Self { caller: Some(self.hub.identify(token).await?), ..self }),
+            None => Ok(self),
         }
     }
 
     /// `talk` gets the socket once its token is known to be right, and hands it back to be closed. Until then,
     /// nothing shows whether the conversation exists.
-    pub(crate) fn accept<F: Future<Output = (Output, Input, Closing)> + Send>(
+    pub(crate) async fn accept<F: Future<Output = (Output, Input, Closing)> + Send>(
         self,
-        found: Result<Found>,
+        access: Access,
         talk: impl FnOnce(Arc<Hosted>, Output, Input) -> F + Send + 'static,
     ) -> Result<Response> {
-        let Self { hub, seats, accept, upgrade, is_known } = self;
+        let Self { hub, seats, accept, upgrade, caller, wish } = self;
         if hub.stopping.is_cancelled() {
             return Err(Problem::shutting_down());
         }
-        let found = if is_known { Ok(found?) } else { found };
-        let mut seat = take_seat(if is_known { &seats.known } else { &seats.strangers })?;
+        let granted = match caller {
+            Some(caller) => Some(wish.grant(&hub, caller, access).await?),
+            None => None,
+        };
+        let mut seat = take_seat(if granted.is_some() { &seats.known } else { &seats.strangers })?;
         hub.tasks.clone().spawn(async move {
             let Ok(stream) = upgrade.await else { return };
             let config = WebSocketConfig::default().read_buffer_size(4 << 10).write_buffer_size(0);
@@ -138,16 +153,20 @@ impl Upgrade {
                     .split();
             let pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
             let output = Output { sink, pings, echo: Arc::default() };
-            let (mut input, mut found) = (Input(stream, output.echo.clone()), found);
-            if !is_known {
-                match input.require_token(&hub).await.and_then(|()| take_seat(&seats.known)) {
-                    Ok(own) => seat = own,
-                    Err(problem) => found = Err(problem),
+            let mut input =
+                Input { stream, echo: output.echo.clone(), barred: Box::pin(std::future::pending()) };
+            let granted = async {
+                if let Some(granted) = granted {
+                    return Ok(granted);
                 }
-            }
+                let caller = input.require_token(&hub).await?;
+                seat = take_seat(&seats.known)?;
+                wish.grant(&hub, caller, access).await
+            };
+            let granted = granted.await;
             hub.metrics.sockets.inc();
-            let (output, input, closing) = match found {
-                Ok(Found(hosted)) => talk(hosted, output, input).await,
+            let (output, input, closing) = match granted {
+                Ok((hosted, barred)) => talk(hosted, output, Input { barred, ..input }).await,
                 Err(problem) => (output, input, problem.into()),
             };
             hub.metrics.sockets.dec();
@@ -160,6 +179,23 @@ impl Upgrade {
             (header::SEC_WEBSOCKET_ACCEPT, accept),
         ];
         Ok((StatusCode::SWITCHING_PROTOCOLS, headers).into_response())
+    }
+}
+
+impl Wish {
+    async fn grant(
+        &self,
+        hub: &Arc<Hub>,
+        caller: Caller,
+        access: Access,
+    ) -> Result<(Arc<Hosted>, BoxFuture<'static, Problem>)> {
+        let hosted = hub.find_for(&caller, &self.conversation).await?.require(access);
+        if let (Caller::Person(person), Access::Work) = (&caller, access) {
+            person.record(&self.action, hosted.is_err()).await;
+        }
+        hosted.map(|hosted| {
+            (hosted.clone(), Box::pin(hub.clone().until_barred(caller, hosted.id.clone(), access)) as _)
+        })
     }
 }
 
@@ -194,10 +230,15 @@ impl Input {
     /// The next message, and whether it is text. Safe to cancel.
     pub(crate) async fn next(&mut self) -> Result<(Bytes, bool), Closing> {
         loop {
-            match self.0.next().await {
+            let message = tokio::select! {
+                biased;
+                problem = &mut self.barred => return Err(problem.into()),
+                message = self.stream.next() => message,
+            };
+            match message {
                 Some(Ok(Message::Text(text))) => return Ok((text.into(), true)),
                 Some(Ok(Message::Binary(bytes))) => return Ok((bytes, false)),
-                Some(Ok(Message::Pong(_))) => self.1.heard.notify_waiters(),
+                Some(Ok(Message::Pong(_))) => self.echo.heard.notify_waiters(),
                 Some(Ok(Message::Ping(_) | Message::Frame(_))) => {}
                 Some(Err(tokio_tungstenite::tungstenite::Error::Capacity(_))) => {
                     return Err(Problem::new(Code::TooLarge, "a message is over 1 MiB").into());
@@ -216,15 +257,15 @@ impl Input {
         }
     }
 
-    async fn require_token(&mut self, hub: &Hub) -> Result<()> {
+    async fn require_token(&mut self, hub: &Hub) -> Result<Caller> {
         let first = timeout(TOKEN_DEADLINE, self.next()).await.ok().and_then(Result::ok);
         let said: serde_json::Value =
             first.and_then(|(bytes, _)| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         match said["token"].as_str().or(said["session_api_key"].as_str()) {
-            Some(token) if is_token(hub, token) => Ok(()),
-            _ => Err(Problem::new(
+            Some(token) => hub.identify(Some(token)).await,
+            None => Err(Problem::new(
                 Code::Unauthorized,
-                r#"the first message must be {"type":"auth","token":TOKEN}, with the server's token"#,
+                r#"the first message must be {"type":"auth","token":TOKEN}"#,
             )),
         }
     }
@@ -250,6 +291,7 @@ async fn close(mut output: Output, mut input: Input, closing: Closing) {
         Closing::Failed(Problem(problem)) => {
             let code = match problem.code {
                 Code::Unauthorized => 4001,
+                Code::Forbidden => 4003,
                 Code::NotFound => 4004,
                 Code::Invalid => 1008,
                 Code::TooLarge => 1009,
@@ -267,7 +309,7 @@ async fn close(mut output: Output, mut input: Input, closing: Closing) {
             .send(Message::Close(Some(CloseFrame { code: code.into(), reason: reason.into() })))
             .await;
         // Hanging up on unread bytes could lose the frame.
-        while let Some(Ok(_)) = input.0.next().await {}
+        while let Some(Ok(_)) = input.stream.next().await {}
     };
     let _ = timeout(Duration::from_secs(1), farewell).await;
 }

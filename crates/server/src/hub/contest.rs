@@ -15,7 +15,8 @@ use uuid::Uuid;
 pub(crate) use self::outcome::Delivery;
 pub(super) use self::outcome::continue_all;
 use super::hosted::builder;
-use super::{Hosted, Hub, id_of};
+use super::roots::cannot_make;
+use super::{Hosted, Hub, Owner};
 use crate::lock;
 use crate::problem::Result;
 
@@ -41,43 +42,47 @@ pub(crate) enum Stage {
     Over(Vec<String>),
 }
 
-impl Hub {
+impl Owner {
     /// Like [`create`](Self::create), for `count` conversations. The first has `id`.
     pub(crate) async fn create_attempts(
-        self: &Arc<Self>,
+        &self,
         id: Uuid,
         count: u8,
         directory: &Path,
         brief: &Brief,
     ) -> Result<(Vec<Arc<Hosted>>, bool)> {
-        let derive = |number| id_of(&format!("{id} {number}"));
+        let hub = &self.hub;
+        let derive = |number| hosting::derived_id(&format!("{id} {number}"));
         let ids: Vec<_> = [id].into_iter().chain((1..count).map(derive)).map(|id| id.to_string()).collect();
-        let all: Vec<_> = ids.iter().map(|id| self.slot(id)).collect();
+        let all: Vec<_> = ids.iter().map(|id| hub.slot(id)).collect();
         let mut doors = Vec::new();
         for hosted in &all {
             doors.push(hosted.door.lock().await);
         }
         if all[0].is_stored().await? {
-            return Ok((self.find_all(&ids).await?, false));
+            self.find_again(&ids[0]).await?;
+            return Ok((hub.find_all(&ids).await?, false));
         }
         all[0].require_home().await?;
-        let config = self.config_for(&self.roots.workspace(directory)?, brief)?;
+        let directory = self.roots.workspace(directory)?;
+        let config = self.config_for(&directory, brief)?;
+        std::fs::create_dir_all(&directory).map_err(cannot_make(&directory))?;
         let begin = async {
             for id in &ids {
-                self.host.set_brief(id, brief).await?;
+                hub.host.set_brief(id, brief).await?;
             }
-            self.write_down(&ids, Stage::Open).await?;
-            let purse = self.purse(&ids, &config).await?;
+            hub.write_down(&ids, Stage::Open).await?;
+            let purse = hub.purse(&ids, &config).await?;
             let started =
                 hosting::start_attempts(hosting::with_purse(builder(config, brief), purse), ids.clone());
             for (hosted, conversation) in all.iter().zip(started.await?) {
-                drop(hosted.hold(hosted.open(0, async { Ok(conversation) }).await?));
+                drop(hosted.hold(hosted.open(self, 0, async { Ok(conversation) }).await?));
             }
             Ok(())
         };
         if let Err(problem) = begin.await {
             for hosted in &all {
-                let _ = self.host.erase_note(&hosted.id, NOTE).await;
+                let _ = hub.host.erase_note(&hosted.id, NOTE).await;
                 hosted.erase_traces().await;
             }
             return Err(problem);
@@ -85,7 +90,9 @@ impl Hub {
         drop(doors);
         Ok((all, true))
     }
+}
 
+impl Hub {
     /// Those that have not been deleted.
     pub(crate) async fn find_all(self: &Arc<Self>, ids: &[String]) -> Result<Vec<Arc<Hosted>>> {
         let found = join_all(ids.iter().map(|id| self.find(id))).await.into_iter();

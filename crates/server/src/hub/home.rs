@@ -17,7 +17,6 @@ use crate::problem::{Problem, Result};
 const LONGEST_WATCH: Duration = Duration::from_secs(2);
 /// A server may come and go between two looks.
 const ROUND: Duration = Duration::from_secs(300);
-const TURN_PAUSE: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) struct Homes {
@@ -67,17 +66,6 @@ impl Homes {
                 // Another task here is asking too.
                 Err(_) => tokio::time::sleep(PAUSE).await,
             }
-        }
-    }
-
-    /// Waits until no task on any server has a turn of this name.
-    pub(super) async fn take_turn(&self, name: &str, mut on_wait: impl FnMut()) -> Result<Lease, Error> {
-        loop {
-            match self.fellowship.claim(name).await? {
-                Ok(turn) => return Ok(turn),
-                Err(_) => on_wait(),
-            }
-            tokio::time::sleep(TURN_PAUSE).await;
         }
     }
 

@@ -14,8 +14,9 @@ use ironhand_sdk::{
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::owner::Tenant;
 use super::roots::require_unmoved;
-use super::{Halt, Hub, Order, Stage};
+use super::{Halt, Hub, Order, Owner, Stage};
 use crate::problem::{Problem, Result};
 use crate::{lock, telemetry};
 
@@ -33,11 +34,13 @@ pub(crate) struct Hosted {
     pub(super) contest: tokio::sync::Mutex<()>,
     /// The first of several attempts knows the cost limit that those who are awake share.
     pub(super) purse: Mutex<Weak<Purse>>,
-    /// Held while a forge's delivery is seen to.
+    /// Held while a delivery of a forge's or a chat's is seen to.
     pub(super) errand: tokio::sync::Mutex<()>,
     /// Where servers share a database, what makes this one its home.
     pub(super) claim: OnceLock<Arc<Lease>>,
     pub(super) taken_over: tokio::sync::OnceCell<()>,
+    /// On a team, whose it is while it is awake.
+    pub(super) tenant: Mutex<Option<Tenant>>,
     editor: tokio::sync::Mutex<Option<Arc<Editor>>>,
     usage: Mutex<Usage>,
     /// A sleeping conversation's state, with the event that it is true of.
@@ -76,7 +79,7 @@ pub(crate) struct Awake {
 
 impl Hosted {
     pub(super) fn new(hub: &Arc<Hub>, id: &str) -> Arc<Self> {
-        let (now, door, turn, order, contest, purse, errand, claim, taken_over, editor, folded) =
+        let (now, door, turn, order, contest, purse, errand, claim, taken_over, tenant, editor, folded) =
             Default::default();
         let usage = Usage { users: 0, last: Instant::now(), is_outdated: false }.into();
         Arc::new(Self {
@@ -91,6 +94,7 @@ impl Hosted {
             errand,
             claim,
             taken_over,
+            tenant,
             editor,
             usage,
             folded,
@@ -176,6 +180,9 @@ impl Hosted {
     /// An outdated sandbox is replaced if nobody is using it, or if `is_urgent`.
     pub(super) async fn wake_with(self: &Arc<Self>, is_urgent: bool) -> Result<Awake> {
         let _door = self.door.lock().await;
+        if self.is_behind_policy().await? {
+            self.outdate();
+        }
         let is_due = {
             let usage = lock(&self.usage);
             usage.is_outdated && (is_urgent || usage.users == 0)
@@ -192,8 +199,12 @@ impl Hosted {
 
     /// Its settings, without what the server has come to forbid.
     pub(crate) async fn settings(&self, summary: &Summary) -> Result<(Config, Brief)> {
+        self.settings_of(&self.hub.owner_of(summary).await?, summary).await
+    }
+
+    async fn settings_of(&self, owner: &Owner, summary: &Summary) -> Result<(Config, Brief)> {
         [&summary.directory, summary.project()].into_iter().try_for_each(require_unmoved)?;
-        let (config, mut brief) = ((self.hub.configure)(Some(summary.project()))?, self.brief().await?);
+        let (config, mut brief) = (owner.config_in(Some(summary.project()))?, self.brief().await?);
         for key in Host::outlaw(&config, &mut brief) {
             tracing::warn!(conversation = self.id, key, "the server's own setting now replaces the client's");
         }
@@ -209,6 +220,7 @@ impl Hosted {
     /// The caller holds the door.
     pub(super) async fn open(
         self: &Arc<Self>,
+        owner: &Owner,
         last_event: EventId,
         opening: impl Future<Output = ironhand_sdk::Result<Conversation>>,
     ) -> Result<Conversation> {
@@ -220,6 +232,7 @@ impl Hosted {
         let conversation = opening.await?;
         self.hub.tasks.spawn(telemetry::observe(self.hub.clone(), self.id.clone(), conversation.subscribe()));
         (lock(&self.usage).is_outdated, *lock(&self.folded)) = (false, None);
+        lock(&self.tenant).clone_from(&owner.tenant);
         self.now.send_modify(|now| (now.conversation, now.exists) = (Some(conversation.clone()), true));
         tracing::info!(conversation = self.id, "opened");
         Ok(conversation)
@@ -244,6 +257,7 @@ impl Hosted {
         if let Some(conversation) = self.conversation() {
             conversation.close().await;
             self.editor.lock().await.take();
+            lock(&self.tenant).take();
             self.now.send_modify(|now| now.conversation = None);
             tracing::info!(conversation = self.id, "closed");
         }
@@ -287,12 +301,17 @@ impl Hosted {
 
     async fn reopen(self: &Arc<Self>) -> Result<Conversation> {
         let summary = self.summary().await?;
-        let (config, brief) = self.settings(&summary).await?;
+        let owner = self.hub.owner_of(&summary).await?;
+        let (config, brief) = self.settings_of(&owner, &summary).await?;
         let contest =
             self.contest().await?.filter(|contest| contest.stage == Stage::Open).unwrap_or_default();
         let purse = self.hub.purse(&contest.attempts, &config).await?;
-        self.open(summary.last_event, hosting::with_purse(builder(config, &brief), purse).resume(&self.id))
-            .await
+        self.open(
+            &owner,
+            summary.last_event,
+            hosting::with_purse(builder(config, &brief), purse).resume(&self.id),
+        )
+        .await
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::hosted::builder;
-use super::{Halt, Hosted, Hub, roots};
+use super::{Halt, Hosted, Owner, roots};
 use crate::problem::{Problem, Result};
 
 /// The settings that need no new sandbox, or make their own.
@@ -31,16 +31,16 @@ pub(crate) struct Newcomer {
     pub brief: Brief,
 }
 
-impl Hub {
+impl Owner {
     /// Also returns whether it is new. One with that id may be there already, if the request is a second try.
     pub(crate) async fn create(
-        self: &Arc<Self>,
+        &self,
         Newcomer { id, directory, worktree, repository, brief }: Newcomer,
     ) -> Result<(Arc<Hosted>, bool)> {
-        let hosted = self.slot(&id.to_string());
+        let hosted = self.hub.slot(&id.to_string());
         let door = hosted.door.lock().await;
         if hosted.is_stored().await? {
-            return Ok((self.find(&hosted.id).await?, false));
+            return Ok((self.find_again(&hosted.id).await?, false));
         }
         hosted.require_home().await?;
         let directory = self.roots.workspace(&directory)?;
@@ -51,13 +51,13 @@ impl Hub {
         let is_made_repository = repository && roots::can_become_repository(&directory);
         std::fs::create_dir_all(&directory)
             .and_then(|()| if is_made_repository { roots::make_repository(&directory) } else { Ok(()) })
-            .map_err(|error| Problem::invalid(format!("{} cannot be made: {error}", directory.display())))?;
+            .map_err(roots::cannot_make(&directory))?;
         let builder = hosting::with_id(builder(config, &brief), id);
         let builder = if worktree { builder.worktree() } else { builder };
 
         // First, so that no crash leaves a conversation without the limits that its client gave it.
-        self.host.set_brief(&hosted.id, &brief).await?;
-        match hosted.open(0, builder.start()).await {
+        self.hub.host.set_brief(&hosted.id, &brief).await?;
+        match hosted.open(self, 0, builder.start()).await {
             Ok(conversation) => drop(hosted.hold(conversation)),
             Err(problem) => {
                 is_made_repository.then(|| std::fs::remove_dir_all(directory.join(".git")));
@@ -72,7 +72,7 @@ impl Hub {
 
     /// Clones a forge's repository for the conversation that will have this id, and returns its folder in `parent`.
     pub(crate) async fn clone_for(
-        self: &Arc<Self>,
+        &self,
         id: Uuid,
         url: &str,
         parent: &Path,
@@ -81,7 +81,7 @@ impl Hub {
         let (project, short) = (Project::at(&self.config()?, url)?, &id.to_string()[..8]);
         let directory = self.roots.workspace(&parent.join(format!("{}-{short}", project.address.name())))?;
         brief.settings.insert("forge.repository".into(), project.address.repository_url().into());
-        let slot = self.slot(&id.to_string());
+        let slot = self.hub.slot(&id.to_string());
         let _door = slot.door.lock().await;
         slot.require_home().await?;
         // At a second try it is there.
@@ -142,7 +142,8 @@ impl Hosted {
     /// Changes what the client has asked for, unless the outcome is not allowed.
     pub(crate) async fn amend(self: &Arc<Self>, change: impl FnOnce(&mut Brief)) -> Result<()> {
         let (_door, summary) = (self.door.lock().await, self.summary().await?);
-        let (mut old, server) = (self.brief().await?, (self.hub.configure)(Some(summary.project()))?);
+        let (mut old, server) =
+            (self.brief().await?, self.owner().await?.config_in(Some(summary.project()))?);
         Host::outlaw(&server, &mut old);
         let mut new = old.clone();
         change(&mut new);
@@ -220,7 +221,7 @@ impl Hosted {
                 }
             }
         }
-        Ok((hub.find(&copy.id).await?, Created::new(copy.summary().await?, warnings)))
+        Ok((self.owner().await?.find_again(&copy.id).await?, Created::new(copy.summary().await?, warnings)))
     }
 
     /// Interrupts any run first. The files that it worked on stay.

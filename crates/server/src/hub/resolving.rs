@@ -53,7 +53,7 @@ impl Hub {
         let Ok(Some(errand)) = self.host.note::<Errand>(&key, NOTE).await else { return };
         let Call { url, subject, .. } = errand.call.clone();
         let work = async {
-            let project = Project::at(&self.config()?, &url)?;
+            let project = Project::at(&self.operator().config()?, &url)?;
             if errand.job.is_none() && !project.can_write(&errand.call.sender).await? {
                 return Ok("the sender has no write access".into());
             }
@@ -92,10 +92,14 @@ impl Hub {
         let name = format!("{} {}", project.address.repository_url(), call.subject.number());
         // A server that has stalled would keep a file's lock.
         let _turn = match &self.homes {
-            Some(homes) => (Some(homes.take_turn(&name, || has_waited = true).await?), None),
+            Some(_) => {
+                let free = self.turnstile.try_pass(&name, 1).await?;
+                has_waited = free.is_none();
+                (if has_waited { Some(self.turnstile.pass(&name, 1).await?) } else { free }, None)
+            }
             None => (None, Some(project.take_turn(call.subject, || has_waited = true).await?)),
         };
-        let config = self.config()?;
+        let config = self.operator().config()?;
         let (job, directory) = match job {
             Some(prepared) => prepared,
             None => {
@@ -122,8 +126,10 @@ impl Hub {
             .await?;
 
         let brief = Brief { settings: project.settings(&config), ..Brief::default() };
-        let (hosted, _) =
-            self.create(Newcomer { id, directory, worktree: false, repository: false, brief }).await?;
+        let (hosted, _) = self
+            .operator()
+            .create(Newcomer { id, directory, worktree: false, repository: false, brief })
+            .await?;
         if hosted.look(|state| state.status == Status::Idle && state.totals.last_step == 0).await? {
             job.check(&*hosted.wake().await?).await?;
             hosted.send(job.task.clone(), Vec::new(), Some(NOTE.into())).await?;

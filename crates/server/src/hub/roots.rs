@@ -9,8 +9,16 @@ use ironhand_sdk::{Error, ErrorKind, Summary};
 
 use crate::problem::{Problem, Result};
 
-/// Their real paths. There is at least one.
-pub(crate) struct Roots(Vec<PathBuf>);
+/// Where a person on a team works unless they name a project.
+const USUAL_PROJECT: &str = "scratch";
+
+#[derive(Clone)]
+pub(crate) struct Roots {
+    /// Real paths. There is at least one.
+    paths: Vec<PathBuf>,
+    /// Whether only the folders directly in it are workspaces. No command can then swap one for a link to another's.
+    is_persons: bool,
+}
 
 impl Roots {
     pub(super) fn new(named: &[PathBuf], directory: &Path, home: Option<&str>) -> Result<Self, Error> {
@@ -27,20 +35,24 @@ impl Roots {
             })
         };
         let roots = named.iter().map(PathBuf::as_path).chain(named.is_empty().then_some(Path::new("")));
-        roots.map(real).collect::<Result<_, _>>().map(Self)
+        roots.map(real).collect::<Result<_, _>>().map(|paths| Self { paths, is_persons: false })
+    }
+
+    pub(super) fn of_person(folder: PathBuf) -> Self {
+        Self { paths: vec![folder], is_persons: true }
     }
 
     pub(crate) fn all(&self) -> &[PathBuf] {
-        &self.0
+        &self.paths
     }
 
     pub(crate) fn first(&self) -> &Path {
-        &self.0[0]
+        &self.paths[0]
     }
 
     /// The outermost root that a real path is in.
     pub(crate) fn holding(&self, real: &Path) -> Option<&Path> {
-        self.0.iter().filter(|root| real.starts_with(root)).min().map(PathBuf::as_path)
+        self.paths.iter().filter(|root| real.starts_with(root)).min().map(PathBuf::as_path)
     }
 
     /// The real path of what a client has named, which need not exist. It is relative to the first root.
@@ -55,7 +67,7 @@ impl Roots {
             is_plain.then_some(rest.fold(existing.canonicalize().ok()?, |real, part| real.join(part)))
         });
         real.filter(|real| self.holding(real).is_some()).ok_or_else(|| {
-            let roots: Vec<_> = self.0.iter().map(|root| root.to_string_lossy()).collect();
+            let roots: Vec<_> = self.paths.iter().map(|root| root.to_string_lossy()).collect();
             Problem::new(
                 Code::Forbidden,
                 format!("{} is not in the server's roots: {}", named.display(), roots.join(", ")),
@@ -65,7 +77,16 @@ impl Roots {
 
     /// Like [`resolve`](Self::resolve), for a folder to put a sandbox around.
     pub(crate) fn workspace(&self, named: &Path) -> Result<PathBuf> {
-        let real = self.resolve(named)?;
+        let real = match self.resolve(named)? {
+            real if !self.is_persons || real.parent() == Some(self.first()) => real,
+            real if real == self.first() => real.join(USUAL_PROJECT),
+            _ => {
+                return Err(Problem::new(
+                    Code::Forbidden,
+                    "on a team's server, a project is a folder directly in your own; name one such as `app`",
+                ));
+            }
+        };
         // A sandbox keeps commands from git's hooks only where it sees the repository around them.
         match real.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
             true => Err(Problem::new(Code::Forbidden, "git's own folder is no place to work in")),
@@ -73,7 +94,15 @@ impl Roots {
         }
     }
 
-    /// Whether a conversation is this server's. The forks and worktrees of a root lie beside it, named after their ids.
+    /// The folder to put a sandbox around, for a real path that is no conversation's.
+    pub(crate) fn around(&self, real: &Path) -> Result<PathBuf> {
+        match real.ancestors().find(|folder| folder.parent() == Some(self.first())) {
+            project if self.is_persons => self.workspace(project.unwrap_or(real)),
+            _ => Ok(self.holding(real).unwrap_or(self.first()).into()),
+        }
+    }
+
+    /// Whether a conversation is in them. The forks and worktrees of a root lie beside it, named after their ids.
     pub(crate) fn show(&self, summary: &Summary) -> bool {
         let (id, directory) = (&summary.id, summary.project());
         let own_end = format!("-{}", id.get(..8).unwrap_or(id));
@@ -86,11 +115,16 @@ impl Roots {
             })
         };
         self.holding(directory).is_some()
-            || directory.ancestors().any(|folder| self.0.iter().any(|root| is_beside(root, folder)))
+            || directory.ancestors().any(|folder| self.paths.iter().any(|root| is_beside(root, folder)))
     }
 
-    /// The folders in a real path, by name, without hidden ones and links.
-    pub(crate) fn folders_in(real: &Path) -> Result<Vec<PathBuf>> {
+    /// The real path of a folder to choose from, and the workspaces in it by name, without hidden ones and links.
+    pub(crate) fn browse(&self, named: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
+        let real = match self.resolve(named)? {
+            real if real == self.first() => real,
+            real if self.is_persons => return Ok((self.workspace(&real)?, Vec::new())),
+            real => self.workspace(&real)?,
+        };
         let unreadable = |error| Problem::not_found(format!("{} cannot be listed: {error}", real.display()));
         let entries = real.read_dir().map_err(unreadable)?.flatten();
         let is_shown = |entry: &DirEntry| {
@@ -99,11 +133,16 @@ impl Roots {
         };
         let mut folders: Vec<_> = entries.filter(is_shown).map(|entry| entry.path()).collect();
         folders.sort();
-        Ok(folders)
+        Ok((real, folders))
     }
 
     /// Fails if a worktree of this directory would hold more than the roots do.
     pub(crate) fn require_repository_inside(&self, directory: &Path) -> Result<()> {
+        if self.is_persons {
+            let why =
+                "a team's server makes no worktrees, since git would run outside a container; do without one";
+            return Err(Problem::new(Code::Forbidden, why));
+        }
         match directory.ancestors().find(|folder| folder.join(".git").exists()) {
             Some(top) if self.holding(directory).is_some() && self.holding(top).is_none() => {
                 Err(Problem::new(
@@ -125,6 +164,10 @@ pub(super) fn require_unmoved(directory: &Path) -> Result<()> {
         )),
         false => Ok(()),
     }
+}
+
+pub(super) fn cannot_make(directory: &Path) -> impl FnOnce(io::Error) -> Problem {
+    move |error| Problem::invalid(format!("{} cannot be made: {error}", directory.display()))
 }
 
 pub(super) fn can_become_repository(directory: &Path) -> bool {

@@ -179,6 +179,7 @@ impl Hosted {
             });
             if !goes_on {
                 drop((wanted, conversation));
+                self.report_back();
                 return self.settle_contest().await;
             }
         }
@@ -187,15 +188,16 @@ impl Hosted {
     /// Waits for a turn, and carries out the order. `None` if that was taken back, or is left to the next server.
     async fn serve(self: &Arc<Self>) -> Option<(Order, Result<Report>)> {
         let mut now = self.now.subscribe();
-        let (_turn, _own_turn) = tokio::select! {
+        let (owners_turns, _turn, _own_turn) = tokio::select! {
             biased;
             () = self.hub.stopping.cancelled() => return None,
             () = async { drop(now.wait_for(|now| now.halt.is_some()).await) } => return None,
-            turns = async { (self.hub.turns.acquire().await, self.turn.lock().await) } => turns,
+            turns = async { (self.owners_turns().await, self.hub.turns.acquire().await, self.turn.lock().await) } => turns,
         };
         let order = self.order.lock().await.take_if(|_| self.now.borrow().halt.is_none())?;
         self.now.send_modify(|now| now.activity = Activity::Running);
         let outcome = async {
+            let _owners_turns = owners_turns?;
             let waking = self.hub.out_of_time.run_until_cancelled(self.wake_with(true));
             let awake = waking.await.ok_or_else(Problem::shutting_down)??;
             let mut report = self.run_until_halted(&awake, order.extent).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use croner::Cron;
 use ironhand_sdk::events::Status;
-use ironhand_sdk::hosting::{Brief, Extent, Host, ScheduleSettings};
+use ironhand_sdk::hosting::{Brief, Extent, Host, ScheduleSettings, derived_id};
 use ironhand_sdk::wire::Code;
 use ironhand_sdk::{Error, ErrorKind};
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Hub, Newcomer, Order, id_of};
+use super::{Hub, Newcomer, Order};
 use crate::problem::Result;
 
 const NOTE: &str = "schedule";
@@ -60,7 +60,7 @@ impl Schedule {
                 .and_then(|file| TimeZone::tzif(zone, &file).ok()),
         };
         let zone = zone.ok_or(format!("`time_zone` must be one in {ZONES}, such as Europe/Paris"))?;
-        let key = format!("schedule-{}", id_of(&format!("{name} {} {:?}", task.cron, task.time_zone)));
+        let key = format!("schedule-{}", derived_id(&format!("{name} {} {:?}", task.cron, task.time_zone)));
         let schedule = Self { name: name.into(), key, cron, zone, task: task.clone() };
         match schedule.next_after(Timestamp::now()) {
             _ if task.message.trim().is_empty() => Err("it has no `message`".into()),
@@ -98,7 +98,7 @@ impl Schedule {
                 Some(due) if due <= now => due,
                 later => return Ok(later),
             };
-            let id = id_of(&format!("{} {}", self.key, due.as_second()));
+            let id = derived_id(&format!("{} {}", self.key, due.as_second()));
             latest = match progress.latest {
                 Some(earlier) if hub.is_run_wanted(&earlier).await? => {
                     tracing::warn!(
@@ -130,9 +130,10 @@ impl Schedule {
         let mut brief = Brief::default();
         brief.settings.extend(verify.map(|command| ("verify.command".into(), command.into())));
         if let Some(url) = repository {
-            directory = hub.clone_for(id, &url, &directory, &mut brief).await?;
+            directory = hub.operator().clone_for(id, &url, &directory, &mut brief).await?;
         }
-        let (hosted, _) = hub.create(Newcomer { id, directory, worktree, repository: false, brief }).await?;
+        let (hosted, _) =
+            hub.operator().create(Newcomer { id, directory, worktree, repository: false, brief }).await?;
         // An earlier try may have been cut off at any point.
         if hosted.look(|state| state.status == Status::Idle && state.totals.last_step == 0).await? {
             hosted.rename(&self.name).await?;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::extract::State;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ironhand_sdk::events::{Decision, EventKind};
@@ -20,7 +19,7 @@ use super::info::{Echo, info};
 use super::{Shared, agent, is_given, items, success, text, unsupported};
 use crate::api::Made;
 use crate::http::{Found, Json};
-use crate::hub::{Halt, Hosted, Hub, Newcomer, Order};
+use crate::hub::{Caller, Halt, Hosted, Newcomer, Order, Owner};
 use crate::problem::{Problem, Result};
 
 /// The snapshot that ends a run has to reach the client before it can begin the next.
@@ -28,13 +27,14 @@ const SNAPSHOTS_LEAD: Duration = Duration::from_millis(200);
 
 type Answer = Result<Json<Value>>;
 
-pub(super) async fn create(State(hub): State<Arc<Hub>>, Json(request): Json<Value>) -> Result<Made<Value>> {
+pub(super) async fn create(caller: Caller, owner: Owner, Json(request): Json<Value>) -> Result<Made<Value>> {
     let (id, brief) = (new_id(&request["conversation_id"])?, agent::brief(&request)?);
-    let directory = hub.roots.workspace(Path::new(text(&request["workspace"]["working_dir"])))?;
+    caller.remark(id);
+    let directory = owner.roots.workspace(Path::new(text(&request["workspace"]["working_dir"])))?;
     let first = Some(&request["initial_message"]).filter(|message| is_given(message));
     first.map(read_message).transpose()?;
     let newcomer = Newcomer { id, directory, worktree: request["worktree"] == true, repository: true, brief };
-    let (hosted, is_new) = hub.create(newcomer).await?;
+    let (hosted, is_new) = owner.create(newcomer).await?;
     if is_new {
         Echo::of_request(&request).save(&hosted).await?;
         if let Some(message) = first {
@@ -245,9 +245,12 @@ fn read_message(message: &Value) -> Result<(String, Vec<Vec<u8>>)> {
 
 fn new_id(id: &Value) -> Result<Uuid> {
     let given = id.as_str().map(Uuid::try_parse).transpose();
-    Ok(given
-        .map_err(|_| Problem::invalid("a conversation's id must be a UUID"))?
-        .unwrap_or_else(Uuid::new_v4))
+    match given.map_err(|_| Problem::invalid("a conversation's id must be a UUID"))? {
+        Some(id) if id.get_version_num() == 8 => {
+            Err(Problem::invalid("UUIDs of version 8 are for the server to give out; choose another id"))
+        }
+        given => Ok(given.unwrap_or_else(Uuid::new_v4)),
+    }
 }
 
 async fn remember(layer: &super::Layer, hosted: &Hosted, name: &str, value: &Value) -> Answer {

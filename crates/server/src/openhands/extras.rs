@@ -1,9 +1,7 @@
 //! What the client can ask about the server. No key or secret is ever handed out.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use axum::extract::State;
 use ironhand_sdk::Preview;
 use ironhand_sdk::hosting::{Brief, Host};
 use ironhand_sdk::wire::Code;
@@ -11,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::text;
 use crate::http::{Json, Segment};
-use crate::hub::Hub;
+use crate::hub::Owner;
 use crate::problem::{Problem, Result};
 
 /// The version of the client that this speaks with.
@@ -22,8 +20,8 @@ pub(super) async fn server_info() -> Json<Value> {
 }
 
 /// A conversation that names this model with no key gets the server's.
-pub(super) async fn settings(State(hub): State<Arc<Hub>>) -> Result<Json<Value>> {
-    let config = hub.config()?;
+pub(super) async fn settings(owner: Owner) -> Result<Json<Value>> {
+    let config = owner.saved_config()?;
     let model = Preview::of(&config)
         .model()?
         .ok_or_else(|| Problem::not_found("the server has no model of its own"))?;
@@ -39,8 +37,8 @@ pub(super) async fn settings(State(hub): State<Arc<Hub>>) -> Result<Json<Value>>
     })))
 }
 
-pub(super) async fn profile(State(hub): State<Arc<Hub>>, Segment(name): Segment) -> Result<Json<Value>> {
-    let found = Host::profiles(&hub.config()?).into_iter().find(|profile| profile.name == name);
+pub(super) async fn profile(owner: Owner, Segment(name): Segment) -> Result<Json<Value>> {
+    let found = Host::profiles(&owner.saved_config()?).into_iter().find(|profile| profile.name == name);
     let profile = found.ok_or_else(|| Problem::not_found("there is no such profile"))?;
     Ok(Json(
         json!({"name": name, "config": {"model": profile.settings.get("model")}, "api_key_set": profile.has_key}),
@@ -48,8 +46,8 @@ pub(super) async fn profile(State(hub): State<Arc<Hub>>, Segment(name): Segment)
 }
 
 /// The client turns each into a reference, which a conversation here understands.
-pub(super) async fn secrets(State(hub): State<Arc<Hub>>) -> Result<Json<Value>> {
-    let names = Host::secrets_for_commands(&hub.config()?)?;
+pub(super) async fn secrets(owner: Owner) -> Result<Json<Value>> {
+    let names = Host::secrets_for_commands(&owner.saved_config()?)?;
     Ok(Json(json!({"secrets": names.iter().map(|name| json!({"name": name})).collect::<Value>()})))
 }
 
@@ -60,9 +58,9 @@ pub(super) async fn secret() -> Problem {
     )
 }
 
-pub(super) async fn skills(State(hub): State<Arc<Hub>>, Json(request): Json<Value>) -> Result<Json<Value>> {
-    let directory = hub.roots.workspace(Path::new(text(&request["project_dir"])))?;
-    let skills = Host::skills(&hub.config_for(&directory, &Brief::default())?, &directory).await?;
+pub(super) async fn skills(owner: Owner, Json(request): Json<Value>) -> Result<Json<Value>> {
+    let directory = owner.roots.workspace(Path::new(text(&request["project_dir"])))?;
+    let skills = Host::skills(&owner.config_for(&directory, &Brief::default())?, &directory).await?;
     let wanted = skills
         .into_iter()
         .filter(|skill| request[if skill.is_users { "load_user" } else { "load_project" }] != false);

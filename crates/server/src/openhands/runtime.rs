@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::Extension;
 use axum::extract::{FromRequest, FromRequestParts, Multipart, Request};
 use axum::http::request::Parts;
 use ironhand_sdk::Sandbox;
@@ -16,10 +15,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Layer, Shared, success, text};
+use super::{Layer, success, text};
 use crate::api::{Download, stream_file};
 use crate::http::{Found, Json, Query, Segment, spool};
-use crate::hub::{Hosted, Hub};
+use crate::hub::{Hosted, Hub, Owner};
 use crate::lock;
 use crate::problem::{Problem, Result};
 
@@ -48,6 +47,7 @@ pub(super) struct Runtime {
 }
 
 struct RootSandbox {
+    owner: Owner,
     sandbox: Sandbox,
     bench: Workbench,
     used: Mutex<Instant>,
@@ -55,13 +55,14 @@ struct RootSandbox {
 
 struct Command {
     id: String,
+    owner: String,
     stop: CancellationToken,
     output: Option<Value>,
 }
 
 /// Where a request is carried out: in the conversation that its path names, if that names one.
 pub(super) struct Scope {
-    hub: Arc<Hub>,
+    owner: Owner,
     layer: Arc<Layer>,
     conversation: Option<Arc<Hosted>>,
 }
@@ -95,7 +96,8 @@ impl FromRequestParts<Arc<Hub>> for Scope {
             true => Some(Found::from_request_parts(parts, hub).await?.0),
             false => None,
         };
-        Ok(Self { hub: hub.clone(), layer, conversation })
+        let owner = Owner::from_request_parts(parts, hub).await?;
+        owner.require_work().map(|()| Self { owner, layer, conversation })
     }
 }
 
@@ -106,17 +108,28 @@ impl Scope {
             let awake = hosted.wake().await?;
             return Ok((awake.workbench()?, path.into(), Box::new(awake)));
         }
-        let (roots, mut sandboxes) = (&self.hub.roots, self.layer.runtime.sandboxes.lock().await);
+        let (roots, mut sandboxes) = (&self.owner.roots, self.layer.runtime.sandboxes.lock().await);
         let path = roots.resolve(path)?;
-        let root = roots.holding(&path).unwrap_or(roots.first());
-        if self.hub.stopping.is_cancelled() {
+        let root = &roots.around(&path)?;
+        // A person's own folder is no workspace.
+        let path = if path.starts_with(root) { path } else { root.clone() };
+        if self.owner.hub.stopping.is_cancelled() {
             return Err(Problem::shutting_down());
         }
+        if sandboxes.get(root).is_some_and(|open| !open.owner.has_same_sandbox(&self.owner))
+            && let Some(old) = sandboxes.remove(root)
+        {
+            hosting::close(&old.sandbox).await;
+        }
         if !sandboxes.contains_key(root) {
-            let config = self.hub.config_for(root, &Brief::default())?;
+            let config = self.owner.config_for(root, &Brief::default())?;
+            std::fs::create_dir_all(root).map_err(Problem::storage)?;
             let sandbox = Sandbox::open(&config, root).await?;
             let (bench, used) = (hosting::workbench_of(&sandbox, &config), Instant::now().into());
-            sandboxes.insert(root.into(), Arc::new(RootSandbox { sandbox, bench, used }));
+            sandboxes.insert(
+                root.into(),
+                Arc::new(RootSandbox { owner: self.owner.clone(), sandbox, bench, used }),
+            );
         }
         let open = sandboxes[root].clone();
         *lock(&open.used) = Instant::now();
@@ -148,7 +161,12 @@ pub(super) async fn start_command(scope: Scope, Json(request): Json<Value>) -> R
     let timeout = Duration::from_secs(request["timeout"].as_u64().unwrap_or(USUAL_TIMEOUT).max(1));
     let (bench, directory, hold) = scope.enter(Path::new(text(&request["cwd"]))).await?;
     let (id, stop) = (Uuid::new_v4().to_string(), CancellationToken::new());
-    scope.layer.runtime.admit(Command { id: id.clone(), stop: stop.clone(), output: None })?;
+    scope.layer.runtime.admit(Command {
+        id: id.clone(),
+        owner: scope.owner.id().into(),
+        stop: stop.clone(),
+        output: None,
+    })?;
 
     let answer = json!({"kind": "BashCommand", "id": id, "command": line});
     tokio::spawn(async move {
@@ -178,9 +196,15 @@ pub(super) async fn start_command(scope: Scope, Json(request): Json<Value>) -> R
 }
 
 /// A command has one output, at its end.
-pub(super) async fn search_output(Extension(layer): Shared, Query(search): Query<Search>) -> Json<Value> {
-    let is_wanted =
-        |it: &&Command| search.command.as_ref().is_none_or(|id| *id == it.id) && search.after < Some(0);
+pub(super) async fn search_output(
+    Scope { owner, layer, .. }: Scope,
+    Query(search): Query<Search>,
+) -> Json<Value> {
+    let is_wanted = |it: &&Command| {
+        it.owner == owner.id()
+            && search.command.as_ref().is_none_or(|id| *id == it.id)
+            && search.after < Some(0)
+    };
     let commands = lock(&layer.runtime.commands);
     let mut outputs: Vec<_> = commands.iter().filter(is_wanted).filter_map(|it| it.output.as_ref()).collect();
     if search.sort_order.as_deref() == Some("TIMESTAMP_DESC") {
@@ -190,8 +214,14 @@ pub(super) async fn search_output(Extension(layer): Shared, Query(search): Query
     Json(json!({"items": outputs, "next_page_id": null}))
 }
 
-pub(super) async fn stop_command(Extension(layer): Shared, Segment(id): Segment) -> Result<Json<Value>> {
-    let stopped = lock(&layer.runtime.commands).iter().find(|it| it.id == id).map(|it| it.stop.cancel());
+pub(super) async fn stop_command(
+    Scope { owner, layer, .. }: Scope,
+    Segment(id): Segment,
+) -> Result<Json<Value>> {
+    let stopped = lock(&layer.runtime.commands)
+        .iter()
+        .find(|it| it.id == id && it.owner == owner.id())
+        .map(|it| it.stop.cancel());
     stopped.map(|()| success()).ok_or_else(|| Problem::not_found("there is no such command"))
 }
 
@@ -206,7 +236,7 @@ pub(super) async fn upload(
         return Err(Problem::invalid("an upload must say how long it is"));
     }
     // Nothing of the form is read unless the whole is within the limit.
-    crate::http::check_upload(&scope.hub, &headers)?;
+    crate::http::check_upload(&scope.owner.hub, &headers)?;
     let mut form = Multipart::from_request(request, &()).await.map_err(|_| no_file())?;
     let field = form
         .next_field()
@@ -215,7 +245,7 @@ pub(super) async fn upload(
         .flatten()
         .filter(|field| field.name() == Some("file"))
         .ok_or_else(no_file)?;
-    let (file, size) = spool(&scope.hub, &headers, field).await?;
+    let (file, size) = spool(&scope.owner.hub, &headers, field).await?;
     let (bench, path, _hold) = scope.enter(&path).await?;
     bench.write(&path, &file).await?;
     Ok(Json(json!({"success": true, "file_size": size})))

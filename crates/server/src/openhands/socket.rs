@@ -19,8 +19,8 @@ use tokio::sync::broadcast;
 use super::events::{Translator, error};
 use super::info::info;
 use super::{Shared, conversations, fields};
-use crate::http::{Closing, Echo, Found, Input, Output, Query, Upgrade};
-use crate::hub::{Feed, Hosted, News};
+use crate::http::{Closing, Echo, Input, Output, Query, Upgrade};
+use crate::hub::{Access, Feed, Hosted, News};
 use crate::lock;
 use crate::problem::{Problem, Result};
 
@@ -125,18 +125,18 @@ pub(super) async fn follow(
     Extension(layer): Shared,
     upgrade: Upgrade,
     Query(options): Query<Options>,
-    found: Result<Found>,
 ) -> Result<Response> {
-    upgrade.with_token(options.session_api_key.as_deref())?.accept(
-        found,
-        async move |hosted, mut output, mut input| {
+    upgrade
+        .with_token(options.session_api_key.as_deref())
+        .await?
+        .accept(Access::Work, async move |hosted, mut output, mut input| {
             let closing = tokio::select! {
                 Err::<(), _>(closing) = tell(&hosted, &options, &layer.nudges, &mut output) => closing,
                 Err::<(), _>(closing) = listen(&hosted, &mut input) => closing,
             };
             (output, input, closing)
-        },
-    )
+        })
+        .await
 }
 
 async fn tell(

@@ -14,6 +14,7 @@ CREATE TABLE conversations (
 );
 
 CREATE INDEX conversations_by_parent ON conversations (parent) WHERE parent IS NOT NULL;
+CREATE INDEX conversations_by_project ON conversations ((coalesce(copy_of, directory) COLLATE "C"));
 
 -- A record is JSON, kept as bytes because text and jsonb would refuse or respell some.
 CREATE TABLE events (
@@ -43,7 +44,7 @@ CREATE TABLE blobs (
 
 CREATE TABLE notes (
     conversation text  NOT NULL,
-    name         text  NOT NULL,
+    name         text COLLATE "C" NOT NULL,
     bytes        bytea NOT NULL,
     written      bigint GENERATED ALWAYS AS IDENTITY,
     PRIMARY KEY (conversation, name)

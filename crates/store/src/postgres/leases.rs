@@ -23,10 +23,14 @@ const TAKE: &str = "
         INSERT INTO leases SELECT $1, id, $3 FROM own
         ON CONFLICT (name) DO UPDATE SET serial = $3 WHERE leases.holder = $2 RETURNING 1)
     SELECT EXISTS (SELECT FROM own), EXISTS (SELECT FROM taken)";
-const RELEASE: &str = "DELETE FROM leases WHERE name = $1 AND holder = $2 AND serial = $3";
+const RELEASE: &str = "
+    WITH gone AS (DELETE FROM leases WHERE name = $1 AND holder = $2 AND serial = $3 RETURNING name)
+    SELECT pg_notify('ironhand', substr(name, length($4) + 1)) FROM gone WHERE starts_with(name, $4)";
+/// Starts the name of a claim's lease, as no conversation's id can.
+const CLAIM: &str = "home ";
 /// A lease that has been dropped takes a moment to go.
 const ATTEMPTS: u32 = 20;
-const GRACE: Duration = Duration::from_secs(1);
+pub(super) const GRACE: Duration = Duration::from_secs(1);
 pub(super) const PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct LeaseRow {
@@ -122,7 +126,19 @@ impl Fellowship {
 
     /// Becomes the one server for whatever `key` names. The inner error is the one that is.
     pub async fn claim(&self, key: &str) -> Result<Result<Lease, Holder>, StoreError> {
-        self.0.try_lease(&format!("home {key}")).await
+        self.0.try_lease(&format!("{CLAIM}{key}")).await
+    }
+
+    /// Claims one of these keys, if any is free.
+    pub async fn claim_any(&self, keys: &[String]) -> Result<Option<Lease>, StoreError> {
+        let names: Vec<_> = keys.iter().map(|key| format!("{CLAIM}{key}")).collect();
+        let taken = self.0.leased(names.clone()).await?;
+        for name in names.iter().filter(|name| !taken.contains(*name)) {
+            if let Ok(lease) = self.0.try_lease(name).await? {
+                return Ok(Some(lease));
+            }
+        }
+        Ok(None)
     }
 
     /// The ids of the servers that are alive.
@@ -152,7 +168,7 @@ impl Drop for LeaseRow {
             let (term, name, serial) = (self.term.clone(), std::mem::take(&mut self.name), self.serial);
             self.term.runtime.spawn(async move {
                 // A row that stayed would keep others out for as long as this process lives.
-                while term.link.query(RELEASE, &[&name, &term.holder, &serial]).await.is_err() {
+                while term.link.query(RELEASE, &[&name, &term.holder, &serial, &CLAIM]).await.is_err() {
                     sleep(GRACE).await;
                 }
             });

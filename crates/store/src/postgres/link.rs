@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, Config, Row};
+use tokio_postgres::{AsyncMessage, Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::Database;
@@ -95,6 +95,21 @@ impl Link {
         let ((client, connection), mut task) = (self.config.connect(self.tls.clone()).await?, JoinSet::new());
         task.spawn(async { drop(connection.await) });
         Ok((client, task))
+    }
+
+    /// Hands `hear` the payload of each notification, until the connection ends. The first is empty.
+    pub(super) async fn listen(&self, hear: impl Fn(&str)) -> Result<(), tokio_postgres::Error> {
+        let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
+        let receive = async {
+            while let Some(message) = std::future::poll_fn(|cx| connection.poll_message(cx)).await {
+                if let AsyncMessage::Notification(notification) = message? {
+                    hear(notification.payload());
+                }
+            }
+            Ok(())
+        };
+        let subscribe = async { client.batch_execute("LISTEN ironhand").await.map(|()| hear("")) };
+        tokio::try_join!(receive, subscribe).map(drop)
     }
 
     /// The statement may be run more than once.

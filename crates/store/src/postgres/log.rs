@@ -116,13 +116,25 @@ impl Postgres {
             Lineage::WithoutParent => ("parent IS NULL AND $4::text IS NULL", None),
             Lineage::ChildOf(parent) => ("parent = $4", Some(parent)),
         };
+        // `0` is the character after `/`.
+        let portion = match filter.portion {
+            Some(_) => {
+                r#"(coalesce(copy_of, directory) COLLATE "C" > $5 || '/' AND coalesce(copy_of, directory) COLLATE "C" < $5 || '0'
+                    OR id = ANY ($6))"#
+            }
+            None => "$5::text IS NULL AND $6::text[] IS NULL",
+        };
+        let (folder, ids) = filter.portion.as_ref().map(|it| (&it.folder, &it.ids)).unzip();
         let query = format!(
-            "SELECT {COLUMNS} FROM conversations WHERE id >= $1 AND id < $1 || '~' AND ($2::text IS NULL OR directory = $2) AND {lineage}
-             ORDER BY updated_ms DESC, key DESC LIMIT $3"
+            "SELECT {COLUMNS} FROM conversations WHERE id >= $1 AND id < $1 || '~' AND ($2::text IS NULL OR directory = $2)
+             AND {lineage} AND {portion} ORDER BY updated_ms DESC, key DESC LIMIT $3"
         );
         let (directory, limit) =
             (filter.directory.as_deref().map(text), filter.limit.map(|limit| signed(limit as u64)));
-        let rows = self.link.query(&query, &[&text(&filter.id_prefix), &directory, &limit, &parent]).await?;
+        let rows = self
+            .link
+            .query(&query, &[&text(&filter.id_prefix), &directory, &limit, &parent, &folder, &ids])
+            .await?;
         Ok(rows.iter().map(summary).collect())
     }
 
@@ -137,7 +149,7 @@ impl Postgres {
 
     pub(crate) async fn note(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let query = "SELECT bytes FROM notes WHERE conversation = $1 AND name = $2";
-        Ok(self.link.query(query, &[&text(id), &name]).await?.first().map(|row| row.get(0)))
+        Ok(self.link.query(query, &[&text(id), &text(name)]).await?.first().map(|row| row.get(0)))
     }
 
     pub(crate) async fn set_note(
@@ -164,6 +176,19 @@ impl Postgres {
             .link
             .query("SELECT conversation, bytes FROM notes WHERE name = $1 ORDER BY written", &[&name])
             .await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    }
+
+    pub(crate) async fn notes_of(
+        &self,
+        id: &str,
+        before: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        let query = "
+            SELECT name, bytes FROM notes WHERE conversation = $1 AND name < coalesce($2, chr(1114111))
+            ORDER BY name DESC LIMIT $3";
+        let rows = self.link.query(query, &[&text(id), &before.map(text), &signed(limit as u64)]).await?;
         Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 

@@ -192,3 +192,31 @@ async fn a_dropped_connection_loses_no_lease_and_a_failed_release_keeps_none() {
     let freed = async { while rival.lease("a").await.is_err() {} };
     tokio::time::timeout(Duration::from_secs(30), freed).await.unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn servers_hear_topics_freed_claims_and_that_they_may_have_missed_some() {
+    let server = PostgresServer::start();
+    let (first, second) = (connect(&server.url).await.unwrap(), connect(&server.url).await.unwrap());
+    let ([one, other], (heard, mut topics)) =
+        ([&first, &second].map(|it| it.fellowship().unwrap()), tokio::sync::mpsc::unbounded_channel());
+    let listener = other.clone();
+    tokio::spawn(async move { listener.listen(|topic| heard.send(topic.to_owned()).unwrap()).await });
+    assert_eq!(topics.recv().await.unwrap(), "");
+
+    let keys = ["seat 0", "seat 1"].map(String::from);
+    let held = (one.claim_any(&keys).await.unwrap().unwrap(), other.claim_any(&keys).await.unwrap().unwrap());
+    assert!(one.claim_any(&keys).await.unwrap().is_none());
+    drop(first.lease("a").await.unwrap());
+    one.tell("a topic").await.unwrap();
+    assert_eq!(topics.recv().await.unwrap(), "a topic");
+    drop(held.0);
+    assert_eq!(topics.recv().await.unwrap(), "seat 0");
+    assert!(other.claim_any(&keys).await.unwrap().is_some());
+    assert_eq!(topics.recv().await.unwrap(), "seat 0");
+
+    sql(&first, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query LIKE 'LISTEN%'")
+        .await
+        .unwrap();
+    assert_eq!(topics.recv().await.unwrap(), "");
+}

@@ -3,7 +3,7 @@
 use rusqlite::{OptionalExtension, params};
 
 use super::Sqlite;
-use crate::StoreError;
+use crate::{StoreError, signed};
 
 impl Sqlite {
     pub(crate) async fn note(&self, id: &str, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
@@ -48,6 +48,23 @@ impl Sqlite {
                 .connection
                 .prepare("SELECT conversation, bytes FROM notes WHERE name = ? ORDER BY rowid")?;
             Ok(query.query_map([name], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
+    pub(crate) async fn notes_of(
+        &self,
+        id: &str,
+        before: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        let key = (id.to_owned(), before.map(String::from), signed(limit as u64));
+        self.with(move |inner| {
+            let mut query = inner.connection.prepare_cached(
+                "SELECT name, bytes FROM notes WHERE conversation = ? AND name < coalesce(?, char(0x10FFFF))
+                 ORDER BY name DESC LIMIT ?",
+            )?;
+            Ok(query.query_map(key, |row| row.try_into())?.collect::<Result<_, _>>()?)
         })
         .await
     }

@@ -103,6 +103,7 @@ pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summa
     let mut query = connection.prepare_cached(
         "SELECT id, last_event, directory, coalesce(title, ''), status, steps, updated_ms, copy_of, cost, parent FROM conversations
          WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND (?2 IS NULL OR directory = ?2) AND (?4 OR parent IS ?5)
+             AND (?6 IS NULL OR instr(coalesce(copy_of, directory), ?6 || '/') = 1 OR instr(?7, ' ' || id || ' '))
          ORDER BY updated_ms DESC, key DESC LIMIT ?3",
     )?;
     let summary = |row: &Row| {
@@ -125,8 +126,10 @@ pub(crate) fn list(connection: &Connection, filter: &Filter) -> Result<Vec<Summa
         Lineage::ChildOf(parent) => (false, Some(parent)),
     };
     let limit = filter.limit.map_or(-1, |limit| signed(limit as u64));
+    let (folder, ids) =
+        filter.portion.as_ref().map(|it| (&it.folder, format!(" {} ", it.ids.join(" ")))).unzip();
     Ok(query
-        .query_map(params![filter.id_prefix, filter.directory, limit, is_any, parent], summary)?
+        .query_map(params![filter.id_prefix, filter.directory, limit, is_any, parent, folder, ids], summary)?
         .collect::<Result<_, _>>()?)
 }
 

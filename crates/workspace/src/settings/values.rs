@@ -1,10 +1,11 @@
 //! The settings that have a syntax of their own. A mistake in one is found when it is read.
 
 use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use url::Host;
+use url::{Host, Url};
 
 const WEB_PORTS: [u16; 2] = [80, 443];
 /// What commands call the host's loopback, since `localhost` is their own.
@@ -52,12 +53,30 @@ impl HostPattern {
         };
         is_host && self.port.map_or(WEB_PORTS.contains(&port), |own| own == port)
     }
+
+    pub fn allows_url(&self, url: &Url) -> bool {
+        url.host()
+            .zip(url.port_or_known_default())
+            .is_some_and(|(host, port)| self.allows(&host.to_owned(), port))
+    }
 }
 
 impl TryFrom<String> for HostPattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+        let pattern: Self = text.parse()?;
+        match ["localhost", "127.0.0.1", "[::1]"].contains(&&*pattern.host.to_string()) {
+            true => Err(format!("`{text}` would be the sandbox itself; this machine is {THIS_MACHINE}:PORT")),
+            false => Ok(pattern),
+        }
+    }
+}
+
+impl FromStr for HostPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         let wrong = || format!("`{text}` is not a host such as pypi.org, *.crates.io or mirror:8080");
         let (name, port) = match text.trim().rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
             Some((name, port)) => (name, Some(port.parse().ok().filter(|&port| port > 0).ok_or_else(wrong)?)),
@@ -65,9 +84,6 @@ impl TryFrom<String> for HostPattern {
         };
         let below = name.strip_prefix("*.");
         let host = Host::parse(below.unwrap_or(name).trim_end_matches('.')).map_err(|_| wrong())?;
-        if ["localhost", "127.0.0.1", "[::1]"].contains(&&*host.to_string()) {
-            return Err(format!("`{text}` would be the sandbox itself; this machine is {THIS_MACHINE}:PORT"));
-        }
         let is_label = |label: &str| {
             !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };

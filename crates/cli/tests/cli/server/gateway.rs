@@ -26,7 +26,7 @@ fn serving(trial: &Trial, server: &Served) -> (String, Value) {
 }
 
 /// It goes to the server's address, as a browser would have it.
-fn visit(server: &Served, host: &str, path: &str) -> RequestBuilder {
+pub(crate) fn visit(server: &Served, host: &str, path: &str) -> RequestBuilder {
     let client = Client::builder()
         .no_proxy()
         .tls_certs_only([])
@@ -36,7 +36,7 @@ fn visit(server: &Served, host: &str, path: &str) -> RequestBuilder {
     client.get(format!("{}{path}", server.url)).header("Host", host)
 }
 
-fn parts(link: &Value) -> (&str, &str) {
+pub(crate) fn parts(link: &Value) -> (&str, &str) {
     let rest = link["url"].as_str().unwrap().split_once("://").unwrap().1;
     rest.split_at(rest.find('/').unwrap())
 }

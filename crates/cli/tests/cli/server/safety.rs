@@ -16,22 +16,16 @@ fn every_route_needs_the_token() {
     let server = Served::start(&trial, &[]);
     let id = server.create(json!({})).replace("/conversations/", "");
     let (_, document) = answer(server.bare("GET", "/api/v1/openapi.json"));
-    let listed = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
-        methods
-            .as_object()
-            .unwrap()
-            .keys()
-            .map(|method| (method.to_uppercase(), path.replace("{id}", &id).replace(['{', '}'], "")))
-    });
-    let others = [
-        ("GET", "/metrics".into()),
-        ("POST", "/api/conversations".into()),
-        ("GET", format!("/api/conversations/{id}")),
-        ("GET", "/api/file/download?path=a".into()),
-    ];
-    let all: Vec<_> = listed.chain(others.map(|(method, path)| (method.to_owned(), path))).collect();
-    assert!(all.len() > 50);
+    let all = ironhand_server::route_table();
+    let is_open = |path: &&String| all.iter().all(|(_, guarded)| guarded != *path);
+    assert_eq!(
+        document["paths"].as_object().unwrap().keys().filter(is_open).collect::<Vec<_>>(),
+        ["/api/v1/sign-in"]
+    );
+    assert!(all.len() > 100);
     for (method, path) in all {
+        let (method, path) =
+            (method.replace("SOCKET", "GET"), path.replace("{id}", &id).replace(['{', '}'], ""));
         for request in [server.bare(&method, &path), server.bare(&method, &path).bearer_auth("wrong")] {
             let (status, refusal) = answer(request);
             assert_eq!((status, &refusal["error"]["code"]), (401, &json!("unauthorized")), "{method} {path}");

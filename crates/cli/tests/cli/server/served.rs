@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
+use std::ops::Deref;
 use std::process::Child;
 use std::time::Duration;
 
@@ -17,6 +18,11 @@ pub(crate) struct Served<'a> {
     trial: &'a Trial,
     process: Child,
     flags: Vec<String>,
+    caller: Caller,
+}
+
+/// Somebody with a token.
+pub(crate) struct Caller {
     pub url: String,
     pub token: String,
 }
@@ -29,7 +35,7 @@ impl<'a> Served<'a> {
         let (process, link) = launch(trial, "0", &flags);
         let (url, token) =
             link.split_once("/#token=").unwrap_or_else(|| (&link, &trial.env["SESSION_API_KEY"]));
-        Self { trial, process, flags, url: url.into(), token: token.into() }
+        Self { trial, process, flags, caller: Caller { url: url.into(), token: token.into() } }
     }
 
     /// Returns its exit code.
@@ -55,7 +61,17 @@ impl<'a> Served<'a> {
     pub(crate) fn log(&self) -> String {
         std::fs::read_to_string(self.trial.home.join("server.log")).unwrap()
     }
+}
 
+impl Deref for Served<'_> {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.caller
+    }
+}
+
+impl Caller {
     /// With no token.
     pub(crate) fn bare(&self, method: &str, path: &str) -> RequestBuilder {
         let client =
@@ -123,13 +139,13 @@ impl<'a> Served<'a> {
 
     /// It has not shown the token yet.
     pub(crate) fn bare_socket(&self, path: &str) -> Socket {
+        self.any_socket(&format!("/api/v1{path}"))
+    }
+
+    pub(crate) fn any_socket(&self, path: &str) -> Socket {
         let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        Socket(
-            tungstenite::client(format!("{}/api/v1{path}", self.url.replace("http", "ws")), stream)
-                .unwrap()
-                .0,
-        )
+        Socket(tungstenite::client(format!("{}{path}", self.url.replace("http", "ws")), stream).unwrap().0)
     }
 
     pub(crate) fn socket(&self, path: &str) -> Socket {

@@ -1,6 +1,7 @@
 //! Two servers on one PostgreSQL, and what becomes of their runs when one of them, or the database, fails.
 
 use std::io::ErrorKind;
+use std::sync::Mutex;
 
 use ironhand_testkit::rigs::PostgresServer;
 use ironhand_testkit::{Answer, Provider};
@@ -66,6 +67,9 @@ fn start_two(site: &Site) -> [Served<'_>; 2] {
 }
 
 fn every_run_finishes(fault: Fault, place: Place, count: usize) {
+    // One small node has no room for two such crowds of pods.
+    static CLUSTER: Mutex<()> = Mutex::new(());
+    let _alone = (place == Place::Kubernetes).then(|| CLUSTER.lock());
     let mut database = PostgresServer::start();
     let site = site(place, &database);
     let servers = start_two(&site);

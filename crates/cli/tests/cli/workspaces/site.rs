@@ -12,13 +12,13 @@ use serde_json::Value;
 use crate::trial::{BINARY, Ended, TASK, Trial, wait};
 
 /// Debian with Python, git and curl.
-pub(super) const DEBIAN: &str = "rig.test/debian:1";
+pub(crate) const DEBIAN: &str = "rig.test/debian:1";
 /// Bash and busybox, and no C library.
-pub(super) const BARE: &str = "rig.test/bare:1";
-pub(super) const TOKEN: &str = "token-of-the-listener-0123";
+pub(crate) const BARE: &str = "rig.test/bare:1";
+pub(crate) const TOKEN: &str = "token-of-the-listener-0123";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Local,
     Native,
     Bubblewrap,
@@ -30,7 +30,7 @@ pub(super) enum Place {
     WebSocket,
 }
 
-pub(super) struct Site {
+pub(crate) struct Site {
     pub trial: Trial,
     /// As `--set` takes them.
     pub settings: Vec<(String, String)>,
@@ -38,19 +38,19 @@ pub(super) struct Site {
 }
 
 /// A run that is under way.
-pub(super) struct Running {
+pub(crate) struct Running {
     pub child: Child,
     stderr: BufReader<std::process::ChildStderr>,
     seen: String,
 }
 
-pub(super) fn service(path: &str) -> PathBuf {
+pub(crate) fn service(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("IRONHAND_SERVICES").expect("run this through scripts/test-rigs"))
         .join(path)
 }
 
 impl Site {
-    pub(super) fn new(place: Place, script: impl IntoIterator<Item = Answer>) -> Self {
+    pub(crate) fn new(place: Place, script: impl IntoIterator<Item = Answer>) -> Self {
         let mut site = Self { trial: Trial::new(script), settings: Vec::new(), listener: None };
         site.set("confirm", "never");
         match place {
@@ -77,26 +77,26 @@ impl Site {
     }
 
     /// Has the model run these commands, and finish.
-    pub(super) fn running(place: Place, commands: &[&str]) -> Self {
+    pub(crate) fn running(place: Place, commands: &[&str]) -> Self {
         Self::new(place, commands.iter().map(|command| Answer::shell(*command)))
     }
 
-    pub(super) fn set(&mut self, key: &str, value: impl ToString) -> &mut Self {
+    pub(crate) fn set(&mut self, key: &str, value: impl ToString) -> &mut Self {
         self.unset(key).settings.push((key.into(), value.to_string()));
         self
     }
 
-    pub(super) fn unset(&mut self, key: &str) -> &mut Self {
+    pub(crate) fn unset(&mut self, key: &str) -> &mut Self {
         self.settings.retain(|(earlier, _)| earlier != key);
         self
     }
 
-    pub(super) fn setting(&self, key: &str) -> &str {
+    pub(crate) fn setting(&self, key: &str) -> &str {
         &self.settings.iter().find(|(found, _)| found == key).unwrap().1
     }
 
     /// Gives the next run a model that starts afresh.
-    pub(super) fn script(&mut self, commands: &[&str]) -> &mut Self {
+    pub(crate) fn script(&mut self, commands: &[&str]) -> &mut Self {
         self.provider = Provider::start(commands.iter().map(|command| Answer::shell(*command)));
         let url = self.provider.url();
         self.set_env("LLM_BASE_URL", url);
@@ -104,7 +104,7 @@ impl Site {
     }
 
     /// Starts a listener with a home of its own, as on another machine.
-    pub(super) fn listen(&mut self, address: &str) -> &mut Self {
+    pub(crate) fn listen(&mut self, address: &str) -> &mut Self {
         self.set_env("IRONHAND_EXECUTOR_TOKEN", TOKEN);
         let mut command = self.program(BINARY);
         command
@@ -117,54 +117,54 @@ impl Site {
         self.set("workspace", "remote").set("remote.url", url.trim())
     }
 
-    pub(super) fn far_home(&self) -> PathBuf {
+    pub(crate) fn far_home(&self) -> PathBuf {
         self.home.with_file_name("far")
     }
 
-    pub(super) fn flags(&self) -> Vec<String> {
+    pub(crate) fn flags(&self) -> Vec<String> {
         self.settings.iter().map(|(key, value)| format!("--set={key}={value}")).collect()
     }
 
-    pub(super) fn command(&self, arguments: &[&str]) -> Command {
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.program(BINARY);
         command.args(arguments).args(self.flags());
         command
     }
 
-    pub(super) fn start(&self, flags: &[&str]) -> Running {
+    pub(crate) fn start(&self, flags: &[&str]) -> Running {
         let mut child = self.command(&[&["run", TASK], flags].concat()).spawn().unwrap();
         Running { stderr: BufReader::new(child.stderr.take().unwrap()), child, seen: String::new() }
     }
 
-    pub(super) fn run(&self, flags: &[&str]) -> Ended {
+    pub(crate) fn run(&self, flags: &[&str]) -> Ended {
         self.start(flags).finish()
     }
 
     /// Runs the task to its end, and returns what the model was told after each of its replies.
     #[track_caller]
-    pub(super) fn play(&self) -> Vec<String> {
+    pub(crate) fn play(&self) -> Vec<String> {
         self.run(&[]).expect(0);
         self.provider.results()
     }
 
-    pub(super) fn config(&self) -> Config {
+    pub(crate) fn config(&self) -> Config {
         let config = Config::with_environment(self.env.clone()).unwrap().set("executor", BINARY).unwrap();
         self.settings.iter().fold(config, |config, (key, value)| config.set(key, value).unwrap())
     }
 
     /// The id of the latest conversation.
-    pub(super) fn id(&self) -> String {
+    pub(crate) fn id(&self) -> String {
         self.events_of("created")[0]["conversation"].as_str().unwrap().into()
     }
 
     /// Runs a program of the rig's, as the user would.
     #[track_caller]
-    pub(super) fn tool(&self, program: &str, arguments: &[&str]) -> String {
+    pub(crate) fn tool(&self, program: &str, arguments: &[&str]) -> String {
         wait(self.program(program).args(arguments).spawn().unwrap()).expect(0).stdout.trim().into()
     }
 
     #[track_caller]
-    pub(super) fn json(&self, program: &str, arguments: &[&str]) -> Value {
+    pub(crate) fn json(&self, program: &str, arguments: &[&str]) -> Value {
         serde_json::from_str(&self.tool(program, arguments)).unwrap()
     }
 }
@@ -172,7 +172,7 @@ impl Site {
 impl Running {
     /// Waits until the run has shown a line that ends with `text`, as it does a command's output.
     #[track_caller]
-    pub(super) fn until(mut self, text: &str) -> Self {
+    pub(crate) fn until(mut self, text: &str) -> Self {
         loop {
             assert!(self.stderr.read_line(&mut self.seen).unwrap() > 0, "no {text:?} in:\n{}", self.seen);
             if self.seen.trim_end().ends_with(text) {
@@ -181,12 +181,12 @@ impl Running {
         }
     }
 
-    pub(super) fn kill(mut self) {
+    pub(crate) fn kill(mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
     }
 
-    pub(super) fn finish(mut self) -> Ended {
+    pub(crate) fn finish(mut self) -> Ended {
         self.stderr.read_to_string(&mut self.seen).unwrap();
         Ended { stderr: self.seen, ..wait(self.child) }
     }

@@ -11,6 +11,7 @@ use ironhand_llm::{Bytes, Facts, LlmError};
 use super::Asker;
 use crate::conversation::roster::Role;
 use crate::conversation::stop::{Halt, Stop};
+use crate::hosting::Permit;
 use crate::{Result, lock};
 
 /// With another model to turn to, a failing one gets only this much patience.
@@ -34,7 +35,7 @@ impl Asker {
     ) -> Result<Result<Reply, LlmError>, Halt> {
         let facts = *self.roster.seat(role).model.facts();
         let purse = self.purse.clone();
-        let (input, reservation) = {
+        let (input, expected, reservation) = {
             let state = self.journal.state();
             let input = match audience {
                 Audience::User => TokenRate::of(&state).tokens(state.request_bytes()),
@@ -49,11 +50,22 @@ impl Asker {
             {
                 return Err(Stop::Paused(StopReason::CostLimit).into());
             }
-            (input, reservation.flatten())
+            (input, facts.prices.map(|_| expected), reservation.flatten())
         };
-        let mut reply = match self.attempts(role, body, audience).await? {
-            Ok(reply) => reply,
-            Err(error) => return Ok(Err(error)),
+        let name = self.roster.seat(role).model.spec().name.clone();
+        if let Some(meter) = &self.meter
+            && let Permit::OverBudget(why) = meter.permit(&name, expected).await?
+        {
+            return Err(Stop::OverBudget(why).into());
+        }
+        let mut reply = match self.attempts(role, body, audience).await {
+            Ok(Ok(reply)) => reply,
+            // A provider bills a call that is interrupted, and does not say how much.
+            Err(halt @ Halt::Stop(_)) => {
+                self.count(&name, Usage::new(input, 0), expected).await;
+                return Err(halt);
+            }
+            failed => return failed,
         };
 
         let estimate = || {
@@ -62,18 +74,25 @@ impl Asker {
                 TokenRate::default().tokens(serde_json::to_vec(&reply.blocks).map_or(0, |json| json.len())),
             )
         };
-        reply.cost = facts.cost(reply.usage.unwrap_or_else(estimate));
+        let usage = reply.usage.unwrap_or_else(estimate);
+        reply.cost = facts.cost(usage);
+        self.count(&name, usage, reply.cost).await;
         if let Some(reservation) = reservation {
             reservation.spend(reply.cost.unwrap_or_default());
         }
         if reply.usage.is_none() && reply.cost.is_some() {
-            let name = &self.roster.seat(role).model.spec().name;
             let text = format!(
                 "{name} reports no token counts, so its cost is estimated from the length of the text."
             );
             self.warn_once(text).await?;
         }
         Ok(Ok(reply))
+    }
+
+    async fn count(&self, model: &str, usage: Usage, cost: Option<f64>) {
+        if let Some(meter) = &self.meter {
+            meter.count(model, usage, cost).await;
+        }
     }
 
     async fn attempts(

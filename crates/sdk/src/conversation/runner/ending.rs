@@ -76,6 +76,7 @@ impl Runner {
             }
             Stop::Finished(answer) => (Status::Finished, None, Some(answer), None),
             Stop::Stuck(why) => (Status::Stuck, None, None, Some(why)),
+            Stop::OverBudget(why) => (Status::Paused, Some(StopReason::CostLimit), None, Some(why)),
             Stop::Paused(reason) => {
                 let is_late =
                     reason == StopReason::Interrupted && deadline.is_some_and(|it| it <= Instant::now());

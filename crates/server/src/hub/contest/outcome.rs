@@ -137,7 +137,7 @@ impl Hosted {
         obstacle.map_or(Ok(()), |why| Err(Problem::new(Code::Conflict, why)))?;
         require_unmoved(summary.project())?;
         let brief = Brief { secrets: self.brief().await?.secrets, ..Brief::default() };
-        let config = self.hub.config_for(summary.project(), &brief)?;
+        let config = self.owner().await?.config_for(summary.project(), &brief)?;
         self.close().await;
         let (conflicts, warnings) = self.hub.host.deliver(&config, &self.id).await?;
         self.hub.webhooks.notice(&self.id);
