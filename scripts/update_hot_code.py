@@ -4,21 +4,19 @@
 The linker puts those side by side, so a run touches fewer pages. A list that is out of date costs memory, and nothing
 else. This needs valgrind, nm, and a release build with its symbols and its link map:
 
-    CARGO_PROFILE_RELEASE_STRIP=false cargo rustc --release --bin ironhand -- -C link-arg=-Wl,-Map=$PWD/target/map
+    cargo rustc --release -p ironhand --bin ironhand -- -C strip=none -C link-arg=-Wl,-Map=$PWD/target/map
     scripts/update_hot_code.py target/release/ironhand target/map
 """
 
-import json
-import os
 import re
 import subprocess
 import sys
 import tempfile
-import threading
 from bisect import bisect_right
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from scripted_model import Call, ScriptedModel
 
 TARGET = Path(__file__).resolve().parent.parent / "crates/cli/hot.ld"
 # What the executor runs only in a sandbox.
@@ -26,7 +24,7 @@ UNTRACED = ["*.landlock.*(.text.*)", "*.ironhand_executor.*(.text.*confine* .tex
 LONGEST_NAME = 120
 CALLGRIND = ["valgrind", "--quiet", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
 # Enough steps for old results to be cleared.
-CALLS: list[tuple[str, dict[str, str]]] = [
+CALLS: list[Call] = [
     ("file_editor", {"command": "create", "path": "notes.txt", "file_text": "one\n"}),
     ("file_editor", {"command": "view", "path": "notes.txt"}),
     *[("terminal", {"command": f"seq {step} 400"}) for step in range(26)],
@@ -35,41 +33,8 @@ CALLS: list[tuple[str, dict[str, str]]] = [
 ]
 
 
-class ScriptedModel(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-        step = sum(message["role"] == "assistant" for message in messages)
-        name, arguments = CALLS[step]
-        call = {"index": 0, "id": f"call_{step}", "function": {"name": name, "arguments": json.dumps(arguments)}}
-        chunks = [
-            {"choices": [{"delta": {"content": "Next.", "tool_calls": [call]}}]},
-            {"choices": [{"delta": {}, "finish_reason": "tool_calls"}]},
-            {"choices": [], "usage": {"prompt_tokens": 1000 + step, "completion_tokens": 10}},
-        ]
-        body = "".join(f"data: {line}\n\n" for line in [*map(json.dumps, chunks), "[DONE]"]).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
 def called_functions(binary: Path, scratch: Path) -> tuple[set[str], set[str]]:
     """Those of the executor, and those of the host."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(scratch / "home"),
-        "LLM_MODEL": "openai/gpt-5.5",
-        "LLM_API_KEY": "not-a-key-0123456789",
-        "LLM_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1",
-    }
     # Valgrind does not work in the sandbox, so the executor is traced in a second run, without one.
     executor = scratch / "executor"
     executor.write_text(
@@ -84,7 +49,7 @@ def called_functions(binary: Path, scratch: Path) -> tuple[set[str], set[str]]:
     for number, command in enumerate(runs):
         workspace = scratch / f"work{number}"
         workspace.mkdir()
-        subprocess.run(command, cwd=workspace, env=environment, check=True)
+        subprocess.run(command, cwd=workspace, env=ScriptedModel(CALLS).environment(scratch / "home"), check=True)
 
     def read(prefix: str) -> set[str]:
         profiles = "".join(path.read_text() for path in scratch.glob(f"{prefix}.*"))

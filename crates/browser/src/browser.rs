@@ -63,7 +63,8 @@ impl Keeper {
     }
 
     async fn start(&self, context: &Context) -> Result<Browser, String> {
-        let chromium = Chromium::launch(&self.settings, context).await?;
+        let chromium =
+            Chromium::launch(&self.settings, context.host().workspace(), context.host().masker()).await?;
         let last_number = context.host().state(STATE_KEY).and_then(|last| last.as_u64());
         if last_number.is_some() {
             let note = "The browser had stopped, and was started afresh. Its tabs and cookies are gone.";
@@ -90,7 +91,7 @@ impl Browser {
             Fault::Ended => {
                 format!(
                     "Chromium stopped: {}\nThe next call starts it afresh.",
-                    self.chromium.last_words(context)
+                    self.chromium.last_words(context.host().masker())
                 )
             }
             Fault::NoAnswer => {

@@ -22,7 +22,8 @@ mod window;
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use ironhand_tools::{Tool, ToolSet};
+use ironhand_tools::{Masker, Tool, ToolSet};
+use ironhand_workspace::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -44,6 +45,16 @@ pub struct BrowserSettings {
 /// The tools that are always on offer.
 pub fn tools() -> Vec<Arc<dyn Tool>> {
     vec![Arc::new(fetch::fetch())]
+}
+
+/// Starts Chromium as a conversation would, and says which it is, or else why it does not work.
+pub async fn try_out(
+    settings: &BrowserSettings,
+    workspace: &Workspace,
+    masker: &Masker,
+) -> Result<String, String> {
+    let chromium = chromium::Chromium::launch(settings, workspace, masker).await?;
+    chromium.product().await.ok_or_else(|| format!("Chromium has stopped: {}", chromium.last_words(masker)))
 }
 
 /// One conversation's browser. Nothing starts until a tool is called.

@@ -75,8 +75,13 @@ pub(crate) enum Command {
     Acp(Choices),
     /// Measure the agent on a set of tasks. The same command goes on where it stopped
     Eval(Box<crate::eval::Args>),
-    /// Check the store, the sandbox and the model, by trying them
+    /// Check the store, the sandbox, Python, the browser and the model, by trying them
     Doctor,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual's pages to a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     /// Have Docker pull or build the sandbox's image, and print its name
     Image,
     /// Run commands for an Ironhand elsewhere. Backends start this by themselves, except for `--workspace remote`

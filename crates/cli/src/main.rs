@@ -15,6 +15,7 @@ mod live;
 mod mcp;
 mod places;
 mod progress;
+mod reference;
 mod resolve;
 mod run;
 mod screen;
@@ -64,6 +65,8 @@ async fn dispatch(Cli { command, common, interactive, .. }: Cli) -> Result<Exit,
         Command::Acp(choices) => interactive::serve_editor(common, choices).await,
         Command::Eval(args) => eval::run(&common, *args).await,
         Command::Doctor => inspect::doctor(&common).await,
+        Command::Completions { shell } => reference::completions(shell),
+        Command::Manual { folder } => reference::manual(&folder),
         Command::Image => places::image(&common).await,
         Command::Executor { listen: Some(address) } => places::listen(&address).await,
         Command::Executor { listen: None } => ironhand_sdk::run_executor(),

@@ -1,16 +1,19 @@
 //! `ironhand run`.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
 use std::time::Instant;
 
 use ironhand_sdk::events::{Status, StopReason};
-use ironhand_sdk::{Conversation, Report, Subscription, Update};
+use ironhand_sdk::{Conversation, Report, Subscription, Update, read_at_most};
 
 use crate::args::{Common, Run};
 use crate::failure::{Exit, Failure};
 use crate::progress::{Detail, Progress};
 use crate::screen::{CAUTION, FAINT, GOOD, PLAIN, Screen};
 use crate::{approval, attempts, live, timeline, units};
+
+const LARGEST_TASK: u64 = 16 << 20;
 
 pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
     let task = read_task(&args)?;
@@ -96,12 +99,11 @@ pub(crate) async fn run(common: &Common, args: Run) -> Result<Exit, Failure> {
 
 pub(crate) fn read_task(args: &Run) -> Result<Option<String>, Failure> {
     let (source, bytes) = match (args.task.as_deref(), &args.file) {
-        (Some("-"), _) => {
-            let mut bytes = Vec::new();
-            ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-        }
+        (Some("-"), _) => ("standard input".into(), read_at_most(io::stdin(), LARGEST_TASK)),
         (Some(task), _) => ("the task".into(), Ok(task.into())),
-        (None, Some(file)) => (file.display().to_string(), std::fs::read(file)),
+        (None, Some(file)) => {
+            (file.display().to_string(), File::open(file).and_then(|file| read_at_most(file, LARGEST_TASK)))
+        }
         (None, None) => return Ok(None),
     };
     let bytes = bytes.map_err(|error| Failure::usage(format!("{source} cannot be read: {error}")))?;

@@ -3,7 +3,7 @@
 //! It holds only what the Dockerfile copies, so that an edit to anything else builds nothing.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -12,6 +12,7 @@ use tar::{Builder, EntryType, Header};
 
 pub(crate) const DOCKERFILE: &str = ".ironhand.Dockerfile";
 const IGNORE_FILE: &str = ".dockerignore";
+const LARGEST_TEXT: u64 = 1 << 20;
 
 pub(crate) struct Context {
     pub dockerfile: String,
@@ -114,8 +115,17 @@ fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     header
 }
 
+/// A repository's file may be of any size.
+pub(crate) fn read_small(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    match File::open(path)?.take(LARGEST_TEXT + 1).read_to_string(&mut text)? as u64 > LARGEST_TEXT {
+        true => Err(io::Error::other(format!("{} is over 1 MiB", path.display()))),
+        false => Ok(text),
+    }
+}
+
 fn rules(file: &Path) -> io::Result<Vec<Rule>> {
-    let text = if file.is_file() { fs::read_to_string(file)? } else { String::new() };
+    let text = if file.is_file() { read_small(file)? } else { String::new() };
     let lines =
         text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')).map(str::trim);
     let rule = |line: &str| {

@@ -211,7 +211,7 @@ fn real(what: &str, path: &Path) -> Result<PathBuf> {
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text = if path.is_file() {
-        std::fs::read_to_string(path)
+        crate::context::read_small(path)
     } else {
         Err(std::io::Error::other("it is not a file"))
     };

@@ -124,3 +124,19 @@ fn idle_timeout(settings: &LlmSettings, endpoint: &Endpoint) -> Result<Duration,
         seconds => Ok(Duration::from_secs(seconds)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::auth::Auth;
+
+    #[test]
+    fn a_local_model_gets_longer_to_answer() {
+        let settings = LlmSettings::default();
+        let seconds = ["http://localhost:11434/v1", "https://models.example.org/v1"].map(|url| {
+            let endpoint = Endpoint::new(url.parse().unwrap(), Auth::None, &settings, &|_| None).unwrap();
+            idle_timeout(&settings, &endpoint).unwrap().as_secs()
+        });
+        assert_eq!(seconds, [3600, 600]);
+    }
+}

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use ironhand_events::{Content, Request, Turn, Usage};
 use ironhand_llm::Images;
-use ironhand_workspace::BackendKind;
 use ironhand_workspace::protocol::Exec;
+use ironhand_workspace::{BackendKind, Workspace};
 use tokio::time::timeout;
 
 use crate::hosting::Permit;
@@ -15,6 +15,11 @@ use crate::sandbox::{self, Place};
 use crate::{Config, Error, ErrorKind, History, Result};
 
 const MODEL_TIMEOUT: Duration = Duration::from_secs(60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+/// It prefers the project's environment, as the tool does.
+const PYTHON_PROBE: &str = r#""$(type -P .venv/bin/python venv/bin/python python3 python | head -n 1)" -c '
+import importlib.util, platform, sys
+print(platform.python_version(), sys.version_info >= (3, 8), bool(importlib.util.find_spec("ipykernel")))'"#;
 
 /// One finding of [`doctor`].
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,13 +45,13 @@ pub enum Verdict {
     Bad,
 }
 
-/// Opens the store, runs a command in a sandbox around `directory`, and asks the model for one word.
+/// Opens the store, runs bash, Python and Chromium in a sandbox around `directory`, and asks the model for one word.
 pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> {
     let check = |subject, finding: Result<String>| match finding {
         Ok(detail) => Check { subject, verdict: Verdict::Good, detail },
         Err(error) => Check { subject, verdict: Verdict::Bad, detail: error.to_string() },
     };
-    let mut warnings = Vec::new();
+    let (mut warnings, mut tools) = (Vec::new(), Vec::new());
     let on_settings = |detail| Check { subject: "config", verdict: Verdict::Warning, detail };
     let mut checks: Vec<_> = config.warnings().into_iter().map(on_settings).collect();
     if let Err(error) = config.check_secrets() {
@@ -54,12 +59,13 @@ pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> 
         checks.push(check("secrets", Err(error)));
     }
     checks.push(check("store", try_store(config).await));
-    checks.push(check("sandbox", try_sandbox(config, directory.as_ref(), &mut warnings).await));
+    checks.push(check("sandbox", try_sandbox(config, directory.as_ref(), &mut warnings, &mut tools).await));
     checks.extend(warnings.into_iter().map(|detail| Check {
         subject: "sandbox",
         verdict: Verdict::Warning,
         detail,
     }));
+    checks.extend(tools);
     checks.push(check("model", try_model(config).await));
     checks
 }
@@ -71,7 +77,12 @@ async fn try_store(config: &Config) -> Result<String> {
     Ok(format!("{} holds {count} conversation{}", store.place(), if count == 1 { "" } else { "s" }))
 }
 
-async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<String>) -> Result<String> {
+async fn try_sandbox(
+    config: &Config,
+    directory: &Path,
+    warnings: &mut Vec<String>,
+    tools: &mut Vec<Check>,
+) -> Result<String> {
     // `doctor` is often run in the home folder, which no sandbox accepts. An empty folder then stands in, as it does
     // where the directory would have to be copied.
     let name = uuid::Uuid::new_v4().to_string();
@@ -99,6 +110,10 @@ async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<Strin
         warnings.extend(from_opening);
         let probe = Exec { command: "echo bash ${BASH_VERSION%%(*}; type -P git".into(), ..Exec::default() };
         let output = workspace.exec(&probe, &[]).await;
+        if output.is_ok() {
+            let (python, browser) = tokio::join!(try_python(&workspace), try_browser(&config, &workspace));
+            tools.extend([optional("python", python), optional("browser", browser)]);
+        }
         workspace.close().await;
         let output = output.map_err(|failure| Error::new(ErrorKind::Sandbox, failure))?;
         warnings.extend(
@@ -115,6 +130,34 @@ async fn try_sandbox(config: &Config, directory: &Path, warnings: &mut Vec<Strin
     let _ = std::fs::remove_dir(&stand_in);
     let _ = crate::copies::remove(&config.folders.temp(&name));
     finding
+}
+
+/// Only the tasks that need it fail without it.
+fn optional(subject: &'static str, finding: Result<String, String>) -> Check {
+    match finding {
+        Ok(detail) => Check { subject, verdict: Verdict::Good, detail },
+        Err(detail) => Check { subject, verdict: Verdict::Warning, detail },
+    }
+}
+
+async fn try_python(workspace: &Workspace) -> Result<String, String> {
+    let probe = Exec { command: PYTHON_PROBE.into(), ..Exec::default() };
+    let output = timeout(PROBE_TIMEOUT, workspace.exec(&probe, &[]))
+        .await
+        .map_err(|_| "Python does not start in time")?;
+    let stdout = String::from_utf8_lossy(&output.map_err(|failure| failure.to_string())?.stdout).into_owned();
+    match stdout.split_whitespace().collect::<Vec<_>>()[..] {
+        [version, "False", _] => Err(format!("Python {version} is too old for the `python` tool. Install 3.8 or later.")),
+        [version, _, "True"] => Ok(format!("{version}, with a Jupyter kernel")),
+        [version, _, _] => Ok(format!("{version}. For magics, install ipykernel")),
+        _ => Err("No python3 runs in the sandbox, so the `python` tool fails. Install it, or grant its folder with sandbox.read.".into()),
+    }
+}
+
+async fn try_browser(config: &Config, workspace: &Workspace) -> Result<String, String> {
+    let finding = ironhand_browser::try_out(&config.settings.browser, workspace, &config.masker()).await;
+    // Those words are for the model.
+    finding.map_err(|problem| problem.replace("The user can", "You can"))
 }
 
 /// Asks the agent's model for one word, and says who answered.

@@ -145,6 +145,11 @@ impl Host {
         self.terms.backend().name()
     }
 
+    /// Whether all pods get one volume, and so each other's files.
+    pub fn shares_a_volume(&self) -> bool {
+        self.backend() == "kubernetes" && self.terms.settings.kubernetes.volume_claim.is_some()
+    }
+
     /// `None` unless other servers can share its store.
     pub fn fellowship(&self) -> Option<Fellowship> {
         self.store.fellowship()

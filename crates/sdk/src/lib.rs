@@ -45,7 +45,7 @@ pub use ironhand_tools::project::TestParser;
 pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
 
-pub use self::config::{Config, Overview, Setting, SettingsFile, decode_text};
+pub use self::config::{Config, Overview, Setting, SettingsFile, decode_text, read_at_most};
 pub use self::conversation::glance::{Glance, ModelInfo, Preview, Survey, Todo};
 pub use self::conversation::{
     Attempt, Attempts, AttemptsReport, Builder, Conversation, Difference, Fork, Replay, Report, Rewind,

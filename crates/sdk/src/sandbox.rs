@@ -135,8 +135,11 @@ pub(crate) async fn open_files(config: &Config, place: &Place, conversation: &st
         return Ok(start(options).await?.0);
     }
     match start(Options { backend: BackendKind::Native, ..options.clone() }).await {
-        // As on macOS. None of that work runs anything of the repository's or the model's.
-        Err(error) if error.kind() == ErrorKind::Sandbox => Ok(start(unconfined(options)).await?.0),
+        // As on macOS. None of that work runs anything of the repository's or the model's. But a link that is
+        // swapped in at the right moment could lead one person's to another's files.
+        Err(error) if error.kind() == ErrorKind::Sandbox && !config.is_tenants() => {
+            Ok(start(unconfined(options)).await?.0)
+        }
         opened => Ok(opened?.0),
     }
 }

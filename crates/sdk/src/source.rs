@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use ironhand_workspace::Workspace;
 use ironhand_workspace::protocol::{EntryKind, FailureKind, ListDirectory};
 
-use crate::{Config, decode_text};
+use crate::{Config, decode_text, read_at_most};
 
 const MOST_ENTRIES: usize = 20_000;
 const LARGEST_FILE: u64 = 1 << 20;
@@ -60,7 +60,7 @@ impl Source<'_> {
                 Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
                 Err(failure) => Err(format!("cannot be read: {failure}")),
             },
-            Self::User => match std::fs::read(path) {
+            Self::User => match std::fs::File::open(path).and_then(|file| read_at_most(file, LARGEST_FILE)) {
                 Ok(bytes) => Ok(Some(bytes)),
                 Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
                 Err(error) => Err(format!("cannot be read: {error}")),

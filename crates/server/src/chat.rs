@@ -74,7 +74,11 @@ impl Thread {
     pub(crate) fn key(&self) -> String {
         match self {
             Self::Slack { channel, start } => format!("slack {channel} {start}"),
-            Self::Jira { issue, .. } => format!("jira {issue}"),
+            Self::Jira { issue, visibility: None } => format!("jira {issue}"),
+            // What one audience has said must not reach another through a later answer.
+            Self::Jira { issue, visibility: Some(to) } => {
+                format!("jira {issue} {} {}", to["type"], to["value"])
+            }
         }
     }
 }

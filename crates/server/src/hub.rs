@@ -71,7 +71,7 @@ pub(crate) struct Hub {
     pub tasks: TaskTracker,
     /// Those that wait for a browser to come back from a forge, the oldest first, each with its owner's id.
     pub sign_ins: Mutex<Vec<(String, SignIn)>>,
-    bulletin: Bulletin,
+    pub bulletin: Bulletin,
     turnstile: Arc<Turnstile>,
     configure: Configure,
     /// `None` unless other servers can share the store.

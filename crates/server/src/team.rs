@@ -72,6 +72,11 @@ impl Team {
                 "a team's commands run only in containers. Set workspace to `docker` or `kubernetes`, and leave server.outside_sandbox off",
             ));
         }
+        if host.shares_a_volume() {
+            return Err(wrong(
+                "kubernetes.volume_claim would give every pod everybody's files, so remove it",
+            ));
+        }
         if settings.organisations.is_empty() {
             return Err(wrong("a team needs an organisation: set team.organisations.NAME.admins"));
         }

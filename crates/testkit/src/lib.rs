@@ -8,6 +8,7 @@
 
 mod answer;
 mod formats;
+mod fuzz;
 mod http;
 mod provider;
 mod received;
@@ -20,6 +21,7 @@ mod stand_in;
 
 pub use answer::{Answer, Tokens};
 pub use formats::{FORMATS, Format};
+pub use fuzz::fuzz;
 pub use provider::Provider;
 pub use received::Received;
 pub use render::frame as aws_frame;

@@ -38,12 +38,12 @@ impl Kit {
         let program = match options.executors.get(&platform) {
             Some(program) => options.expand_home(program),
             None if platform == own => process::executor_file(options),
-            None => {
-                return Err(OpenError::Settings(format!(
+            None => shipped(&options.executor, &platform).ok_or_else(|| {
+                OpenError::Settings(format!(
                     "that system is {platform}, and this Ironhand is built for {own}. \
                      Get an `ironhand` of the same version for {platform}, and name it in the setting executors.{platform}"
-                )));
-            }
+                ))
+            })?,
         };
         let unusable = |error| {
             OpenError::Settings(format!("the executor {} cannot be used: {error}", program.display()))
@@ -108,6 +108,13 @@ impl Kit {
     }
 }
 
+/// The executor for another system that a release's archive has beside the program.
+fn shipped(program: &Path, platform: &str) -> Option<PathBuf> {
+    let beside = program.canonicalize().ok()?.with_file_name(format!("ironhand-executor-{platform}"));
+    // The other system has named its platform.
+    (beside.is_file() && !platform.contains('/')).then_some(beside)
+}
+
 fn platform(os: &str, architecture: &str) -> String {
     let os = os
         .split(|c: char| !c.is_ascii_alphabetic())
@@ -168,7 +175,20 @@ fn remove_old_kits(kits: &Path) {
 
 #[cfg(test)]
 mod tests {
-    use super::platform;
+    use super::*;
+
+    #[test]
+    fn an_executor_for_another_system_is_found_beside_the_real_program() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().canonicalize().unwrap().join(name);
+        fs::create_dir(at("real")).unwrap();
+        ["real/ironhand", "real/ironhand-executor-linux-aarch64"]
+            .iter()
+            .for_each(|name| fs::write(at(name), "").unwrap());
+        std::os::unix::fs::symlink(at("real/ironhand"), at("link")).unwrap();
+        assert_eq!(shipped(&at("link"), "linux-aarch64"), Some(at("real/ironhand-executor-linux-aarch64")));
+        assert_eq!(shipped(&at("link"), "linux-riscv64"), None);
+    }
 
     #[test]
     fn a_system_has_one_name_whoever_words_it() {

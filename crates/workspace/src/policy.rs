@@ -253,6 +253,13 @@ impl Policy {
         let writable = options.writable();
         let is_granted =
             |path: &PathBuf| granted.iter().any(|it| it.real == *path && !it.is_redirectable(&writable));
+        // Where a guest's link leads to what it cannot see, a warning would tell it what is there.
+        let is_seen = |path: &PathBuf| {
+            !options.backend.is_guest()
+                || path.starts_with(top)
+                || granted.iter().any(|it| path.starts_with(&it.real))
+        };
+        let is_unread = |path: &Path| path.metadata().is_ok_and(|file| file.len() > MAX_SMALL_FILE);
         let files: BTreeMap<_, _> = folders
             .flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten())
             .filter(|entry| {
@@ -260,10 +267,10 @@ impl Policy {
                     || entry.file_name().as_bytes().ends_with(b".env")
             })
             .filter_map(|entry| entry.path().canonicalize().ok())
-            .filter(|path| !is_granted(path))
+            .filter(|path| is_seen(path) && !is_granted(path))
             // Without its zero bytes, ASCII saved as UTF-16 matches too.
             .filter_map(|path| read_small(&path).map(|text| (path, text.replace('\0', ""))))
-            .filter(|(_, text)| options.holds_secret(text))
+            .filter(|(path, text)| options.holds_secret(text) || is_unread(path))
             .collect();
         let is_projects_variable = |line: &str| {
             let line = line.trim().trim_start_matches("export ");
@@ -273,7 +280,12 @@ impl Policy {
                 && !options.holds_secret(line)
         };
         for (path, text) in files {
-            if text.lines().any(is_projects_variable) {
+            if is_unread(&path) {
+                self.warnings.push(format!(
+                    "{} is too large to search for keys, so it is hidden. If commands need it, name it in sandbox.read.",
+                    path.display()
+                ));
+            } else if text.lines().any(is_projects_variable) {
                 self.warnings.push(format!(
                     "{} holds a model key or a secret, so it is hidden wherever the sandbox can do that. If \
                      commands need its other variables, move the key out of the file, or name the file in sandbox.read.",

@@ -122,3 +122,27 @@ fn blocks_of_python_are_cells_and_read_back_the_same() {
     };
     assert_eq!([written(1), written(3)], [[readme], [r#"terminal(**{"command": "ls", "reset": True})"#]]);
 }
+
+#[test]
+fn fuzzed_text_is_kept_unless_it_has_a_call_and_shown_only_as_written() {
+    let samples = [
+        format!("First this.\n{LS}\nThen:\n{LS}"),
+        format!("<tool_call>\n{LS}\n</tool_call>"),
+        format!("As in\n```\n{LS}\n```\n<function=think><parameter=thought>é</parameter></function>"),
+        "<tool_call>\n{\"name\": \"terminal\", \"arguments\": {\"command\": \"ls\"}}\n</tool_call>".into(),
+        "Look.\n```python\nprint('```')\n```\n````py\nx = 1\n````\nDone.".into(),
+    ];
+    ironhand_testkit::fuzz(&samples, 3000, |bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        for (is_code, read) in
+            [(false, read_calls as fn(&mut Reply)), (true, crate::text_actions::read_cells)]
+        {
+            let mut reply = Reply::new(vec![Block::text(&*text)], Stop::Complete, None);
+            read(&mut reply);
+            assert!(reply.calls().count() > 0 || reply.text() == text);
+            let mut prose = Prose::new(is_code);
+            let shown: String = text.split_inclusive(|_| true).map(|piece| prose.take(piece)).collect();
+            assert!(text.starts_with(&shown));
+        }
+    });
+}

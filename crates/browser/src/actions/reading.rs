@@ -54,7 +54,9 @@ impl Action for GetContent {
         settle(browser).await?;
         let (page, masker) = (browser.chromium.page().await?, context.host().masker());
         let (mut parts, mut bytes) = (Vec::new(), 0);
-        for frame in frames(&page).await? {
+        let frames = frames(&page).await?;
+        let unread = (frames.len() > MOST_FRAMES).then(|| format!("[Only {MOST_FRAMES} frames were read.]"));
+        for frame in frames.into_iter().take(MOST_FRAMES) {
             let is_main = frame == page.target;
             let visible = match page.evaluate(&frame, include_str!("../scripts/visible.js")).await {
                 // The frame has gone meanwhile.
@@ -76,6 +78,7 @@ impl Action for GetContent {
                 parts.push(part);
             }
         }
+        parts.extend(unread);
         let whole = parts.join("\n\n");
         Ok(Show::Text(text::page(&whole, self.start_from_char.unwrap_or(0))?, whole.into()))
     }
@@ -84,7 +87,7 @@ impl Action for GetContent {
 async fn frames(page: &Page<'_>) -> Result<Vec<String>, Fault> {
     let tree = page.call("Page.getFrameTree", json!({})).await?;
     let (mut ids, mut waiting) = (Vec::new(), vec![&tree["frameTree"]]);
-    while let Some(node) = waiting.pop().filter(|_| ids.len() < MOST_FRAMES) {
+    while let Some(node) = waiting.pop().filter(|_| ids.len() <= MOST_FRAMES) {
         ids.extend(node["frame"]["id"].as_str().map(str::to_owned));
         waiting.extend(node["childFrames"].as_array().into_iter().flatten().rev());
     }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use ironhand_tools::Context;
-use ironhand_workspace::Description;
+use ironhand_tools::Masker;
 use ironhand_workspace::protocol::{ProcessEnd, ProcessStart};
+use ironhand_workspace::{Description, Workspace};
 use serde_json::{Value, json};
 
 use super::{Chromium, Fault};
@@ -49,8 +49,11 @@ const FLAGS: &[&str] = &[
 ];
 
 impl Chromium {
-    pub(crate) async fn launch(settings: &BrowserSettings, context: &Context) -> Result<Self, String> {
-        let workspace = context.host().workspace();
+    pub(crate) async fn launch(
+        settings: &BrowserSettings,
+        workspace: &Workspace,
+        masker: &Masker,
+    ) -> Result<Self, String> {
         let request =
             ProcessStart { command: command(settings, workspace.description()), ..Default::default() };
         let started = workspace.start_program(&request).await;
@@ -59,11 +62,11 @@ impl Chromium {
         let problem = match (chromium.prepare(workspace.description()).await, chromium.program.end()) {
             (Ok(()), _) => return Ok(chromium),
             (_, Some(ProcessEnd { exit_code: NOT_FOUND, .. })) => not_found(settings),
-            (_, Some(_)) => format!("Chromium cannot start: {}", chromium.last_words(context)),
+            (_, Some(_)) => format!("Chromium cannot start: {}", chromium.last_words(masker)),
             (Err(Fault::Refused(why)), None) => {
                 format!(
                     "This Chromium cannot be driven: {}. Install a newer one.",
-                    text::brief(&why, 300, context.host().masker())
+                    text::brief(&why, 300, masker)
                 )
             }
             (Err(_), None) => {
@@ -71,6 +74,12 @@ impl Chromium {
             }
         };
         Err(format!("{problem}\nOther tools still work, and `fetch` reads a page without a browser."))
+    }
+
+    /// Such as `Chrome/140.0.7339.80`.
+    pub(crate) async fn product(&self) -> Option<String> {
+        let version = self.ask::<Value>(None, "Browser.getVersion", json!({}), START_TIME).await.ok()?;
+        Some(version["product"].as_str()?.into())
     }
 
     async fn prepare(&self, sandbox: &Description) -> Result<(), Fault> {
@@ -87,12 +96,12 @@ impl Chromium {
     }
 
     /// Why it ended.
-    pub(crate) fn last_words(&self, context: &Context) -> String {
+    pub(crate) fn last_words(&self, masker: &Masker) -> String {
         let Some(ProcessEnd { exit_code, stderr }) = self.program.end().filter(|end| end.exit_code != -1)
         else {
             return "the sandbox stopped.".into();
         };
-        let stderr = context.host().masker().mask(&stderr);
+        let stderr = masker.mask(&stderr);
         // Every start without a desktop complains of D-Bus.
         let lines: Vec<_> = stderr.lines().filter(|line| !line.contains("dbus")).collect();
         let last = text::shorten(lines[lines.len().saturating_sub(6)..].join("\n"), 1_500);

@@ -101,6 +101,19 @@ fn a_cheaper_model_summarises_in_pieces_that_it_can_take() {
 }
 
 #[test]
+fn the_to_do_list_and_standing_rules_outlast_a_summary() {
+    let plan = json!({"command": "plan", "task_list": [{"title": "Measure", "status": "done"}]});
+    let script = readings(2).chain([Answer::call("task_tracker", plan)]).chain(readings(12));
+    let trial = Trial::with_provider(summarising(script));
+    trial.write("AGENTS.md", "Indent with tabs.");
+    trial.configure("condenser = { kind = 'llm', max_size = 24 }");
+    trial.run(&[]).expect(0).says("Summarised steps");
+    for kept in [TASK, "Indent with tabs.", "Your to-do list:\\n- [done] Measure"] {
+        assert_holds(trial.bodies().last().unwrap(), kept);
+    }
+}
+
+#[test]
 fn what_cannot_be_made_to_fit_is_named_and_the_run_can_go_on_elsewhere() {
     let mut trial = Trial::with_provider(summarising([]).with_window(4_000));
     trial

@@ -143,4 +143,6 @@ fn a_hidden_dotenv_is_named_and_can_be_granted() {
     let grant = format!("sandbox.read={}/.env", trial.workspace.display());
     assert!(!trial.run(&["--set", &grant]).expect(0).stderr.contains("sandbox.read"));
     assert_holds(trial.provider.results().last().unwrap(), "<secret:OPENAI_API_KEY>\nDATABASE_URL");
+    trial.write("large.env", "#\n".repeat(1 << 20));
+    trial.run(&[]).expect(0).says("large.env is too large to search for keys");
 }

@@ -23,6 +23,29 @@ fn tamper(trial: &Trial, sql: &str) {
     database.execute_batch(&format!("{unguard}; {sql}")).unwrap();
 }
 
+/// For a run whose commands each add a word of their own to `ran`. Returns its events.
+pub(crate) fn check_exactly_once(trial: &Trial, acknowledged: &[Value]) -> Vec<Value> {
+    let events = trial.events();
+    acknowledged
+        .iter()
+        .for_each(|event| assert_eq!(&events[event["id"].as_u64().unwrap() as usize - 1], event));
+    let ran = trial.read("ran");
+    assert_eq!(ran.lines().collect::<HashSet<_>>().len(), ran.lines().count(), "{ran}");
+
+    let of_kind = |kind: &'static str| events.iter().filter(move |event| event["kind"] == kind);
+    for action in of_kind("action_proposed").filter(|action| action["tool"] == "terminal") {
+        let results: Vec<_> =
+            of_kind("action_result").filter(|result| result["action"] == action["id"]).collect();
+        let word = action["arguments"]["command"].as_str().unwrap().split(' ').nth(1).unwrap();
+        match (&results[..], ran.lines().any(|line| line == word)) {
+            ([result], true) => assert_ne!(result["outcome"], "skipped"),
+            ([result], false) => assert_ne!(result["outcome"], "done"),
+            _ => panic!("{action} has {} results", results.len()),
+        }
+    }
+    events
+}
+
 #[test]
 fn a_killed_run_resumes_with_its_shell_and_without_repeating_the_command() {
     let trial = Trial::new([
@@ -74,29 +97,9 @@ fn kills_at_random_moments_lose_no_event_and_repeat_no_command() {
     }
     trial.resume(&["Stop now."]).expect(0);
 
-    let events = trial.events();
     assert!(acknowledged.len() > KILLS);
-    acknowledged
-        .iter()
-        .for_each(|event| assert_eq!(&events[event["id"].as_u64().unwrap() as usize - 1], event));
-    let ran = trial.read("ran");
-    assert_eq!(ran.lines().collect::<HashSet<_>>().len(), ran.lines().count(), "{ran}");
-
-    let of_kind = |kind: &'static str| events.iter().filter(move |event| event["kind"] == kind);
-    for action in of_kind("action_proposed").filter(|action| action["tool"] == "terminal") {
-        let results: Vec<_> =
-            of_kind("action_result").filter(|result| result["action"] == action["id"]).collect();
-        let word = action["arguments"]["command"].as_str().unwrap().split(' ').nth(1).unwrap();
-        match (&results[..], ran.lines().any(|line| line == word)) {
-            ([result], true) => assert_ne!(result["outcome"], "skipped"),
-            ([result], false) => assert_ne!(result["outcome"], "done"),
-            _ => panic!("{action} has {} results", results.len()),
-        }
-    }
-    assert!(
-        of_kind("action_result").any(|result| result["outcome"] == "interrupted"),
-        "no kill fell in a command"
-    );
+    let events = check_exactly_once(&trial, &acknowledged);
+    assert!(events.iter().any(|event| event["outcome"] == "interrupted"), "no kill fell in a command");
 }
 
 #[test]

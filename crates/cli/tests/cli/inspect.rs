@@ -79,17 +79,35 @@ fn conversations_are_listed_found_and_deleted() {
 }
 
 #[test]
-fn doctor_tries_the_store_the_sandbox_and_the_model() {
+fn doctor_tries_the_store_the_sandbox_its_tools_and_the_model() {
     let mut trial = Trial::new([]);
+    trial.configure("browser.executable = 'no-such-browser'");
     let report = trial.ironhand(&["doctor"]).expect(0).stdout;
-    ["ok       store", "ok       sandbox", "ok       model    openai/scripted answers"]
-        .iter()
-        .for_each(|line| assert_holds(&report, line));
+    [
+        "ok       store",
+        "ok       sandbox",
+        "ok       python   3.",
+        "warning  browser  browser.executable is no-such-browser",
+        "ok       model    openai/scripted answers",
+    ]
+    .iter()
+    .for_each(|line| assert_holds(&report, line));
     assert_eq!(trial.provider.requests().len(), 1);
+
+    trial.sh("mkdir -p .venv/bin; printf '#!/bin/sh\\nexit 1' > .venv/bin/python; chmod +x .venv/bin/python");
+    assert_holds(&trial.ironhand(&["doctor"]).expect(0).stdout, "warning  python   No python3 runs");
 
     trial.env.retain(|name, _| !name.starts_with("LLM_"));
     let report = trial.ironhand(&["doctor", "-C", trial.home.to_str().unwrap()]).expect(1).stdout;
     ["ok       sandbox", "whole home folder", "failed   model    no model is set"]
         .iter()
         .for_each(|line| assert_holds(&report, line));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn doctor_starts_the_browser_and_leaves_nothing_running() {
+    let trial = Trial::new([]);
+    assert_holds(&trial.ironhand(&["doctor"]).expect(0).stdout, "ok       browser  Chrome/");
+    crate::trial::wait_until("every process to end", || trial.processes().is_empty());
 }

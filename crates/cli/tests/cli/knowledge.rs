@@ -174,6 +174,17 @@ fn files_are_read_as_saved_and_a_bad_one_is_named_and_passed_over() {
 }
 
 #[test]
+fn what_is_too_much_to_read_is_named() {
+    let trial = Trial::new([]);
+    trial.sh("mkdir -p .agents/skills .agents/agents
+        for n in $(seq 100 400); do printf -- '---\ndescription: d\n---\nrule' > .agents/skills/skill-$n.md; done
+        cp .agents/skills/skill-1[0-5]* .agents/agents");
+    trial.run(&[]).expect(0).says("There are over 300 skills").says("has over 50 delegates");
+    assert!(!trial.bodies()[0].contains("skill-400"));
+    trial.ironhand(&["run", "--file", "/dev/zero"]).expect(2).says("it is over 16 MiB");
+}
+
+#[test]
 fn a_delegate_gets_the_instructions_and_the_skills_that_its_type_names() {
     let trial = team([
         (TASK, vec![Answer::call("task", json!({"prompt": "Work", "subagent_type": "dba"}))]),

@@ -4,7 +4,7 @@ mod chats;
 mod people;
 mod policy;
 mod privacy;
-mod provider;
+pub(crate) mod provider;
 
 use std::ops::{Deref, DerefMut};
 
@@ -15,7 +15,7 @@ use self::provider::{CLIENT, SECRET};
 use crate::server::served::{Caller, Served, answer};
 use crate::workspaces::site::{Place, Site};
 
-const URL: &str = "https://ironhand.example.org";
+pub(crate) const URL: &str = "https://ironhand.example.org";
 /// It begins a task's command, which ends with the line.
 const RUN: &str = "RUN: ";
 
@@ -81,7 +81,7 @@ fn try_sign_in(server: &Caller, claims: Value, more: Value) -> (u16, Value) {
 }
 
 #[track_caller]
-fn sign_in(server: &Caller, email: &str) -> Caller {
+pub(crate) fn sign_in(server: &Caller, email: &str) -> Caller {
     let (status, issued) = try_sign_in(server, json!({"sub": email, "email": email}), json!({}));
     assert_eq!(status, 200, "{issued}");
     holding(server, &issued)

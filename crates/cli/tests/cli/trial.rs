@@ -40,7 +40,10 @@ impl Trial {
     }
 
     pub(crate) fn with_provider(provider: Provider) -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        Self::in_folder(provider, tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn in_folder(provider: Provider, scratch: TempDir) -> Self {
         let [home, workspace] =
             ["home", "work"].map(|name| scratch.path().canonicalize().unwrap().join(name));
         [&home, &workspace].iter().for_each(|folder| fs::create_dir(folder).unwrap());

@@ -52,3 +52,39 @@ fn check_sizes(header: usize, payload: usize) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn fuzzed_frames_are_refused_or_read_as_they_would_be_written() {
+        let headers = [
+            Header::Request {
+                id: 1,
+                method: "exec".into(),
+                params: json!({"command": "ls", "env": [["A", "é"]]}),
+            },
+            Header::Stream { id: 2, channel: Channel::Stderr },
+            Header::Response { id: 3, result: Ok(json!({"exit_code": 0})) },
+            Header::Cancel { id: 4 },
+        ];
+        let frames = headers.map(|header| encode(&header, b"some\nbytes").unwrap());
+        let decoded = |mut bytes: &[u8]| {
+            let (header, payload) = read(&mut bytes).now_or_never().unwrap().ok()?;
+            Some(encode(&header, &payload).unwrap())
+        };
+        assert!(frames.iter().all(|frame| decoded(frame).as_ref() == Some(frame)));
+        ironhand_testkit::fuzz(&frames, 3000, |bytes| {
+            // With its lengths put right too, or hardly any would get as far as its header.
+            let header = bytes.get(8..bytes.len().saturating_sub(10)).unwrap_or_default();
+            let mended = [&(header.len() as u32).to_be_bytes(), &[0; 4], header].concat();
+            for written in [bytes, &mended].into_iter().filter_map(decoded) {
+                assert_eq!(decoded(&written), Some(written));
+            }
+        });
+    }
+}

@@ -87,7 +87,10 @@ impl Copier<'_> {
     /// Pointers between git's folders would make the copy share the original's index and branch.
     fn belongs_to_original(&self, path: &Path, metadata: &Metadata) -> bool {
         let leads_into_copy = || {
-            self.takes_git && fs::read(self.root.join(path)).is_ok_and(|text| text.starts_with(b"gitdir: ."))
+            self.takes_git
+                && metadata.is_file()
+                && metadata.len() <= LARGEST_SCRIPT
+                && fs::read(self.root.join(path)).is_ok_and(|text| text.starts_with(b"gitdir: ."))
         };
         self.request.relocate
             && (path.ends_with(".git/worktrees")

@@ -222,3 +222,39 @@ async fn failures_inside_each_kind_of_stream_are_read() {
         );
     }
 }
+
+#[test]
+fn a_fuzzed_stream_is_an_error_or_a_reply_that_can_be_sent_back() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    for format in ["chat", "responses", "messages", "gemini", "ollama", "converse"] {
+        let whole = Answer::say("Voilà").thinking("Hmm.").and(Answer::shell("ls")).and(Answer::shell("pwd"));
+        let next = std::sync::Arc::new(Mutex::new(whole.clone()));
+        let provider = Provider::responding({
+            let next = next.clone();
+            move |_| next.lock().unwrap().clone()
+        });
+        let model = model_of(format, &provider, json!({ "reasoning_effort": "low" }));
+        runtime.block_on(ask(&model, &[user("Hi")])).unwrap();
+        let (asked, client) = (
+            provider.requests().remove(0),
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
+        );
+        let samples = [whole.clone(), whole.unstreamed()].map(|answer| {
+            *next.lock().unwrap() = answer;
+            let again = client.post(format!("{}{}", provider.origin(), asked.path)).body(asked.body.clone());
+            let again =
+                asked.headers.iter().fold(again, |request, (name, value)| request.header(name, value));
+            runtime.block_on(async { again.send().await.unwrap().bytes().await.unwrap() })
+        });
+        let mut replies = 0;
+        ironhand_testkit::fuzz(&samples, 200, |bytes| {
+            *next.lock().unwrap() = Answer::events(bytes);
+            let Ok(reply) = runtime.block_on(ask(&model, &[user("Hi")])) else { return };
+            reply.usage.map(|usage| model.facts().cost(usage));
+            let body = encoded(&model, &[user("Hi"), answered(&model.spec().author(), reply.blocks)]);
+            assert!(serde_json::from_slice::<Value>(&body).unwrap().is_object());
+            replies += 1;
+        });
+        assert!(replies > 10, "{format}: {replies}");
+    }
+}

@@ -109,6 +109,9 @@ impl Config {
         if has_own_model {
             self = self.set("llm.model", OWN_PROFILE)?;
         }
+        if self.agent_name() != server.agent_name() {
+            self.forget_servers_prices(brief)?;
+        }
         if let Some(name) = &brief.switched_to {
             self = self.with_agent(name)?;
         }
@@ -123,6 +126,17 @@ impl Config {
         let secrets = secrets.collect::<Result<_>>()?;
         self.hosting = Some(Arc::new(Hosting { store: store.clone(), brief: brief.clone(), secrets }));
         Ok(self)
+    }
+
+    /// They are those of its own model, and would make another look as cheap.
+    fn forget_servers_prices(&mut self, brief: &Brief) -> Result<()> {
+        let tables = self.given.get_mut("llm").and_then(Value::as_table_mut);
+        for table in tables.into_iter().chain([&mut self.llm_overrides]) {
+            table.retain(|name, _| {
+                !PRICES.contains(&name) || brief.settings.contains_key(&format!("llm.{name}"))
+            });
+        }
+        self.settle()
     }
 
     /// From here on, whatever names a model is a client's choice, and the server's key has its owner.
@@ -183,10 +197,11 @@ impl Config {
     /// A whole profile, which takes nothing from another. With an address it has a key, so that none is looked for.
     pub(crate) fn clients_profile(&self, fields: &BTreeMap<String, Json>) -> Result<Table> {
         let mut table = Table::new();
-        let is_clients_bill =
-            fields.get("base_url").and_then(Json::as_str).is_some_and(|it| !it.trim().is_empty());
+        let address =
+            fields.get("base_url").and_then(Json::as_str).map(str::trim).filter(|it| !it.is_empty());
         for (name, value) in fields {
-            let is_own_price = is_clients_bill && PRICES.contains(&name.as_str());
+            let is_own_price =
+                PRICES.contains(&name.as_str()) && address.is_some_and(|it| self.may_price(name, it));
             if !self.describes_model(name)
                 && !is_own_price
                 && !["api_key", "base_url"].contains(&name.as_str())

@@ -103,6 +103,13 @@ impl Config {
         }
     }
 
+    /// Whether a client may give this key of the price of a model at its own address. What a person spends counts
+    /// against their organisation too, so they can only name a listed model's.
+    pub(super) fn may_price(&self, key: &str, address: &str) -> bool {
+        let is_servers = |tenant: &Tenant| tenant.places.iter().any(|place| place == address);
+        self.tenant.as_deref().is_none_or(|tenant| key == "base_model" && !is_servers(tenant))
+    }
+
     /// The person's own settings, profiles, servers and skills, under what they have asked for one conversation.
     pub(super) fn with_own(&self, brief: &Brief) -> Brief {
         let (Some(own), mut whole) = (self.belongings(), brief.clone()) else { return brief.clone() };

@@ -1,15 +1,28 @@
 //! Reads a file that a person wrote, however their editor saved it.
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::{Error, Result};
 
+const LARGEST_FILE: u64 = 16 << 20;
+
+/// Fails if there are over `most` bytes, a whole number of MiB. A device or a pipe may never end.
+#[doc(hidden)]
+pub fn read_at_most(source: impl Read, most: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match source.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+        true => Err(std::io::Error::other(format!("it is over {} MiB", most >> 20))),
+        false => Ok(bytes),
+    }
+}
+
 /// The text with plain line ends, or `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
-    let bytes = match std::fs::read(path) {
+    let bytes = match File::open(path).and_then(|file| read_at_most(file, LARGEST_FILE)) {
         Ok(bytes) => bytes,
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(None);

@@ -31,7 +31,11 @@ pub(super) async fn load(
     for (source, folder) in folders {
         let mut entries = source.list(&folder).await;
         entries.retain(|entry| entry.is_definition());
-        entries.truncate(MOST_FILES);
+        if entries.len() > MOST_FILES {
+            warnings
+                .push(format!("{} has over {MOST_FILES} delegates, and not all are used.", folder.display()));
+            entries.truncate(MOST_FILES);
+        }
         for entry in entries {
             files.push((source.text(&entry.path).await, entry.path, matches!(source, Source::Project(_))));
         }

@@ -301,10 +301,12 @@ pub(crate) fn check_start(config: Config) -> Result<()> {
 /// A log may have come from anybody, so it can only make things stricter. Only a flag can make them looser again.
 fn keep_earlier_choices(config: &mut Config, state: &State) {
     let (earlier, guards) = (state.workspace.as_ref(), &state.setup.guards);
+    // On a team, today's policy decides.
+    let network = earlier.filter(|_| !config.is_tenants());
     if !config.is_chosen("sandbox.network") {
-        config.settings.sandbox.network &= earlier.is_none_or(|workspace| workspace.network);
+        config.settings.sandbox.network &= network.is_none_or(|workspace| workspace.network);
     }
-    let allowed = earlier.map_or(&[][..], |workspace| &workspace.allowed_hosts);
+    let allowed = network.map_or(&[][..], |workspace| &workspace.allowed_hosts);
     let is_untouched = config.settings.sandbox.allow_hosts.is_empty()
         && !["sandbox.network", "sandbox.allow_hosts"].iter().any(|key| config.is_chosen(key));
     if !allowed.is_empty() && (is_untouched || config.has_added_to("sandbox.allow_hosts")) {

@@ -148,7 +148,8 @@ impl Outside {
         };
         let text = plain_text(&[output.stdout, output.stderr].concat());
         let text = context.host().masker().mask(&text);
-        let text = format!("{}\n[{status}]", keep_both_ends(text.trim_end(), SHOWN_BYTES, left_out));
+        let cut = if output.truncated { "\n[The rest, after 16 MiB, was dropped.]" } else { "" };
+        let text = format!("{}{cut}\n[{status}]", keep_both_ends(text.trim_end(), SHOWN_BYTES, left_out));
         let details = Details::Command { exit_code: (!output.timed_out).then_some(output.exit_code), status };
         Ok(ToolOutput::from(text.trim_start()).with_details(details))
     }

@@ -118,6 +118,8 @@ impl Finder<'_> {
     async fn skills(&mut self, source: Source<'_>, top: PathBuf, skills: &mut Vec<Skill>) {
         // Links may lead to one folder many times.
         let mut bodies = HashSet::new();
+        let too_many =
+            format!("There are over {MOST_SKILLS} skills, so not all in {} are used.", source.show(&top));
         let (mut waiting, mut folders_seen, from_elsewhere) = (vec![(top.clone(), 0)], 0, skills.len());
         while let Some((folder, depth)) = waiting.pop() {
             let mut entries = source.list(&folder).await;
@@ -126,6 +128,9 @@ impl Finder<'_> {
                 entries.retain(|entry| entry.name == "skill.md");
             }
             for entry in entries.iter().filter(|entry| entry.is_definition()) {
+                if skills.len() >= MOST_SKILLS {
+                    return self.warnings.push(too_many);
+                }
                 let file = source.show(&entry.path);
                 match source.text(&entry.path).await.and_then(|text| Skill::parse(&entry.path, &text)) {
                     Ok(skill)
@@ -156,11 +161,8 @@ impl Finder<'_> {
             };
             waiting.extend(entries.into_iter().rev().filter(is_folder).map(|entry| (entry.path, depth + 1)));
             folders_seen += 1;
-            if skills.len().max(folders_seen) > MOST_SKILLS {
-                return self.warnings.push(format!(
-                    "{} has over {MOST_SKILLS} skills, and not all are used.",
-                    source.show(&top)
-                ));
+            if folders_seen > MOST_SKILLS + 1 {
+                return self.warnings.push(too_many);
             }
         }
     }

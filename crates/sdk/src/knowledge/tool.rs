@@ -149,7 +149,9 @@ async fn copy_in(folder: &Path, copy: &Path, workspace: &Workspace) -> Result<()
             let Some(metadata) = real.and_then(|real| real.metadata().ok()) else { continue };
             if metadata.is_dir() {
                 waiting.push(entry.path);
-            } else if metadata.is_file() && metadata.len() <= LARGEST_FILE {
+            } else if metadata.len() > LARGEST_FILE {
+                return Err(format!("{} is over {} MiB", entry.name, LARGEST_FILE >> 20));
+            } else if metadata.is_file() {
                 let bytes = std::fs::read(&entry.path).map_err(|error| format!("{}: {error}", entry.name))?;
                 let target = copy.join(entry.path.strip_prefix(folder).unwrap_or(&entry.path));
                 workspace

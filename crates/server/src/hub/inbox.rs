@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ironhand_forge::Project;
 use ironhand_sdk::Error;
@@ -95,7 +95,10 @@ impl Hub {
                 return Ok(());
             };
             let _alone = hosted.errand.lock().await;
-            hosted.answer(team).await?;
+            // Another run would replace the answer that is still to be posted.
+            if !hosted.answer(team).await? {
+                return Ok(());
+            }
             for (key, arrival) in
                 self.host.notes::<Arrival>(ARRIVAL).await?.into_iter().filter(|(_, it)| it.conversation == id)
             {
@@ -115,7 +118,7 @@ impl Hub {
                 }
                 self.host.erase_note(&key, ARRIVAL).await?;
             }
-            hosted.answer(team).await
+            hosted.answer(team).await.map(drop)
         };
         if let Err(problem) = work.await
             && !problem.is(Code::ShuttingDown)
@@ -163,7 +166,7 @@ impl Hosted {
         Ok(())
     }
 
-    /// Makes the conversation, and returns its first message.
+    /// Makes the conversation if need be, and returns its first message.
     async fn begin_thread(&self, team: &Team, owner: &Owner, said: &Said) -> Result<String> {
         let background = self.hub.chats.background(said).await.map_err(|Failure { why, may_pass }| {
             Problem::new(
@@ -174,6 +177,9 @@ impl Hosted {
         let text = format!("{}\n\n{}", said.text, background.text).trim().to_owned();
         if text.is_empty() {
             return Err(Problem::invalid("say what you would like done"));
+        }
+        if self.is_stored().await? {
+            return Ok(text);
         }
         let (id, config) = (Uuid::try_parse(&self.id).map_err(Problem::internal)?, owner.saved_config()?);
         let words = text.split(|c: char| c.is_whitespace() || "<>()[]|\"".contains(c));
@@ -205,19 +211,20 @@ impl Hosted {
         Ok(text)
     }
 
-    /// Tells the thread how the run has ended, if it waits for that and the run has.
-    async fn answer(&self, team: &Team) -> Result<()> {
+    /// Tells the thread how the run has ended, if it waits for that and the run has. `false` if that has to be tried again.
+    async fn answer(&self, team: &Team) -> Result<bool> {
         let (hub, link) = (&self.hub, format!("{}/c/{}", team.url, self.id));
-        let Some(Debt { thread, asked_at }) = hub.host.note(&self.id, DEBT).await? else { return Ok(()) };
+        let Some(Debt { thread, asked_at }) = hub.host.note(&self.id, DEBT).await? else { return Ok(true) };
         let run = self.run().await?;
-        if run.activity != Activity::Resting || hub.is_run_wanted(&self.id).await? {
-            return Ok(());
-        }
         let (report, is_asking) =
             (run.report.unwrap_or_default(), run.status == Status::WaitingForConfirmation);
+        // A question from inside a call does not end the run.
+        if !is_asking && (run.activity != Activity::Resting || hub.is_run_wanted(&self.id).await?) {
+            return Ok(true);
+        }
         let question = self.look(|state| state.questions().next().map(|(id, _)| id)).await?;
         let text = match (run.error, report.answer.filter(|answer| !answer.trim().is_empty())) {
-            _ if is_asking && (question.is_none() || question == asked_at) => return Ok(()),
+            _ if is_asking && (question.is_none() || question == asked_at) => return Ok(true),
             _ if is_asking => format!("An action needs your approval, at {link}"),
             (Some(problem), _) => format!("The run failed: {}\n{link}", problem.message),
             (None, Some(answer)) => answer,
@@ -225,22 +232,27 @@ impl Hosted {
             (None, None) => format!("I have stopped. {}\n{link}", report.detail.unwrap_or_default()),
         };
         match hub.say(&thread, &text, None).await {
-            true => Ok(()),
+            true => return Ok(false),
             false if is_asking => {
-                Ok(hub.host.set_note(&self.id, DEBT, &Debt { thread, asked_at: question }).await?)
+                hub.host.set_note(&self.id, DEBT, &Debt { thread, asked_at: question }).await?
             }
-            false => Ok(hub.host.erase_note(&self.id, DEBT).await?),
+            false => hub.host.erase_note(&self.id, DEBT).await?,
         }
+        Ok(true)
     }
 }
 
 pub(super) async fn watch(hub: Arc<Hub>) {
     let mut arrivals = hub.bulletin.watch(ARRIVAL);
     // One may have come before it watched.
-    let mut topic = Some(ARRIVAL.to_owned());
+    let (mut topic, mut last_round) = (Some(ARRIVAL.to_owned()), Instant::now());
     while let Some(heard) = topic {
-        let outcome =
-            if heard.is_empty() { continue_all(&hub).await } else { tend_all(&hub, Vec::new()).await };
+        let outcome = if heard.is_empty() || last_round.elapsed() >= ROUND {
+            last_round = Instant::now();
+            continue_all(&hub).await
+        } else {
+            tend_all(&hub, Vec::new()).await
+        };
         if let Err(error) = outcome {
             tracing::error!(%error, "what has arrived from Slack and Jira cannot be read");
         }

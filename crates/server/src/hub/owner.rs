@@ -32,6 +32,12 @@ pub(crate) struct Tenant {
     policy: Policy,
 }
 
+impl Tenant {
+    async fn is_out(&self) -> bool {
+        self.team.member(&self.member.id).await.is_ok_and(|now| now.is_none_or(|now| !now.can_work()))
+    }
+}
+
 impl Hub {
     /// Whoever has the server's own token. Schedules and forges' deliveries are theirs too.
     pub(crate) fn operator(self: &Arc<Self>) -> Owner {
@@ -84,6 +90,14 @@ impl Owner {
     /// Whether the policy is the same, as far as that goes.
     pub(crate) fn has_same_sandbox(&self, later: &Self) -> bool {
         self.tenant.iter().zip(&later.tenant).all(|(own, later)| own.policy.gives_same_sandbox(&later.policy))
+    }
+
+    /// Whether they are known to have lost the right to work since.
+    pub(crate) async fn is_out(&self) -> bool {
+        match &self.tenant {
+            Some(tenant) => tenant.is_out().await,
+            None => false,
+        }
     }
 
     /// Those that their conversations may choose.
@@ -175,14 +189,13 @@ pub(super) async fn evict(hub: Arc<Hub>) {
     while let Some(topic) = hub.stopping.run_until_cancelled(changes.next(ROUND)).await {
         let mut verdicts = HashMap::new();
         for hosted in hub.all_hosted() {
-            let Some(Tenant { team, member, .. }) = lock(&hosted.tenant).clone() else { continue };
+            let Some(tenant) = lock(&hosted.tenant).clone() else { continue };
+            let member = &tenant.member;
             if !topic.is_empty() && topic != format!("{ACCESS}{}", member.organisation) {
                 continue;
             }
             if !verdicts.contains_key(&member.id) {
-                let is_out =
-                    team.member(&member.id).await.is_ok_and(|now| now.is_none_or(|now| !now.can_work()));
-                verdicts.insert(member.id.clone(), is_out);
+                verdicts.insert(member.id.clone(), tenant.is_out().await);
             }
             if verdicts[&member.id] {
                 hub.tasks.spawn(async move {

@@ -21,6 +21,7 @@ use crate::http::{Found, Json, Query, Segment, spool};
 use crate::hub::{Hosted, Hub, Owner};
 use crate::lock;
 use crate::problem::{Problem, Result};
+use crate::team::ACCESS;
 
 const MOST_COMMANDS: usize = 256;
 /// Beyond this, the oldest outputs are forgotten as commands begin.
@@ -41,10 +42,13 @@ git ls-files -z --others --exclude-standard"#;
 
 #[derive(Default)]
 pub(super) struct Runtime {
-    sandboxes: tokio::sync::Mutex<HashMap<PathBuf, Arc<RootSandbox>>>,
-    /// Oldest first.
-    commands: Mutex<VecDeque<Command>>,
+    sandboxes: Mutex<HashMap<PathBuf, Arc<Berth>>>,
+    /// Each owner's, oldest first.
+    commands: Mutex<HashMap<String, VecDeque<Command>>>,
 }
+
+/// One root's sandbox may be slow to start, and keeps no other waiting.
+type Berth = tokio::sync::Mutex<Option<Arc<RootSandbox>>>;
 
 struct RootSandbox {
     owner: Owner,
@@ -55,7 +59,6 @@ struct RootSandbox {
 
 struct Command {
     id: String,
-    owner: String,
     stop: CancellationToken,
     output: Option<Value>,
 }
@@ -102,53 +105,63 @@ impl FromRequestParts<Arc<Hub>> for Scope {
 }
 
 impl Scope {
+    fn with_commands<T>(&self, work: impl FnOnce(&mut VecDeque<Command>) -> T) -> T {
+        work(lock(&self.layer.runtime.commands).entry(self.owner.id().into()).or_default())
+    }
+
     /// The workbench for a path, and that path as the workbench takes it.
     async fn enter(&self, path: &Path) -> Result<(Workbench, PathBuf, Hold)> {
         if let Some(hosted) = &self.conversation {
             let awake = hosted.wake().await?;
             return Ok((awake.workbench()?, path.into(), Box::new(awake)));
         }
-        let (roots, mut sandboxes) = (&self.owner.roots, self.layer.runtime.sandboxes.lock().await);
+        let roots = &self.owner.roots;
         let path = roots.resolve(path)?;
         let root = &roots.around(&path)?;
         // A person's own folder is no workspace.
         let path = if path.starts_with(root) { path } else { root.clone() };
+        let berth = lock(&self.layer.runtime.sandboxes).entry(root.into()).or_default().clone();
+        let mut berth = berth.lock().await;
         if self.owner.hub.stopping.is_cancelled() {
             return Err(Problem::shutting_down());
         }
-        if sandboxes.get(root).is_some_and(|open| !open.owner.has_same_sandbox(&self.owner))
-            && let Some(old) = sandboxes.remove(root)
-        {
+        if let Some(old) = berth.take_if(|open| !open.owner.has_same_sandbox(&self.owner)) {
             hosting::close(&old.sandbox).await;
         }
-        if !sandboxes.contains_key(root) {
-            let config = self.owner.config_for(root, &Brief::default())?;
-            std::fs::create_dir_all(root).map_err(Problem::storage)?;
-            let sandbox = Sandbox::open(&config, root).await?;
-            let (bench, used) = (hosting::workbench_of(&sandbox, &config), Instant::now().into());
-            sandboxes.insert(
-                root.into(),
-                Arc::new(RootSandbox { owner: self.owner.clone(), sandbox, bench, used }),
-            );
-        }
-        let open = sandboxes[root].clone();
+        let open = match berth.clone() {
+            Some(open) => open,
+            None => {
+                let config = self.owner.config_for(root, &Brief::default())?;
+                std::fs::create_dir_all(root).map_err(Problem::storage)?;
+                let sandbox = Sandbox::open(&config, root).await?;
+                let (bench, used) = (hosting::workbench_of(&sandbox, &config), Instant::now().into());
+                berth
+                    .insert(Arc::new(RootSandbox { owner: self.owner.clone(), sandbox, bench, used }))
+                    .clone()
+            }
+        };
         *lock(&open.used) = Instant::now();
         Ok((open.bench.clone(), path, Box::new(open)))
     }
 }
 
-/// Ends the roots' sandboxes when they are idle, and when the server stops.
+/// Ends the roots' sandboxes when they are idle, when their owners may no longer work, and when the server stops.
 pub(super) async fn tidy(hub: Arc<Hub>, layer: Arc<Layer>) {
-    let idle_time = hub.host.settings().idle_time.0;
+    let (idle_time, mut changes) = (hub.host.settings().idle_time.0, hub.bulletin.watch(ACCESS));
     loop {
-        let is_last = hub.stopping.run_until_cancelled(tokio::time::sleep(idle_time / 4)).await.is_none();
-        let mut sandboxes = layer.runtime.sandboxes.lock().await;
-        let is_over = |_: &PathBuf, it: &mut Arc<RootSandbox>| {
-            is_last || Arc::strong_count(it) == 1 && lock(&it.used).elapsed() > idle_time
-        };
-        for (_, open) in sandboxes.extract_if(is_over).collect::<Vec<_>>() {
-            hosting::close(&open.sandbox).await;
+        let is_last = hub.stopping.run_until_cancelled(changes.next(idle_time / 4)).await.is_none();
+        let berths: Vec<_> = lock(&layer.runtime.sandboxes).values().cloned().collect();
+        for berth in berths {
+            let mut berth = berth.lock().await;
+            let Some(open) = berth.as_ref() else { continue };
+            let is_idle = Arc::strong_count(open) == 1 && lock(&open.used).elapsed() > idle_time;
+            if is_last || is_idle || open.owner.is_out().await {
+                hosting::close(&open.sandbox).await;
+                *berth = None;
+            }
         }
+        lock(&layer.runtime.sandboxes)
+            .retain(|_, berth| Arc::get_mut(berth).is_none_or(|berth| berth.get_mut().is_some()));
         if is_last {
             return;
         }
@@ -161,12 +174,8 @@ pub(super) async fn start_command(scope: Scope, Json(request): Json<Value>) -> R
     let timeout = Duration::from_secs(request["timeout"].as_u64().unwrap_or(USUAL_TIMEOUT).max(1));
     let (bench, directory, hold) = scope.enter(Path::new(text(&request["cwd"]))).await?;
     let (id, stop) = (Uuid::new_v4().to_string(), CancellationToken::new());
-    scope.layer.runtime.admit(Command {
-        id: id.clone(),
-        owner: scope.owner.id().into(),
-        stop: stop.clone(),
-        output: None,
-    })?;
+    let command = Command { id: id.clone(), stop: stop.clone(), output: None };
+    scope.with_commands(|commands| admit(commands, command))?;
 
     let answer = json!({"kind": "BashCommand", "id": id, "command": line});
     tokio::spawn(async move {
@@ -187,41 +196,29 @@ pub(super) async fn start_command(scope: Scope, Json(request): Json<Value>) -> R
             "kind": "BashOutput", "id": Uuid::new_v4().to_string(), "command_id": id, "order": 0,
             "exit_code": exit_code, "stdout": stdout, "stderr": stderr,
         });
-        lock(&scope.layer.runtime.commands)
-            .iter_mut()
-            .find(|it| it.id == id)
-            .map(|it| it.output.replace(output));
+        scope.with_commands(|commands| commands.iter_mut().find(|it| it.id == id)?.output.replace(output));
     });
     Ok(Json(answer))
 }
 
 /// A command has one output, at its end.
-pub(super) async fn search_output(
-    Scope { owner, layer, .. }: Scope,
-    Query(search): Query<Search>,
-) -> Json<Value> {
-    let is_wanted = |it: &&Command| {
-        it.owner == owner.id()
-            && search.command.as_ref().is_none_or(|id| *id == it.id)
-            && search.after < Some(0)
-    };
-    let commands = lock(&layer.runtime.commands);
-    let mut outputs: Vec<_> = commands.iter().filter(is_wanted).filter_map(|it| it.output.as_ref()).collect();
-    if search.sort_order.as_deref() == Some("TIMESTAMP_DESC") {
-        outputs.reverse();
-    }
-    outputs.truncate(search.limit.unwrap_or(100));
-    Json(json!({"items": outputs, "next_page_id": null}))
+pub(super) async fn search_output(scope: Scope, Query(search): Query<Search>) -> Json<Value> {
+    let is_wanted =
+        |it: &&Command| search.command.as_ref().is_none_or(|id| *id == it.id) && search.after < Some(0);
+    scope.with_commands(|commands| {
+        let mut outputs: Vec<_> =
+            commands.iter().filter(is_wanted).filter_map(|it| it.output.as_ref()).collect();
+        if search.sort_order.as_deref() == Some("TIMESTAMP_DESC") {
+            outputs.reverse();
+        }
+        outputs.truncate(search.limit.unwrap_or(100));
+        Json(json!({"items": outputs, "next_page_id": null}))
+    })
 }
 
-pub(super) async fn stop_command(
-    Scope { owner, layer, .. }: Scope,
-    Segment(id): Segment,
-) -> Result<Json<Value>> {
-    let stopped = lock(&layer.runtime.commands)
-        .iter()
-        .find(|it| it.id == id && it.owner == owner.id())
-        .map(|it| it.stop.cancel());
+pub(super) async fn stop_command(scope: Scope, Segment(id): Segment) -> Result<Json<Value>> {
+    let stopped =
+        scope.with_commands(|commands| commands.iter().find(|it| it.id == id).map(|it| it.stop.cancel()));
     stopped.map(|()| success()).ok_or_else(|| Problem::not_found("there is no such command"))
 }
 
@@ -259,6 +256,7 @@ pub(super) async fn download(scope: Scope, Query(Place { path }): Query<Place>) 
 pub(super) async fn git_changes(scope: Scope, Query(Place { path }): Query<Place>) -> Result<Json<Value>> {
     let (bench, directory, _hold) = scope.enter(&path).await?;
     let ran = bench.exec(CHANGES, &directory, &[], GIT_TIMEOUT).await?;
+    check_whole(&ran)?;
     if ran.exit_code != 0 {
         return Err(Problem::invalid(format!("git failed: {}", ran.stderr.trim())));
     }
@@ -281,7 +279,7 @@ pub(super) async fn git_diff(scope: Scope, Query(Place { path }): Query<Place>) 
     // The name goes in as input, so that it is never part of a command.
     let read = async |command: &str| {
         let ran = bench.exec(command, folder, name.as_encoded_bytes(), GIT_TIMEOUT).await?;
-        Ok::<_, Problem>((ran.exit_code == 0).then_some(ran.stdout))
+        check_whole(&ran).map(|()| (ran.exit_code == 0).then_some(ran.stdout))
     };
     match (read(r#"git show "HEAD:./$(cat)""#).await?, read(r#"cat "./$(cat)""#).await?) {
         (None, None) => Err(Problem::not_found(format!("there is no file {}", path.display()))),
@@ -289,22 +287,23 @@ pub(super) async fn git_diff(scope: Scope, Query(Place { path }): Query<Place>) 
     }
 }
 
-impl Runtime {
-    fn admit(&self, new: Command) -> Result<()> {
-        let mut commands = lock(&self.commands);
-        let size = |it: &Command| {
-            it.output
-                .as_ref()
-                .map_or(0, |output| text(&output["stdout"]).len() + text(&output["stderr"]).len())
-        };
-        while commands.len() >= MOST_COMMANDS || commands.iter().map(size).sum::<usize>() > MOST_BYTES_KEPT {
-            let full = || {
-                Problem::new(Code::TooMany, format!("{MOST_COMMANDS} commands are running already; stop one"))
-            };
-            let oldest = commands.iter().position(|it| it.output.is_some()).ok_or_else(full)?;
-            commands.remove(oldest);
-        }
-        commands.push_back(new);
-        Ok(())
+fn check_whole(ran: &Ran) -> Result<()> {
+    match ran.truncated {
+        true => Err(Problem::invalid("that is over 16 MiB; ask for a smaller file or folder")),
+        false => Ok(()),
     }
+}
+
+fn admit(commands: &mut VecDeque<Command>, new: Command) -> Result<()> {
+    let size = |it: &Command| {
+        it.output.as_ref().map_or(0, |output| text(&output["stdout"]).len() + text(&output["stderr"]).len())
+    };
+    while commands.len() >= MOST_COMMANDS || commands.iter().map(size).sum::<usize>() > MOST_BYTES_KEPT {
+        let full =
+            || Problem::new(Code::TooMany, format!("{MOST_COMMANDS} commands are running already; stop one"));
+        let oldest = commands.iter().position(|it| it.output.is_some()).ok_or_else(full)?;
+        commands.remove(oldest);
+    }
+    commands.push_back(new);
+    Ok(())
 }

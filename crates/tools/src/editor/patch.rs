@@ -213,3 +213,33 @@ async fn report(context: &Context, changes: &[Change], written: &[Option<FileInf
     let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
     ToolOutput::from(lines.join("\n")).with_value(paths).with_details(Details::Patch { files })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_patch_is_refused_or_changes_no_more_lines_than_it_has() {
+        let samples = [
+            "*** Update File: f\n@@ class B:\n@@   def f():\n-    x\n+    z\n\n@@ -3,2 +3 @@\n   def g():\n-    é\n*** End of File",
+            "*** Add File: g\n+one\n*** Delete File: h\n*** Update File: f\n*** Move to: i\n class A:\n+  pass",
+        ];
+        let file = "class A:\r\n  def f():\n    x\nclass B:\n  def f():\n    x\n  def g():\n    é";
+        let (samples, mut applied) =
+            (samples.map(|body| format!("*** Begin Patch\n{body}\n*** End Patch")), 0);
+        ironhand_testkit::fuzz(&samples, 3000, |bytes| {
+            let patch = String::from_utf8_lossy(bytes);
+            for section in format::parse(&patch).unwrap_or_default() {
+                let Operation::Update { hunks, .. } = section.operation else { continue };
+                if let Ok(new) =
+                    hunks::apply(Document::new(file.into()), &hunks, &crate::Masker::new([]), &mut Vec::new())
+                {
+                    let removed = patch.lines().filter(|line| line.starts_with('-')).count();
+                    assert!(file.lines().filter(|line| !new.text().contains(line)).count() <= removed);
+                    applied += 1;
+                }
+            }
+        });
+        assert!(applied > 100, "{applied}");
+    }
+}

@@ -96,6 +96,14 @@ async fn plain_python_keeps_state_and_follows_the_terminal() {
 }
 
 #[tokio::test]
+async fn a_package_can_be_imported_as_soon_as_it_is_installed() {
+    let notebook = Notebook::plain().await;
+    notebook.check("x = 2; import late", Outcome::Failed, "ModuleNotFoundError").await;
+    notebook.shell("echo 'N = 21' > $(echo .venv/lib/*/site-packages)/late.py").await;
+    notebook.check("import late; x * late.N", Outcome::Done, "42").await;
+}
+
+#[tokio::test]
 async fn a_new_interpreter_is_announced() {
     let mut notebook = Notebook::plain().await;
     notebook.shell("echo 'raise SystemExit' | tee json.py > queue.py").await;

@@ -154,19 +154,21 @@ fn read_user_settings(options: &Options) -> Option<String> {
 
 /// The files that git tracks although a rule ignores them.
 pub(crate) fn tracked_but_ignored(options: &Options) -> Vec<Vec<u8>> {
-    let mut arguments =
-        vec!["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+    let mut arguments = vec!["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
     // Those that Ironhand ignores by itself.
     arguments.extend(["--exclude=node_modules/", "--exclude=__pycache__/"]);
     let listed = ask(options, &arguments).unwrap_or_default();
     listed.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect()
 }
 
-/// Only for questions that run nothing from the repository.
+/// Only for questions that read. Even those can run a repository's programs, to watch its files or fetch an object.
 fn ask(options: &Options, arguments: &[&str]) -> Option<Vec<u8>> {
     let mut git = Command::new(process::find_trusted("git", options)?);
     let wanted = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
     git.env_clear().envs(options.environment.iter().filter(|(name, _)| wanted.contains(&name.as_str())));
+    git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
+    // Git would take any folder with the right files for a repository, and only `.git` is guarded.
+    git.args(["-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false"]);
     git.args(arguments).current_dir(&options.root).stdin(Stdio::null()).stderr(Stdio::null());
     Some(git.output().ok()?.stdout)
 }

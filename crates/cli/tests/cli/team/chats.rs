@@ -243,11 +243,9 @@ fn a_jira_label_starts_work_and_comments_go_on_with_it() {
     assert_eq!(from_jira(&server, labelling("2", "bug", "bug Ironhand"), SECRET).1["outcome"], "seen before");
 
     one.ok("PATCH", &at, json!({"settings": {"confirm": "always"}}));
-    let mut restricted = comment("3", &format!("@ironhand: {RUN}echo two >> count; cat count"));
-    restricted["comment"]["visibility"] = json!({"type": "role", "value": "Developers"});
-    from_jira(&server, restricted, SECRET);
+    from_jira(&server, comment("3", &format!("@ironhand: {RUN}echo two >> count; cat count")), SECRET);
     posts.expect("needs your approval");
-    // The answer cannot be posted, and is still owed after a restart.
+    // The answer cannot be posted, and is still owed after another comment and a restart.
     posts.refusals.lock().unwrap().extend([503; 50]);
     let question = &one.get(&at)["questions"][0];
     one.post(
@@ -255,14 +253,21 @@ fn a_jira_label_starts_work_and_comments_go_on_with_it() {
         json!({"action": question["action"], "answer": "approve"}),
     );
     wait_until("the failure", || server.log().contains("a reply could not be posted"));
+    from_jira(&server, comment("5", "@ironhand Thanks."), SECRET);
+    wait_until("another", || server.log().matches("a reply could not be posted").count() > 1);
     server.stop(Signal::TERM);
     posts.refusals.lock().unwrap().clear();
     server.start_again();
     let (_, reply) = posts.expect("Heard: one");
-    assert_eq!(
-        (&reply["visibility"]["value"], &reply["body"]["content"][0]["content"][2]["text"]),
-        (&json!("Developers"), &json!("two"))
-    );
+    assert_eq!(reply["body"]["content"][0]["content"][2]["text"], "two");
+    posts.expect("Heard: Thanks.");
+
+    let mut restricted = comment("6", "@ironhand Quietly.");
+    restricted["comment"]["visibility"] = json!({"type": "role", "value": "Developers"});
+    assert_ne!(from_jira(&server, restricted, SECRET).1["conversation"], said["conversation"]);
+    for text in ["I am on it", "Heard"] {
+        assert_eq!(posts.expect(text).1["visibility"]["value"], "Developers");
+    }
 
     set_policy(&admin, json!({"budget_per_person": 0}));
     from_jira(&server, comment("4", "@ironhand More."), SECRET);

@@ -67,6 +67,10 @@ fn settings_that_would_be_unsafe_or_incomplete_keep_a_team_from_starting() {
             .expect(2)
             .says(says);
     }
+    let shared = ["--set", "workspace=kubernetes", "--set", "kubernetes.volume_claim=work"];
+    wait(office.command(&["serve", "--port", "0"]).args(shared).spawn().unwrap())
+        .expect(2)
+        .says("everybody's files");
 }
 
 #[test]

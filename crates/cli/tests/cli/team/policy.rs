@@ -144,6 +144,8 @@ fn a_new_policy_reaches_conversations_that_are_awake() {
     }
 
     set_policy(&admin, json!({"models": ["openai/script*"]}));
+    go_on();
+    assert!(sandbox().1);
     one.refuses(
         "POST",
         &format!("{at}/model"),
@@ -215,6 +217,35 @@ fn budgets_count_every_call_and_outlast_deletions_and_restarts() {
     assert_eq!((&usage["total"]["calls"], &usage["total"]["output_tokens"]), (&json!(6), &json!(6000)));
     assert!((one.get("/me")["account"]["spent"].as_f64().unwrap() - 0.5).abs() < 1e-9);
     assert_eq!(admin.get("/organisation/usage?month=2020-01")["items"], json!([]));
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn nobody_sets_their_own_price_or_reads_an_answer_for_free() {
+    let mut office = Office::new();
+    office.provider = Provider::start([Answer::say("word ".repeat(4_000)).stalled()]);
+    let url = office.provider.url();
+    office.set_env("LLM_BASE_URL", &url);
+    let server = office.serve();
+    let [admin, one] = ["admin@acme.test", "one@acme.test"].map(|email| sign_in(&server, email));
+    set_policy(&admin, json!({"budget": 100, "addresses": ["models.test"]}));
+    let own = "https://models.test/v1";
+    for (address, key, value) in
+        [(own, "output_price", json!(1e12)), (&url, "base_model", json!("openai/gpt-4o"))]
+    {
+        let settings = json!({"profiles.mine.model": "a", "profiles.mine.base_url": address, format!("profiles.mine.{key}"): value});
+        one.refuses("POST", "/conversations", json!({"settings": settings}), 403, key);
+    }
+    let other = begin(&one, "true", json!({"settings": {"llm.model": "openai/dear"}}));
+    assert_holds(&one.settle(&other)["error"].to_string(), "the price of openai/dear is unknown");
+
+    let at = one.create(json!({}));
+    let mut socket = one.socket(&format!("{at}/socket"));
+    one.post(&format!("{at}/messages"), json!({"text": "Write."}));
+    socket.until(|message| message.to_string().contains("word word"));
+    one.post(&format!("{at}/interrupt"), NULL);
+    one.settle(&at);
+    assert!(one.get("/me")["account"]["spent"].as_f64().unwrap() > 0.0);
 }
 
 #[test]

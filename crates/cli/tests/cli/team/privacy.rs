@@ -182,6 +182,22 @@ fn ids_keys_paths_and_commands_of_others_lead_nowhere() {
         theirs(&two, &format!("/api/bash/bash_commands/{}/stop", command["id"].as_str().unwrap()), NULL).0,
         404
     );
+
+    theirs(
+        &one,
+        "/api/bash/start_bash_command",
+        json!({"command": "sleep 617", "cwd": "app", "timeout": 600}),
+    );
+    let admin = sign_in(&server, "admin@acme.test");
+    let containers = || office.tool("docker", &["ps", "--quiet"]);
+    let is_sleeping = |id: &str| office.sh(&format!("docker top {id} || true")).contains("sleep 617");
+    let mut sleeping = None;
+    wait_until("the command", || {
+        sleeping = containers().lines().find(|id| is_sleeping(id)).map(String::from);
+        sleeping.is_some()
+    });
+    admin.ok("PUT", "/organisation/members/one@acme.test", json!({"role": "viewer"}));
+    wait_until("its sandbox to end", || !containers().contains(sleeping.as_ref().unwrap()));
 }
 
 #[test]

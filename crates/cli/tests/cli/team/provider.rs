@@ -10,11 +10,11 @@ use ironhand_testkit::stand_in;
 use reqwest::Url;
 use serde_json::{Value, json};
 
-pub(super) const CLIENT: &str = "the-server";
-pub(super) const SECRET: &str = "a secret: with+signs";
+pub(crate) const CLIENT: &str = "the-server";
+pub(crate) const SECRET: &str = "a secret: with+signs";
 
 /// Returns its issuer. The claim `signed` has it sign with `none`, or with a key that it does not publish.
-pub(super) fn start() -> String {
+pub(crate) fn start() -> String {
     let [own, foreign] = [1, 2].map(|seed| Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap());
     stand_in(move |request| {
         let issuer = format!("http://{}", request.header("host").unwrap());
@@ -52,7 +52,7 @@ pub(super) fn start() -> String {
 }
 
 /// The `code` and `state` that a browser would bring back from this page.
-pub(super) fn authorise(page: &str, more: Value) -> Value {
+pub(crate) fn authorise(page: &str, more: Value) -> Value {
     let query = fields(page);
     assert_eq!(query["redirect_uri"], format!("{}/signed-in", super::URL));
     let mut claims = json!({

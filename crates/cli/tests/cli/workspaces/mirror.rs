@@ -45,6 +45,33 @@ fn commits_come_back_and_hooks_and_keys_stay_where_they_are(place: Place) {
 }
 
 #[test]
+fn files_that_pose_as_a_repository_run_nothing_on_the_host() {
+    let site = Site::running(Place::Socket, &["true"]);
+    let marker = site.scratch.path().join("ran");
+    site.sh("git init -q; echo '*.log' > .gitignore; touch a.log; git add -f .");
+    site.sh(&format!(
+        "git update-index --skip-worktree .gitignore; rm -r .gitignore .git/objects/??; mv .git/* .; rmdir .git
+         printf '[core]\nrepositoryformatversion = 1\nbare = false\nworktree = .\n[extensions]\npartialClone = origin\n' > config
+         printf '[remote \"origin\"]\nurl = .\npromisor = true\nuploadpack = touch {}\n' >> config",
+        marker.display()
+    ));
+    site.play();
+    assert!(!marker.exists());
+    site.sh("git ls-files --cached --ignored --exclude-standard || true");
+    assert!(marker.exists(), "the trap does not work on this git");
+}
+
+#[test]
+fn a_link_tells_a_guest_nothing_of_the_hosts_files() {
+    let site = Site::running(Place::Socket, &[]);
+    site.sh(&format!(
+        "printf 'KEY={API_KEY}\nOTHER=1\n' | tee ../outside > inside.env; ln -s ../outside link.env"
+    ));
+    let said = site.run(&[]).expect(0).says("inside.env holds a model key").stderr;
+    assert!(!said.contains("outside holds"), "{said}");
+}
+
+#[test]
 fn attempts_each_get_a_copy_and_the_winner_is_applied() {
     let mut site = Site::running(Place::Socket, &[]);
     site.provider = ironhand_testkit::Provider::responding(|request| match request.model_turns() {

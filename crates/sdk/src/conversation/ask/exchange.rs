@@ -1,6 +1,7 @@
 //! One request to one model: checked against the budget, tried until it passes or cannot, and priced.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use ironhand_agent::condense::TokenRate;
@@ -58,14 +59,9 @@ impl Asker {
         {
             return Err(Stop::OverBudget(why).into());
         }
-        let mut reply = match self.attempts(role, body, audience).await {
-            Ok(Ok(reply)) => reply,
-            // A provider bills a call that is interrupted, and does not say how much.
-            Err(halt @ Halt::Stop(_)) => {
-                self.count(&name, Usage::new(input, 0), expected).await;
-                return Err(halt);
-            }
-            failed => return failed,
+        let mut reply = match self.attempts(role, body, audience, (input, expected)).await? {
+            Ok(reply) => reply,
+            failed => return Ok(failed),
         };
 
         let estimate = || {
@@ -76,7 +72,9 @@ impl Asker {
         };
         let usage = reply.usage.unwrap_or_else(estimate);
         reply.cost = facts.cost(usage);
-        self.count(&name, usage, reply.cost).await;
+        if let Some(meter) = &self.meter {
+            meter.count(&name, usage, reply.cost).await;
+        }
         if let Some(reservation) = reservation {
             reservation.spend(reply.cost.unwrap_or_default());
         }
@@ -89,17 +87,12 @@ impl Asker {
         Ok(Ok(reply))
     }
 
-    async fn count(&self, model: &str, usage: Usage, cost: Option<f64>) {
-        if let Some(meter) = &self.meter {
-            meter.count(model, usage, cost).await;
-        }
-    }
-
     async fn attempts(
         &mut self,
         role: Role,
         body: Bytes,
         audience: Audience,
+        (input, expected): (u64, Option<f64>),
     ) -> Result<Result<Reply, LlmError>, Halt> {
         let has_alternative = self.roster.can_fall_back(role);
         let (model, journal, interrupt) = (&self.roster.seat(role).model, &self.journal, &self.interrupt);
@@ -107,7 +100,7 @@ impl Asker {
         let mut attempt = 0;
         loop {
             let prose = Mutex::new(Prose::new(model.spec().code_actions));
-            let on_delta = |delta| match delta {
+            let show = |delta| match delta {
                 _ if audience == Audience::Nobody => {}
                 Delta::Text { text } if model.spec().text_actions => {
                     let text = lock(&prose).take(&text);
@@ -117,11 +110,24 @@ impl Asker {
                 }
                 delta => journal.broadcast(delta),
             };
-            let error = match interrupt
-                .run_until_cancelled(model.call(body.clone(), &on_delta))
-                .await
-                .ok_or_else(interrupted)?
+            let written = AtomicUsize::new(0);
+            let on_delta = |delta| {
+                if let Delta::Text { text } | Delta::Reasoning { text } = &delta {
+                    written.fetch_add(text.len(), Ordering::Relaxed);
+                }
+                show(delta);
+            };
+            let outcome = interrupt.run_until_cancelled(model.call(body.clone(), &on_delta)).await;
+            let output = TokenRate::default().tokens(written.load(Ordering::Relaxed));
+            // A provider bills a call that is interrupted or breaks off, and does not say how much.
+            if let Some(meter) = &self.meter
+                && outcome.as_ref().is_none_or(|outcome| outcome.is_err() && output > 0)
             {
+                let cost =
+                    expected.zip(model.facts().cost(Usage::new(0, output))).map(|(read, more)| read + more);
+                meter.count(&model.spec().name, Usage::new(input, output), cost).await;
+            }
+            let error = match outcome.ok_or_else(interrupted)? {
                 Ok(reply) => return Ok(Ok(reply)),
                 Err(error) => error,
             };

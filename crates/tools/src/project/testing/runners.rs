@@ -1,7 +1,6 @@
 //! Each parser against its real runner: on output that was captured from it, and live.
 
 use ironhand_events::{Details, TestReport};
-use proptest::prelude::*;
 use serde_json::json;
 
 use super::{RunTests, parsers};
@@ -123,16 +122,14 @@ fn a_report_that_is_cut_short_is_not_read() {
     assert_eq!(parsers::parse(&[], &xml[..xml.find("<failure").unwrap()]), None);
 }
 
-proptest! {
-    #![proptest_config(crate::testing::seeded(200))]
-
-    #[test]
-    fn garbled_output_causes_no_panic(which in 0..SAMPLES.len(), at in 0..2000_usize, length in 0..200_usize, noise in "[ \n\t=_é●:0-9]{0,4}") {
-        let mut text = sample(SAMPLES[which].0);
-        let range = text.floor_char_boundary(at)..text.floor_char_boundary(at + length);
-        text.replace_range(range, &noise);
-        parsers::parse(&[], &text).map(|report| report.describe_failures());
-    }
+#[test]
+fn fuzzed_output_causes_no_panic() {
+    let mut understood = 0;
+    ironhand_testkit::fuzz(&SAMPLES.map(|it| sample(it.0)), 600, |bytes| {
+        let report = parsers::parse(&[], &String::from_utf8_lossy(bytes));
+        understood += report.map(|report| report.describe_failures()).iter().count();
+    });
+    assert!(understood > 300, "{understood}");
 }
 
 /// Writes the runner's sample project, and runs its tests with the tool. No command lets the tool find one.
