@@ -203,7 +203,7 @@ fn untrust(common: &Common, named: Option<PathBuf>, screen: &mut Screen) -> Resu
             nearest.into_iter().chain([here]).collect()
         }
     };
-    let withdrawn = paths.iter().map(|path| config.distrust(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let withdrawn = paths.iter().map(|path| config.untrust(path)).collect::<Result<Vec<_>, _>>()?.concat();
     withdrawn
         .iter()
         .for_each(|file| screen.line(PLAIN, &format!("{} is no longer trusted.", file.display())));

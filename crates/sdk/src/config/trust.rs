@@ -33,7 +33,7 @@ impl Config {
     }
 
     /// Withdraws [`trust`](Self::trust) from a file, or from all below a folder. Returns those that had it.
-    pub fn distrust(&self, path: &Path) -> Result<Vec<PathBuf>> {
+    pub fn untrust(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let names: Vec<_> = names(path).into_iter().chain(path.canonicalize()).collect();
         let is_meant = |file: &PathBuf, _: &mut String| names.iter().any(|name| file.starts_with(name));
         self.edit_trusted(|trusted| trusted.extract_if(.., is_meant).map(|(file, _)| file).collect())

@@ -103,6 +103,7 @@ impl Local {
 
 /// What a conversation with some settings would start with. Nothing is recorded.
 #[derive(Debug, Clone, Copy)]
+#[doc(hidden)]
 pub struct Preview<'a>(&'a Config);
 
 impl<'a> Preview<'a> {

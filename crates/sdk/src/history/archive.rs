@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ironhand_checkpoints::ObjectId;
 use ironhand_events::timeline::all_files;
-use ironhand_events::{BlobId, Event, EventKind, FORMAT_VERSION, UnreadableEvent};
+use ironhand_events::{BlobId, Condensation, Event, EventKind, FORMAT_VERSION, Reply, UnreadableEvent};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -208,10 +208,20 @@ fn parse(line: &[u8]) -> Result<Option<Line>, String> {
         return Ok(None);
     }
     let Ok(Attachment { kind, blob, base64 }) = serde_json::from_slice(line) else {
-        return Event::decode(line).map(|event| Some(Line::Event(event.into()))).map_err(|why| match why {
+        let event = Event::decode(line).map_err(|why| match why {
             UnreadableEvent::Damaged(_) => format!("{why}. It should be one line of `ironhand export`"),
             _ => format!("{why}. Upgrade Ironhand"),
-        });
+        })?;
+        return match event.kind {
+            // Counting on from there could overflow.
+            EventKind::Reply(Reply { step, .. })
+            | EventKind::Condensed(Condensation::Summarised { after_step: step, .. })
+                if step > u32::MAX.into() =>
+            {
+                Err(format!("no conversation has a step {step}"))
+            }
+            _ => Ok(Some(Line::Event(event.into()))),
+        };
     };
     let bytes = BASE64_STANDARD.decode(base64).ok().filter(|bytes| BlobId::of(bytes).as_str() == blob);
     let bytes = bytes.ok_or("its bytes do not match their digest")?;

@@ -86,7 +86,7 @@ fn trust_is_for_one_content_at_one_path() {
     assert_eq!(given(&rig.config()), json!({}));
     assert_holds(&config.trust(&rig.path(PROJECTS)).unwrap_err().to_string(), "has just changed");
 
-    assert_eq!(rig.trusting(PROJECTS).distrust(&rig.path("work")).unwrap(), [rig.path(PROJECTS)]);
+    assert_eq!(rig.trusting(PROJECTS).untrust(&rig.path("work")).unwrap(), [rig.path(PROJECTS)]);
     assert_eq!(given(&rig.config()), json!({}));
 }
 
