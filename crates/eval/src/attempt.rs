@@ -120,8 +120,9 @@ impl Attempt<'_> {
             shell.put(&environment.files, ".").await?;
         }
         let Shared { source, uses_solutions, .. } = self.shared;
+        // It is opened, since Landlock lets `test -r` succeed on what it would refuse.
         if !uses_solutions
-            && shell.run(&format!("[ -r {} ]", quote(source)), &[], CHORE_TIME).await?.exit_code == 0
+            && shell.run(&format!("true < {}", quote(source)), &[], CHORE_TIME).await?.exit_code == 0
         {
             self.shared.warn(&format!(
                 "The agent can read {source}, with its tests and answers. Move it out of the sandbox's sight."

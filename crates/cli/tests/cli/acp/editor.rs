@@ -187,12 +187,15 @@ impl Updates {
         self.of(kind).iter().map(|chunk| chunk["content"]["text"].as_str().unwrap()).collect()
     }
 
-    /// The agent's words, less any paragraph that warns of this machine's sandbox.
+    /// The agent's words, less the warnings about a weaker sandbox with which a session may begin.
     pub(super) fn words(&self) -> String {
-        let words = self.text("agent_message_chunk");
-        let is_own =
-            |paragraph: &&str| !(paragraph.starts_with("**Warning:**") && paragraph.contains("Landlock"));
-        words.split("\n\n").filter(is_own).collect::<Vec<_>>().join("\n\n")
+        let chunks = self.of("agent_message_chunk");
+        let texts: Vec<_> = chunks.iter().map(|chunk| chunk["content"]["text"].as_str().unwrap()).collect();
+        let is_sandboxes = |text: &&&str| text.contains("**Warning:**") && text.contains("Landlock");
+        match texts.iter().take_while(is_sandboxes).count() {
+            0 => texts.concat(),
+            warnings => texts[warnings..].concat().trim_start().into(),
+        }
     }
 
     /// Each call, with its updates laid over it. An update of a call that was never announced fails the test.

@@ -201,8 +201,18 @@ fn an_edited_solution_is_tried_again_and_a_set_of_the_same_name_gets_no_folder_o
         trial.assert_outcomes(&[outcome]);
     }
     trial.write("other/tasks.jsonl", trial.read("tasks.jsonl"));
-    assert!(!trial.ironhand(&["eval", "tasks.jsonl"]).expect(0).stderr.contains("can read"));
+    trial.ironhand(&["eval", "tasks.jsonl"]).expect(0);
     trial.ironhand(&["eval", "other/tasks.jsonl"]).expect(2).says("holds a run of");
+}
+
+#[test]
+fn a_warning_says_when_the_agent_can_read_the_answers() {
+    let trial = Trial::obeying(&[json!({"id": "a", "prompt": "true", "check": "true"})]);
+    for mechanism in ["auto", "landlock"] {
+        let setting = format!("sandbox.mechanism={mechanism}");
+        let ended = trial.ironhand(&["eval", "tasks.jsonl", "-o", mechanism, "--set", &setting]).expect(0);
+        assert!(!ended.stderr.contains("can read"), "{}", ended.stderr);
+    }
     trial
         .ironhand(&["eval", "tasks.jsonl", "-o", "open", "--workspace", "local", "--confirm", "never"])
         .expect(0)

@@ -137,6 +137,16 @@ fn files_that_are_unfit_or_untouched_open_no_pull_request() {
 
 #[test]
 fn a_file_of_keys_is_neither_pushed_nor_tracked() {
+    publish_beside_a_file_of_keys("landlock", "LLM_API_KEY=<secret:LLM_API_KEY>");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_hidden_file_of_keys_is_neither_pushed_nor_tracked() {
+    publish_beside_a_file_of_keys("bubblewrap", "hides this file");
+}
+
+fn publish_beside_a_file_of_keys(mechanism: &str, seen: &str) {
     let mut trial = Trial::new([
         Answer::shell("cat .env.local; echo right > value"),
         Answer::call("forge_pull_request", json!({"title": "Mend it", "description": "Because."})),
@@ -145,8 +155,10 @@ fn a_file_of_keys_is_neither_pushed_nor_tracked() {
     trial.sh("git clone --quiet ../forge/team/app.git .");
     trial.write(".env.local", format!("LLM_API_KEY={API_KEY}\n"));
     trial.write("api/.env", "DATABASE_PASSWORD=the-apps-own\n");
-    let results = trial.play(&["--repo", &format!("{}/team/app", forge.url()), "--confirm", "never"]);
-    assert_holds(&results[0], "hides this file");
+    let (repository, setting) =
+        (format!("{}/team/app", forge.url()), format!("sandbox.mechanism={mechanism}"));
+    let results = trial.play(&["--repo", &repository, "--confirm", "never", "--set", &setting]);
+    assert_holds(&results[0], seen);
     assert_holds(&results[1], "Pull request 2");
     assert_eq!(trial.sh("git ls-files"), "value\n");
 }

@@ -23,9 +23,9 @@ def editor(command, **arguments):
     return "str_replace_editor", {"command": command, "path": notes, **arguments}
 
 
-# Each reply is its text, then its calls.
+# Each reply is its text, then its calls. The package can lose the output of a command that ends at once.
 REPLIES = [
-    ("I will try the shell first.", bash("echo legacy-$((6*7))")),
+    ("I will try the shell first.", bash("echo legacy-$((6*7)); sleep 1")),
     ("Two things at once.", editor("create", file_text="one\n"), bash("exit_code_test() { return 3; }; exit_code_test")),
     (None, ("think", {"thought": "The exit code was 3."})),
     (None, ("no_such_tool", {"value": 1})),

@@ -215,7 +215,8 @@ fn a_slack_thread_is_answered_once_through_redeliveries_and_the_death_of_its_ser
     posts.expect("I am on it");
     posts.expect("Heard: Hello.");
 
-    mention(&second, "U1", "7.0", &format!("{RUN}echo waiting-$((1+1)); sleep 600"));
+    // A socket hears only the output that comes after it opens.
+    mention(&second, "U1", "7.0", &format!("{RUN}while sleep 0.5; do echo waiting-$((1+1)); done"));
     one.socket(&format!("{at}/socket")).until(|message| message.to_string().contains("waiting-2"));
     first.stop(Signal::KILL);
     assert_holds(&posts.expect("Heard").1.to_string(), "Interrupted");

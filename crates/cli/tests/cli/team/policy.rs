@@ -163,7 +163,7 @@ fn a_new_policy_reaches_conversations_that_are_awake() {
     // In the middle of a run too.
     one.post(
         &format!("{at}/messages"),
-        json!({"text": format!("{RUN}echo waiting-$((1+1)); until [ -e go ]; do sleep 0.1; done")}),
+        json!({"text": format!("{RUN}until [ -e go ]; do echo waiting-$((1+1)); sleep 0.1; done")}),
     );
     one.socket(&format!("{at}/socket")).until(|message| message.to_string().contains("waiting-2"));
     set_policy(&admin, json!({"models": []}));
