@@ -19,15 +19,23 @@ from pathlib import Path
 from scripted_model import Call, ScriptedModel
 
 TARGET = Path(__file__).resolve().parent.parent / "crates/cli/hot.ld"
-# What the executor runs only in a sandbox.
-UNTRACED = ["*.landlock.*(.text.*)", "*.ironhand_executor.*(.text.*confine* .text.*landlock* .text.*4home*)"]
+UNTRACED = [
+    # What runs before `main`.
+    "*crt1.o(.text)",
+    "*crtbeginS.o(.text)",
+    # What valgrind's processor and kernel lack.
+    "*(.text.*x86_sha* .text.*idfd* .text.*vdso*)",
+    # What the executor runs only in a sandbox.
+    "*.landlock.*(.text.*)",
+    "*.ironhand_executor.*(.text.*confine* .text.*landlock* .text.*4home* .text.*HomeEntry* .text.*newtype_variant_seed*)",
+]
 LONGEST_NAME = 120
 CALLGRIND = ["valgrind", "--quiet", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
-# Enough steps for old results to be cleared.
+# Enough steps for old results to be cleared, and for the log's indexes to split.
 CALLS: list[Call] = [
     ("file_editor", {"command": "create", "path": "notes.txt", "file_text": "one\n"}),
     ("file_editor", {"command": "view", "path": "notes.txt"}),
-    *[("terminal", {"command": f"seq {step} 400"}) for step in range(26)],
+    *[("terminal", {"command": f"seq {step} 400"}) for step in range(100)],
     ("terminal", {"command": "sleep 2"}),
     ("finish", {"message": "Done."}),
 ]
@@ -43,8 +51,8 @@ def called_functions(binary: Path, scratch: Path) -> tuple[set[str], set[str]]:
     )
     executor.chmod(0o755)
     runs = [
-        [*CALLGRIND, f"--callgrind-out-file={scratch}/host.%p", str(binary), "run", "Work."],
-        [str(binary), "run", "Work.", "--workspace=local", "--confirm=never", f"--set=executor={executor}"],
+        [*CALLGRIND, f"--callgrind-out-file={scratch}/host.%p", str(binary), "run", "Work.", "--max-steps", "200"],
+        [str(binary), "run", "Work.", "--workspace=local", "--confirm=never", "--max-steps=200", f"--set=executor={executor}"],
     ]
     for number, command in enumerate(runs):
         workspace = scratch / f"work{number}"

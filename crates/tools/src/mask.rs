@@ -4,6 +4,7 @@ mod forms;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
@@ -21,7 +22,8 @@ pub struct Masker {
     /// The values in every form, and the placeholder for each of these.
     patterns: Vec<String>,
     placeholders: Vec<String>,
-    searcher: Option<AhoCorasick>,
+    /// Many a masker is never used.
+    searcher: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Masker {
@@ -40,10 +42,17 @@ impl Masker {
             }
             masker.values.push(value);
         }
-        let mut builder = AhoCorasick::builder();
-        // The default kind is a table, which would take many times the memory and the time to build.
-        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
-        Self { searcher: builder.build(&masker.patterns).ok(), ..masker }
+        masker
+    }
+
+    fn searcher(&self) -> Option<&AhoCorasick> {
+        let build = || {
+            let mut builder = AhoCorasick::builder();
+            // The default kind is a table, which would take many times the memory and the time to build.
+            builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
+            builder.build(&self.patterns).ok()
+        };
+        self.searcher.get_or_init(build).as_ref()
     }
 
     pub fn can_mask(value: &str) -> bool {
@@ -55,7 +64,7 @@ impl Masker {
     }
 
     pub fn finds_secret(&self, bytes: impl AsRef<[u8]>) -> bool {
-        self.searcher.as_ref().is_some_and(|searcher| searcher.is_match(bytes.as_ref()))
+        self.searcher().is_some_and(|searcher| searcher.is_match(bytes.as_ref()))
     }
 
     /// The first placeholder in `text`. Writing one to a file would replace a real secret with its name.
@@ -64,7 +73,7 @@ impl Masker {
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match &self.searcher {
+        match self.searcher() {
             Some(searcher) if searcher.is_match(text) => {
                 searcher.replace_all(text, &self.placeholders).into()
             }
@@ -99,7 +108,8 @@ impl Masker {
         let mut cut = (pending.len().saturating_sub(longest)..pending.len())
             .find(may_begin_secret)
             .unwrap_or(pending.len());
-        let mut matches = self.searcher.iter().flat_map(|searcher| searcher.find_iter(pending.as_str()));
+        let mut matches =
+            self.searcher().into_iter().flat_map(|searcher| searcher.find_iter(pending.as_str()));
         if let Some(spanning) = matches.find(|found| found.start() < cut && cut < found.end()) {
             cut = spanning.start();
         }

@@ -2,6 +2,7 @@
 
 pub(crate) mod environment;
 pub(crate) mod git;
+mod machine;
 mod system;
 mod terms;
 mod toolchains;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use ironhand_executor::protocol::HomeEntry;
 
 use self::git::Repository;
+use self::machine::Machine;
 pub(crate) use self::terms::Terms;
 use crate::links::{Resolved, is_within, real_or_future};
 use crate::options::create_private;
@@ -86,13 +88,11 @@ impl Policy {
             create_private(path)?;
         }
 
-        policy.rules.extend(hidden_paths(options).into_iter().map(|path| (path, Access::Hidden)));
+        let (hidden, machine) = hidden_paths(options, || shares_machine.then(|| Machine::survey(options)));
+        policy.rules.extend(hidden.into_iter().map(|path| (path, Access::Hidden)));
         policy.rules.insert(options.root.clone(), Access::Write);
-        if shares_machine {
-            policy.home = create_private(&options.homes.join(project_name(&options.root)))?;
-            policy.temp = create_private(&options.temp)?;
-            policy.rules.extend([&policy.home, &policy.temp].map(|path| (path.clone(), Access::Write)));
-            policy.allow_toolchains(options, user_home.as_deref(), &writable);
+        if let Some(machine) = machine.transpose()? {
+            policy.allow_machine(machine, options, user_home.as_deref(), &writable);
         }
         policy.allow_repository(options, user_home.as_deref());
         // Matters where homes live under a system folder, such as /opt.
@@ -132,9 +132,8 @@ impl Policy {
         if write { &mut wider.sandbox.write } else { &mut wider.sandbox.read }.push(path.into());
         self.allow_grants(&wider, &options.writable())?;
         // These rules were needless as long as nothing above them was granted.
-        for hidden in
-            hidden_paths(options).into_iter().filter(|hidden| hidden != path && hidden.starts_with(path))
-        {
+        let (hidden, ()) = hidden_paths(options, || ());
+        for hidden in hidden.into_iter().filter(|hidden| hidden != path && hidden.starts_with(path)) {
             self.rules.entry(hidden).or_insert(Access::Hidden);
         }
         self.drop_entries_behind_links();
@@ -162,10 +161,16 @@ impl Policy {
         self.rules.insert(path.real, access);
     }
 
-    fn allow_toolchains(&mut self, options: &Options, user_home: Option<&Path>, writable: &[PathBuf]) {
-        let found = toolchains::find(options);
-        let paths = system::READABLE.iter().map(Path::new).chain(found.readable.iter().map(PathBuf::as_path));
-        for path in paths.filter_map(Resolved::new) {
+    fn allow_machine(
+        &mut self,
+        found: Machine,
+        options: &Options,
+        user_home: Option<&Path>,
+        writable: &[PathBuf],
+    ) {
+        (self.home, self.temp) = (found.home, found.temp);
+        self.rules.extend([&self.home, &self.temp].map(|path| (path.clone(), Access::Write)));
+        for path in found.readable {
             if is_within(&path.real, writable) {
                 self.links.extend(path.links);
                 continue;
@@ -313,10 +318,18 @@ impl Policy {
     }
 }
 
-fn hidden_paths(options: &Options) -> Vec<PathBuf> {
-    let credentials = options.home().into_iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
-    let private = options.private.iter().map(|path| real_or_future(path));
-    credentials.filter_map(|path| path.canonicalize().ok()).chain(private).chain(system::secrets()).collect()
+/// With the outcome of `meanwhile`, which is done during the search.
+fn hidden_paths<T>(options: &Options, meanwhile: impl FnOnce() -> T) -> (Vec<PathBuf>, T) {
+    let (mut hidden, (users, outcome)) = system::secrets(|| {
+        let credentials = options.home().into_iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
+        let private = options.private.iter().map(|path| real_or_future(path));
+        (
+            credentials.filter_map(|path| path.canonicalize().ok()).chain(private).collect::<Vec<_>>(),
+            meanwhile(),
+        )
+    });
+    hidden.extend(users);
+    (hidden, outcome)
 }
 
 /// Where `path` is on the host: in the copy, if there is one and the path is in the workspace.

@@ -168,8 +168,9 @@ impl Builder {
         let config = &equipment.config;
         let place = Place { read_only: config.settings.plan, ..place };
         let past = async { Past::new(config.open_store().await?, id, None).await };
-        // Each takes a few milliseconds of waiting, which may as well be the same ones.
-        let (past, workspace) = tokio::join!(past, sandbox::open(config, &place, id));
+        // The sandbox is the slowest, so it goes first, and the rest is done while it starts.
+        let names = async { Toolbox::reserved_names() };
+        let (workspace, past, _) = tokio::join!(sandbox::open(config, &place, id), past, names);
         if let (Err(_), Ok((workspace, _))) = (&past, &workspace) {
             workspace.close().await;
         }
@@ -290,7 +291,7 @@ impl Builder {
 /// Fails if these settings would keep a conversation from starting, as far as that shows without a sandbox.
 pub(crate) fn check_start(config: Config) -> Result<()> {
     let Equipment { config, .. } = Conversation::builder().equip(config, &State::default())?;
-    let (own, servers) = (Toolbox::reserved_names(&config.settings), crate::mcp::list(&config)?);
+    let (own, servers) = (Toolbox::reserved_names(), crate::mcp::list(&config)?);
     let is_known = |name: &String| own.contains(name) || servers.iter().any(|it| name.starts_with(&it.name));
     match config.settings.tools.iter().flatten().find(|name| !is_known(name)) {
         Some(name) => Err(Error::config(format!("there is no tool `{name}`; there are {}", own.join(", ")))),

@@ -76,14 +76,15 @@ impl Builder {
         let hooks =
             Hooks::load(config, past.id(), (&workspace, &host), self.hooks.clone(), &mut warnings).await?;
 
-        let mut names = Toolbox::reserved_names(&config.settings);
+        let mut names = Toolbox::reserved_names().to_vec();
         names.extend(self.tools.iter().map(|tool| tool.spec().name));
-        let read_files = async {
-            let knowledge = Knowledge::load(config, &workspace, &model, &mut warnings).await;
-            (knowledge, agent_files::load(config, &workspace, &mut warnings).await)
-        };
-        let (servers, (knowledge, agent_types)) =
-            tokio::join!(mcp::connect(config, &workspace, &names), read_files);
+        let mut of_agents = Vec::new();
+        let (servers, knowledge, agent_types) = tokio::join!(
+            mcp::connect(config, &workspace, &names),
+            Knowledge::load(config, &workspace, &model, &mut warnings),
+            agent_files::load(config, &workspace, &mut of_agents),
+        );
+        warnings.append(&mut of_agents);
         let mut servers = servers?;
         warnings.append(&mut servers.warnings);
 

@@ -1,6 +1,6 @@
 //! Which tools a conversation has, and which of them its requests carry.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use ironhand_agent::DELEGATING_TOOL;
@@ -116,25 +116,23 @@ impl Toolbox {
     }
 
     /// The names that no other tool may take.
-    pub(super) fn reserved_names(settings: &Settings) -> Vec<String> {
-        let tools =
-            built_in(&[], Vec::new()).into_iter().chain(ironhand_browser::browser(&settings.browser).0.tools);
-        tools
-            .map(|tool| tool.spec().name)
-            .chain(
-                [
-                    DELEGATING_TOOL,
-                    LOADER,
-                    OUTSIDE_TOOL,
-                    SKILL_TOOL,
-                    SKILL_COMMAND,
-                    NOTES_TOOL,
-                    ALL_SERVERS,
-                    "browser",
-                ]
-                .map(String::from),
-            )
-            .collect()
+    pub(super) fn reserved_names() -> &'static [String] {
+        const OTHERS: [&str; 8] = [
+            DELEGATING_TOOL,
+            LOADER,
+            OUTSIDE_TOOL,
+            SKILL_TOOL,
+            SKILL_COMMAND,
+            NOTES_TOOL,
+            ALL_SERVERS,
+            "browser",
+        ];
+        static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+            let (browser, _) = ironhand_browser::browser(&Default::default());
+            let tools = built_in(&[], Vec::new()).into_iter().chain(browser.tools);
+            tools.map(|tool| tool.spec().name).chain(OTHERS.map(String::from)).collect()
+        });
+        &NAMES
     }
 
     pub(super) fn specs(&self) -> Vec<ToolSpec> {

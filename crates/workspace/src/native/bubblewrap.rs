@@ -23,9 +23,10 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
     let rules = policy.rules.iter().filter(|(path, _)| **path != policy.temp);
     let mut mounts: Vec<_> = rules.map(|(path, access)| (path.as_path(), Some(*access))).collect();
     mounts.extend(PRIVATE.map(|path| (Path::new(path), None)));
-    mounts.sort_by_key(|&(path, access)| (path, access.is_some()));
+    // Bubblewrap reads the whole table of mounts after each one, and /sys can bring a dozen with it.
+    mounts.sort_by_key(|&(path, access)| (path.starts_with("/sys"), path, access.is_some()));
 
-    let mut sealed = Vec::new();
+    let (mut sealed, placeholder) = (Vec::new(), placeholder(options)?);
     for (path, access) in mounts {
         let Some(source) = source_of(path, options) else { continue };
         match access {
@@ -39,7 +40,7 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
                 sealed.push(path);
                 bwrap.arg("--tmpfs")
             }
-            Some(Access::Hidden) if path.exists() => bwrap.arg("--ro-bind").arg(placeholder(options)?),
+            Some(Access::Hidden) if path.exists() => bwrap.arg("--ro-bind").arg(&placeholder),
             Some(Access::Hidden) => continue,
         }
         .arg(path);

@@ -1,8 +1,10 @@
 //! The parts of the operating system that commands may see.
 
-use std::fs;
+use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 /// `/run`, `/tmp` and most of `/var` are left out: they hold daemons' sockets and state.
 pub(crate) const READABLE: &[&str] = &[
@@ -38,23 +40,82 @@ pub(crate) fn is_too_wide(path: &Path) -> bool {
 }
 
 /// What root could read under `/etc` and an ordinary user could not, such as password hashes and host keys.
-pub(crate) fn secrets() -> Vec<PathBuf> {
-    let mut found = Vec::new();
+pub(crate) fn secrets<T>(meanwhile: impl FnOnce() -> T) -> (Vec<PathBuf>, T) {
     if rustix::process::geteuid().is_root() {
-        collect_unshared(Path::new("/etc"), 3, &mut found);
+        unshared_in(Path::new("/etc"), meanwhile)
+    } else {
+        (Vec::new(), meanwhile())
     }
-    found
 }
 
-fn collect_unshared(folder: &Path, depth: u32, found: &mut Vec<PathBuf>) {
-    const READABLE_BY_OTHERS: u32 = 0o004;
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        let Some(metadata) = (!is_link).then(|| entry.metadata().ok()).flatten() else { continue };
-        if metadata.mode() & READABLE_BY_OTHERS == 0 {
-            found.extend((metadata.len() > 0).then(|| entry.path()));
-        } else if metadata.is_dir() && depth > 1 {
-            collect_unshared(&entry.path(), depth - 1, found);
+/// Looking is the slowest part of making a policy, so another thread begins while this one does `meanwhile`.
+fn unshared_in<T>(folder: &Path, meanwhile: impl FnOnce() -> T) -> (Vec<PathBuf>, T) {
+    let (entries, next) = (entries_of(folder).collect::<Vec<_>>(), AtomicUsize::new(0));
+    let search = || {
+        let mut found = Vec::new();
+        while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)) {
+            collect_unshared(entry, 3, &mut found);
         }
+        found
+    };
+    thread::scope(|scope| {
+        // If there is no thread to be had, this one searches it all.
+        let helper = thread::Builder::new().spawn_scoped(scope, search);
+        let (outcome, mut found) = (meanwhile(), search());
+        if let Ok(helper) = helper {
+            found.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        (found, outcome)
+    })
+}
+
+fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+}
+
+fn collect_unshared(entry: &DirEntry, depth: u32, found: &mut Vec<PathBuf>) {
+    const READABLE_BY_OTHERS: u32 = 0o004;
+    let Ok(metadata) = entry.metadata() else { return };
+    if metadata.mode() & READABLE_BY_OTHERS == 0 {
+        found.extend((metadata.len() > 0).then(|| entry.path()));
+    } else if metadata.is_dir() && depth > 1 {
+        entries_of(&entry.path()).for_each(|inner| collect_unshared(&inner, depth - 1, found));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn whatever_others_cannot_read_is_found_once() {
+        let scratch = tempfile::tempdir().unwrap();
+        let at = |name: &str| scratch.path().join(name);
+        let allow =
+            |name: &str, mode| fs::set_permissions(at(name), fs::Permissions::from_mode(mode)).unwrap();
+        let write = |name: &str, text: &str, mode| {
+            fs::write(at(name), text).unwrap();
+            allow(name, mode);
+        };
+        for (name, mode) in [("ssh", 0o755), ("ssh/more", 0o755), ("private", 0o700)] {
+            fs::create_dir(at(name)).unwrap();
+            allow(name, mode);
+        }
+        let keys = (0..200).map(|number| format!("key{number}"));
+        let secrets: Vec<_> = keys.chain(["ssh/key".into(), "ssh/more/key".into()]).collect();
+        secrets.iter().for_each(|name| write(name, "secret", 0o640));
+        write("private/key", "inside a secret", 0o600);
+        write("ssh/config", "for all", 0o644);
+        write("lock", "", 0o600);
+        symlink("ssh", at("link")).unwrap();
+
+        let (mut found, outcome) = unshared_in(scratch.path(), || "done");
+        let mut expected: Vec<_> = secrets.iter().map(|name| at(name)).chain([at("private")]).collect();
+        found.sort();
+        expected.sort();
+        assert_eq!((found, outcome), (expected, "done"));
     }
 }
