@@ -156,11 +156,16 @@ def output(folder: Path, megabytes: int) -> Ran:
 
 
 def tree(folder: Path, files: int) -> Ran:
-    for number in range(files):
-        file = folder / f"work/{number // 10_000}/{number // 100 % 100}/{number}.txt"
+    """Every file comes from the disk. Otherwise the small tree would be cached, and the large one perhaps not."""
+    paths = [f"{folder}/work/{number // 10_000}/{number // 100 % 100}/{number}.txt" for number in range(files)]
+    for number, path in enumerate(paths):
         if number % 100 == 0:
-            file.parent.mkdir(parents=True)
-        file.write_text(f"file {number}\n")
+            Path(path).parent.mkdir(parents=True)
+        Path(path).write_text(f"file {number}\n")
+    os.sync()
+    for path in paths:
+        with open(path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return run(folder, (shell(f"echo {number} >> 0/0/0.txt") for number in range(5)))
 
 

@@ -32,8 +32,10 @@ impl ObjectFile {
         self.lock(File::lock_shared).await
     }
 
-    pub(crate) async fn put(&self, objects: Vec<(Id, Vec<u8>)>) -> Result<(), StoreError> {
+    pub(crate) async fn put(&self, mut objects: Vec<(Id, Vec<u8>)>) -> Result<(), StoreError> {
         self.with(move |connection| {
+            // In any other order, an index that has outgrown the cache is read and written again for each one.
+            objects.sort_unstable_by_key(|(id, _)| *id);
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for (id, bytes) in &objects {
                 if !has(&transaction, id)? {
