@@ -62,6 +62,30 @@ test("the editor changes only what was typed, and never saves over a change unas
   await expect.poll(() => server.read("src/mixed.txt")).toMatch(/end mine$/);
 });
 
+test("a change that is made while the diff first loads is shown", async ({ page, server }) => {
+  const id = await server.play("Hello");
+  const socket = page.waitForEvent("websocket");
+  await page.goto(server.link(`/c/${id}/files`));
+  const checkpoint = (await socket).waitForEvent("framereceived", ({ payload }) => payload.includes('"checkpoint"'));
+  // Until the refreshes of the page's own start are over.
+  await page.waitForTimeout(1500);
+  await page.route("**/checkpoint", (route) => route.fulfill({ status: 204 }));
+  await page.route(
+    "**/diff*",
+    async (route) => {
+      const response = await route.fetch();
+      server.write("late.txt", "late\n");
+      await server.api(`/conversations/${id}/checkpoint`, undefined, "POST");
+      await checkpoint;
+      await page.waitForTimeout(300);
+      await route.fulfill({ response });
+    },
+    { times: 1 },
+  );
+  await tab(page, "Changes").click();
+  await expect(panel(page).locator(".diff-code-insert")).toHaveText("late");
+});
+
 test("a preview works with the network off, and cannot reach the app or its token", async ({
   page,
   server,

@@ -27,8 +27,13 @@ isReachable.subscribe(() => {
   wasReachable = isReachable.get();
 });
 
-export function refresh(...queryKey: QueryKey): Promise<void> {
-  return cache.invalidateQueries({ queryKey });
+export async function refresh(...queryKey: QueryKey): Promise<void> {
+  // A first load is only waited for, and its answer may be from before the change.
+  const loading = cache
+    .getQueryCache()
+    .findAll({ queryKey, fetchStatus: "fetching", predicate: ({ state }) => state.data === undefined });
+  await cache.invalidateQueries({ queryKey });
+  await cache.invalidateQueries({ predicate: (query) => loading.includes(query) });
 }
 
 /** Refreshes at once, and then no more often than the answers come. The last call is never lost. */
