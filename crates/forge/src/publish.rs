@@ -1,6 +1,6 @@
 //! From a sandbox's files to a pull request. Git in the sandbox commits and packs them, and the host takes that as data.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -35,6 +35,7 @@ pub(crate) trait Shell: Sync {
     /// The exit code, and the two outputs.
     async fn run(&self, command: &str) -> Result<(i32, String, String)>;
     async fn read(&self, path: &str) -> Result<Vec<u8>>;
+    fn files_of_keys(&self) -> &[PathBuf];
 }
 
 impl Project {
@@ -131,7 +132,9 @@ pub async fn origin_of(conversation: &Conversation) -> Option<String> {
 
 /// The inner error says why the files are not fit to be committed.
 pub(crate) async fn stage(shell: &dyn Shell) -> Result<Result<(), String>> {
-    output_of(shell, STAGE).await.map(|why| if why.is_empty() { Ok(()) } else { Err(why) })
+    let paths: Vec<_> = shell.files_of_keys().iter().map(|path| path.to_string_lossy()).collect();
+    let script = assigned("files_of_keys", &paths.join("\n")) + STAGE;
+    output_of(shell, &script).await.map(|why| if why.is_empty() { Ok(()) } else { Err(why) })
 }
 
 /// Fails unless commits can be made there, which is best known before any money is spent.
@@ -184,6 +187,10 @@ impl Shell for Workbench {
         }
         Err(wrong(format!("the commits are over {} MiB, so they are not pushed", LARGEST_BUNDLE >> 20)))
     }
+
+    fn files_of_keys(&self) -> &[PathBuf] {
+        self.hidden()
+    }
 }
 
 #[async_trait]
@@ -199,5 +206,9 @@ impl Shell for Context {
 
     async fn read(&self, path: &str) -> Result<Vec<u8>> {
         self.read_file(path).await.map_err(|error| Error::new(ErrorKind::Sandbox, error))
+    }
+
+    fn files_of_keys(&self) -> &[PathBuf] {
+        &self.host().workspace().description().hidden
     }
 }

@@ -61,6 +61,11 @@ impl Workbench {
         Self { workspace, masker }
     }
 
+    /// The files that hold keys, from the workspace's root. Not every sandbox can hide them.
+    pub fn hidden(&self) -> &[PathBuf] {
+        &self.workspace.description().hidden
+    }
+
     /// Where `path` leads, as commands know it, unless that is outside the workspace.
     pub async fn locate(&self, path: &Path) -> Result<PathBuf> {
         let inside = path.strip_prefix(&self.workspace.description().directory).unwrap_or(path);
