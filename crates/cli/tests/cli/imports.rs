@@ -37,11 +37,11 @@ fn a_fuzzed_export_is_refused_or_readable() {
     trial.play(&["--tools", "terminal"]);
     trial.ironhand(&["rewind", "last", "--step", "1"]).expect(0);
     let export = trial.ironhand(&["export", "last"]).expect(0).stdout;
-    trial.write(
-        "../endless",
-        export.replace(r#""reply","step":1"#, &format!(r#""reply","step":{}"#, u64::MAX)),
-    );
-    trial.ironhand(&["import", "../endless"]).expect(2).says("no conversation has a step");
+    for kind in ["reply", "action_proposed", "checkpoint"] {
+        let step = |number| format!(r#""{kind}","step":{number}"#);
+        trial.write("../endless", export.replace(&step(1), &step(u64::MAX)));
+        trial.ironhand(&["import", "../endless"]).expect(2).says("no conversation has a step");
+    }
     assert!(
         check(&trial, &[export], async |history, bytes| history.import(bytes, &trial.workspace).await) > 10
     );

@@ -7,7 +7,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ironhand_checkpoints::ObjectId;
 use ironhand_events::timeline::all_files;
-use ironhand_events::{BlobId, Condensation, Event, EventKind, FORMAT_VERSION, Reply, UnreadableEvent};
+use ironhand_events::{
+    BlobId, Condensation, Event, EventKind, FORMAT_VERSION, RewindTarget, Rewound, UnreadableEvent,
+};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -212,18 +214,28 @@ fn parse(line: &[u8]) -> Result<Option<Line>, String> {
             UnreadableEvent::Damaged(_) => format!("{why}. It should be one line of `ironhand export`"),
             _ => format!("{why}. Upgrade Ironhand"),
         })?;
-        return match event.kind {
+        return match highest_step(&event.kind) {
             // Counting on from there could overflow.
-            EventKind::Reply(Reply { step, .. })
-            | EventKind::Condensed(Condensation::Summarised { after_step: step, .. })
-                if step > u32::MAX.into() =>
-            {
-                Err(format!("no conversation has a step {step}"))
-            }
+            step if step > u32::MAX.into() => Err(format!("no conversation has a step {step}")),
             _ => Ok(Some(Line::Event(event.into()))),
         };
     };
     let bytes = BASE64_STANDARD.decode(base64).ok().filter(|bytes| BlobId::of(bytes).as_str() == blob);
     let bytes = bytes.ok_or("its bytes do not match their digest")?;
     Ok(Some(if kind == "object" { Line::Object(bytes) } else { Line::Blob(bytes) }))
+}
+
+fn highest_step(kind: &EventKind) -> u64 {
+    match kind {
+        EventKind::Reply(reply) => reply.step,
+        EventKind::ActionProposed(action) => action.step,
+        EventKind::Checkpoint(checkpoint) => checkpoint.step,
+        EventKind::Condensed(Condensation::Summarised { after_step, through_step, .. }) => {
+            *after_step.max(through_step)
+        }
+        EventKind::Condensed(Condensation::Cleared { through_step: step, .. })
+        | EventKind::Rewound(Rewound { to: RewindTarget::Step(step), .. })
+        | EventKind::Forked { step, .. } => *step,
+        _ => 0,
+    }
 }
