@@ -2,7 +2,7 @@
 
 mod gitea;
 mod pushing;
-mod stand_in;
+pub(crate) mod stand_in;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::trial::{BINARY, Ended, Trial, wait};
 
 /// A forge's process, with the words of the line that it prints once it answers.
-struct Service(Child, Vec<String>);
+pub(crate) struct Service(Child, Vec<String>);
 
 impl Service {
     fn start(command: &mut Command) -> Self {
@@ -24,7 +24,7 @@ impl Service {
         Self(child, line.split_whitespace().map(String::from).collect())
     }
 
-    fn url(&self) -> &str {
+    pub(crate) fn url(&self) -> &str {
         &self.1[0]
     }
 

@@ -37,14 +37,39 @@ fn a_fuzzed_export_is_refused_or_readable() {
     trial.play(&["--tools", "terminal"]);
     trial.ironhand(&["rewind", "last", "--step", "1"]).expect(0);
     let export = trial.ironhand(&["export", "last"]).expect(0).stdout;
-    for kind in ["reply", "action_proposed", "checkpoint"] {
-        let step = |number| format!(r#""{kind}","step":{number}"#);
-        trial.write("../endless", export.replace(&step(1), &step(u64::MAX)));
-        trial.ironhand(&["import", "../endless"]).expect(2).says("no conversation has a step");
-    }
     assert!(
         check(&trial, &[export], async |history, bytes| history.import(bytes, &trial.workspace).await) > 10
     );
+}
+
+#[test]
+fn a_step_that_could_overflow_is_refused_in_every_kind_of_event() {
+    let trial = Trial::new([Answer::shell("touch a"), Answer::shell("touch b")]);
+    trial.play(&["--tools", "terminal"]);
+    trial.ironhand(&["rewind", "last", "--step", "1"]).expect(0);
+    let export = trial.ironhand(&["export", "last"]).expect(0).stdout;
+    let ending_with = |kind: &str| {
+        let mut last = trial.events().pop().unwrap();
+        let event = last.as_object_mut().unwrap();
+        event.retain(|key, _| ["v", "id", "time"].contains(&key.as_str()));
+        (last["parent"], last["id"]) = (last["id"].clone(), (last["id"].as_u64().unwrap() + 1).into());
+        format!("{export}{},{kind}}}\n", last.to_string().trim_end_matches('}'))
+    };
+    let changed = |before: &str| export.replace(&format!("{before}1"), &format!("{before}STEP"));
+    let summary = r#""kind":"condensed","how":"summarised","keep_messages":0,"text":"So.""#;
+    for file in [
+        changed(r#""reply","step":"#),
+        changed(r#""action_proposed","step":"#),
+        changed(r#""checkpoint","step":"#),
+        changed(r#""to":{"step":"#),
+        ending_with(r#""kind":"forked","from":"another","step":STEP"#),
+        ending_with(r#""kind":"condensed","how":"cleared","through_step":STEP,"keep_bytes":0,"note":"""#),
+        ending_with(&format!(r#"{summary},"after_step":STEP,"through_step":1"#)),
+        ending_with(&format!(r#"{summary},"after_step":0,"through_step":STEP"#)),
+    ] {
+        trial.write("../endless", file.replace("STEP", &u64::MAX.to_string()));
+        trial.ironhand(&["import", "../endless"]).expect(2).says("no conversation has a step");
+    }
 }
 
 #[test]

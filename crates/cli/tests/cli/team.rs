@@ -18,6 +18,8 @@ use crate::workspaces::site::{Place, Site};
 pub(crate) const URL: &str = "https://ironhand.example.org";
 /// It begins a task's command, which ends with the line.
 const RUN: &str = "RUN: ";
+/// The same for a delegate's prompt.
+const DELEGATE: &str = "DELEGATE: ";
 
 /// `acme` has everybody at acme.test, and `other` only whom its admin invites.
 struct Office(Site);
@@ -64,9 +66,11 @@ impl Office {
 /// Runs the command of the latest message, and answers with what it last heard. Each call costs ten cents.
 fn obey(request: &Received) -> Answer {
     let heard = request.latest_text();
-    let answer = match heard.split_once(RUN) {
-        Some((_, rest)) => Answer::shell(rest.lines().next().unwrap()),
-        None => Answer::say(format!("Heard: {}", heard.replace("[exit code 0]", "").trim())),
+    let line_after = |mark| heard.split_once(mark).map(|(_, rest)| rest.lines().next().unwrap());
+    let answer = match (line_after(DELEGATE), line_after(RUN)) {
+        (Some(prompt), _) => Answer::call("task", json!({"prompt": prompt})),
+        (_, Some(command)) => Answer::shell(command),
+        _ => Answer::say(format!("Heard: {}", heard.replace("[exit code 0]", "").trim())),
     };
     answer.usage(Tokens::new(2_000, 1_000))
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Stages every change in the repository, or prints why they are not fit to be committed.
-# $files_of_keys has a path from this folder on each line. Landlock cannot hide those.
+# $files_of_keys has a path from this folder on each line. Inside the workspace, Landlock cannot hide those.
 set -e
 folder=$(git rev-parse --show-prefix)
 cd "$(git rev-parse --show-toplevel)"
@@ -10,7 +10,11 @@ while IFS= read -r -d '' path; do
     if grep -qs '^<<<<<<< ' -- "$path"; then refuse "A merge has left a conflict in $path."; fi
 done < <(git diff -z --name-only --diff-filter=U)
 
-is_hidden() { [[ -f $1 && (/$1 == */.env* || $1 == *.env) ]] && grep -qs '^# Ironhand hides this file' -- "$1"; }
+# Bubblewrap puts a placeholder there. Above the workspace, Landlock makes it unreadable.
+is_hidden() {
+    [[ -f $1 && (/$1 == */.env* || $1 == *.env) ]] &&
+        { ! head -c 1 -- "$1" &>/dev/null || grep -qs '^# Ironhand hides this file' -- "$1"; }
+}
 holds_keys() { [[ $1 == "$folder"* && $'\n'$files_of_keys$'\n' == *$'\n'"${1#"$folder"}"$'\n'* ]]; }
 # Git takes a file for modified if it would now store its line endings otherwise.
 is_untouched() {

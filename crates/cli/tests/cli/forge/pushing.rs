@@ -146,21 +146,27 @@ fn a_hidden_file_of_keys_is_neither_pushed_nor_tracked() {
     publish_beside_a_file_of_keys("bubblewrap", "hides this file");
 }
 
+/// From the top of the repository, and from a folder in it.
 fn publish_beside_a_file_of_keys(mechanism: &str, seen: &str) {
-    let mut trial = Trial::new([
-        Answer::shell("cat .env.local; echo right > value"),
-        Answer::call("forge_pull_request", json!({"title": "Mend it", "description": "Because."})),
-    ]);
-    let forge = start(&mut trial, FORGES[0]);
-    trial.sh("git clone --quiet ../forge/team/app.git .");
-    trial.write(".env.local", format!("LLM_API_KEY={API_KEY}\n"));
-    trial.write("api/.env", "DATABASE_PASSWORD=the-apps-own\n");
-    let (repository, setting) =
-        (format!("{}/team/app", forge.url()), format!("sandbox.mechanism={mechanism}"));
-    let results = trial.play(&["--repo", &repository, "--confirm", "never", "--set", &setting]);
-    assert_holds(&results[0], seen);
-    assert_holds(&results[1], "Pull request 2");
-    assert_eq!(trial.sh("git ls-files"), "value\n");
+    for (folder, tracked) in [(".", "new\nvalue\n"), ("app", "app/new\nvalue\n")] {
+        let mut trial = Trial::new([
+            Answer::shell("cat .env.local; touch new"),
+            Answer::call("forge_pull_request", json!({"title": "Mend it", "description": "Because."})),
+        ]);
+        let forge = start(&mut trial, FORGES[0]);
+        trial.sh("git clone --quiet ../forge/team/app.git .");
+        for keys in [".env.local", &format!("{folder}/.env.local")] {
+            trial.write(keys, format!("LLM_API_KEY={API_KEY}\n"));
+        }
+        trial.write("api/.env", "DATABASE_PASSWORD=the-apps-own\n");
+        let (repository, setting) =
+            (format!("{}/team/app", forge.url()), format!("sandbox.mechanism={mechanism}"));
+        let results =
+            trial.play(&["-C", folder, "--repo", &repository, "--confirm", "never", "--set", &setting]);
+        assert_holds(&results[0], seen);
+        assert_holds(&results[1], "Pull request 2");
+        assert_eq!(trial.sh("git ls-files"), tracked);
+    }
 }
 
 #[test]

@@ -11,16 +11,16 @@ use super::{Service, trial, with_input};
 use crate::trial::{BINARY, Trial, assert_holds, wait};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/forge/stand_in.py");
-const TOKEN: &str = "token-of-the-stand-in";
+pub(crate) const TOKEN: &str = "token-of-the-stand-in";
 /// Each with its token's variable, that of its address, and what comes before the numbers in its pages' addresses.
-pub(super) const FORGES: [[&str; 5]; 3] = [
+pub(crate) const FORGES: [[&str; 5]; 3] = [
     ["github", "GITHUB_TOKEN", "GITHUB_SERVER_URL", "issues", "pull"],
     ["gitlab", "GITLAB_TOKEN", "CI_SERVER_URL", "-/issues", "-/merge_requests"],
     ["bitbucket", "BITBUCKET_TOKEN", "BITBUCKET_URL", "issues", "pull-requests"],
 ];
 
 /// It has `team/app`, with the file `value` and issue 1.
-pub(super) fn start(trial: &mut Trial, [kind, token, url, ..]: [&str; 5]) -> Service {
+pub(crate) fn start(trial: &mut Trial, [kind, token, url, ..]: [&str; 5]) -> Service {
     let forge =
         Service::start(Command::new("python3").args([SCRIPT, kind]).arg(trial.scratch.path().join("forge")));
     trial.env.extend([(token.into(), TOKEN.into()), (url.into(), forge.url().into())]);

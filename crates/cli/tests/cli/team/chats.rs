@@ -11,7 +11,8 @@ use ironhand_testkit::{Received, stand_in};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Office, RUN, URL, column, set_policy, sign_in};
+use super::{DELEGATE, Office, RUN, URL, column, set_policy, sign_in};
+use crate::forge::stand_in as forges;
 use crate::server::served::{Caller, answer};
 use crate::trial::{assert_holds, wait_until};
 
@@ -273,5 +274,54 @@ fn a_jira_label_starts_work_and_comments_go_on_with_it() {
     set_policy(&admin, json!({"budget_per_person": 0}));
     from_jira(&server, comment("4", "@ironhand More."), SECRET);
     posts.expect("Your budget for this month");
+    assert_eq!(posts.left(), []);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_linked_repository_is_cloned_with_the_persons_own_account_alone() {
+    let mut office = Office::new();
+    // This gives the server an account there.
+    let forge = forges::start(&mut office, forges::FORGES[0]);
+    let (posts, server) = (Posts::of(&mut office), office.serve());
+    let [admin, one, two] =
+        ["admin", "one", "two"].map(|name| sign_in(&server, &format!("{name}@acme.test")));
+    set_policy(&admin, json!({"addresses": [forge.url().trim_start_matches("http://")]}));
+    one.ok("PUT", "/forges", json!({"kind": "github", "url": forge.url(), "token": forges::TOKEN}));
+    let repository = format!("{}/team/app", forge.url());
+    let task = format!(
+        "See <{repository}/issues/1|this>.\n{RUN}echo holds $(cat value 2>/dev/null || echo nothing)"
+    );
+
+    for (person, user, place, value) in
+        [(&one, "1", &*repository, "wrong"), (&two, "2", "an empty folder", "nothing")]
+    {
+        mention(&server, user, &format!("2.{user}"), &link_command(person));
+        posts.expect("now linked");
+        mention(&server, user, &format!("3.{user}"), &task);
+        posts.expect(&format!("I am on it, in {place}"));
+        posts.expect(&format!("Heard: holds {value}"));
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn the_thread_hears_of_a_delegates_question() {
+    let mut office = Office::new();
+    office.set("confirm", "always");
+    let (posts, server) = (Posts::of(&mut office), office.serve());
+    let one = sign_in(&server, "one@acme.test");
+    mention(&server, "U1", "2.0", &link_command(&one));
+    posts.expect("now linked");
+    let said = mention(&server, "U1", "3.0", &format!("{DELEGATE}{RUN}echo inner-$((1+1))"));
+    let at = format!("/conversations/{}", said["conversation"].as_str().unwrap());
+    posts.expect("I am on it");
+    for _delegating_then_running in 0..2 {
+        posts.expect("needs your approval");
+        let question = &one.get(&at)["questions"][0];
+        let approval = json!({"action": question["action"], "answer": "approve"});
+        one.post(&format!("{at}/approvals/{}", question["id"]), approval);
+    }
+    posts.expect("inner-2");
     assert_eq!(posts.left(), []);
 }

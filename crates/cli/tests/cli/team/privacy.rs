@@ -228,6 +228,21 @@ fn forks_and_attempts_are_their_owners_and_get_that_ones_secrets() {
 }
 
 #[test]
+#[ignore = "needs Docker"]
+fn a_persons_files_are_never_copied_without_a_sandbox() {
+    let mut office = Office::new();
+    let without_bubblewrap = office.home.display().to_string();
+    office.set("sandbox.mechanism", "bubblewrap").set_env("PATH", without_bubblewrap);
+    let server = office.serve();
+    let one = sign_in(&server, "one@acme.test");
+    let at = begin(&one, "echo one | tee file", json!({}));
+    assert_eq!(outcome(&one, &at), "Heard: one");
+    let (_, refusal) = one.call("POST", &format!("{at}/fork"), json!({}));
+    assert_holds(&refusal.to_string(), "`bwrap` is not installed");
+    assert_eq!(column(&one.get("/conversations"), "id").len(), 1);
+}
+
+#[test]
 #[ignore = "needs Docker and PostgreSQL"]
 fn taking_access_away_on_one_server_ends_sockets_previews_and_runs_on_another() {
     let (database, mut office) = (ironhand_testkit::rigs::PostgresServer::start(), Office::new());
