@@ -18,7 +18,7 @@ jobs:
       - uses: actions/setup-node@v4
         with: {node-version: 22}
       - run: rustup default 1.95 && sudo apt-get update && sudo apt-get install -y bubblewrap python3-venv
-      - run: scripts/test-install archive wheel
+      - run: scripts/test-install
       - uses: actions/upload-artifact@v4
         with: {name: "${{ matrix.runner }}", path: target/dist}
 
@@ -41,7 +41,9 @@ jobs:
         with: {name: macos, path: target/dist}
 
   release:
-    needs: macos
+    needs: [linux, macos]
+    # Linux is released even if macOS fails.
+    if: ${{ !cancelled() && needs.linux.result == 'success' }}
     runs-on: ubuntu-22.04
     permissions:
       contents: write
