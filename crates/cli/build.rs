@@ -4,6 +4,8 @@ use std::env::var;
 use std::process::Command;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
+/// From `.cargo/config.toml`.
+const OWN_FLAG: &str = "-Clink-arg=-Wl,-z,now";
 const FIRST_GLIBC_WITH_PACKING: (u32, u32) = (2, 36);
 
 fn main() {
@@ -11,7 +13,7 @@ fn main() {
     let is = |name: &str, value: &str| var(name).is_ok_and(|own| own == value);
     // Some other linkers understand neither of these.
     let has_own_linker = var("RUSTC_LINKER").is_ok()
-        || var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("link"));
+        || var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.replace(OWN_FLAG, "").contains("link"));
     if !(is("PROFILE", "release") && is("TARGET", TARGET) && is("HOST", TARGET)) || has_own_linker {
         return;
     }

@@ -17,7 +17,7 @@ pub(crate) struct Resolved {
 impl Resolved {
     /// `None` if the path leads nowhere.
     pub(crate) fn new(path: &Path) -> Option<Self> {
-        let (real, mut links) = (path.canonicalize().ok()?, BTreeMap::new());
+        let (real, mut links) = (real(path)?, BTreeMap::new());
         let mut pending = Vec::from_iter((real != path).then(|| path.to_owned()));
         while let Some(path) = pending.pop() {
             // With a slash at its end, a link would be followed and not read.
@@ -48,11 +48,16 @@ pub(crate) fn is_within(path: &Path, trees: &[PathBuf]) -> bool {
     trees.iter().any(|tree| path.starts_with(tree))
 }
 
+/// For a path that is often absent. One call tells that, while resolving it takes one for each folder on the way.
+pub(crate) fn real(path: &Path) -> Option<PathBuf> {
+    path.exists().then(|| path.canonicalize().ok())?
+}
+
 /// The real path that `path` has, or would have once created.
 pub(crate) fn real_or_future(path: &Path) -> PathBuf {
     let resolve = |above: &Path| {
         let rest = path.strip_prefix(above).ok()?;
-        Some(above.canonicalize().ok()?.components().chain(rest.components()).collect())
+        Some(real(above)?.components().chain(rest.components()).collect())
     };
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.into())
 }

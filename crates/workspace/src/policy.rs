@@ -19,8 +19,9 @@ use ironhand_executor::protocol::HomeEntry;
 
 use self::git::Repository;
 use self::machine::Machine;
+use self::system::SecretSearch;
 pub(crate) use self::terms::Terms;
-use crate::links::{Resolved, is_within, real_or_future};
+use crate::links::{Resolved, is_within, real, real_or_future};
 use crate::options::create_private;
 use crate::{OpenError, Options, short_digest};
 
@@ -78,6 +79,7 @@ impl Policy {
     }
 
     fn new(options: &Options, shares_machine: bool) -> Result<Self, OpenError> {
+        let search = SecretSearch::begin();
         let user_home = options.home().and_then(|home| home.canonicalize().ok());
         let private: Vec<_> = options.private.iter().map(|path| real_or_future(path)).collect();
         check_root(&options.root, user_home.as_deref(), &private)?;
@@ -88,10 +90,10 @@ impl Policy {
             create_private(path)?;
         }
 
-        let (hidden, machine) = hidden_paths(options, || shares_machine.then(|| Machine::survey(options)));
-        policy.rules.extend(hidden.into_iter().map(|path| (path, Access::Hidden)));
+        let machine = shares_machine.then(|| Machine::survey(options)).transpose()?;
+        policy.rules.extend(hidden_paths(options, search).into_iter().map(|path| (path, Access::Hidden)));
         policy.rules.insert(options.root.clone(), Access::Write);
-        if let Some(machine) = machine.transpose()? {
+        if let Some(machine) = machine {
             policy.allow_machine(machine, options, user_home.as_deref(), &writable);
         }
         policy.allow_repository(options, user_home.as_deref());
@@ -132,7 +134,7 @@ impl Policy {
         if write { &mut wider.sandbox.write } else { &mut wider.sandbox.read }.push(path.into());
         self.allow_grants(&wider, &options.writable())?;
         // These rules were needless as long as nothing above them was granted.
-        let (hidden, ()) = hidden_paths(options, || ());
+        let hidden = hidden_paths(options, SecretSearch::begin());
         for hidden in hidden.into_iter().filter(|hidden| hidden != path && hidden.starts_with(path)) {
             self.rules.entry(hidden).or_insert(Access::Hidden);
         }
@@ -318,18 +320,12 @@ impl Policy {
     }
 }
 
-/// With the outcome of `meanwhile`, which is done during the search.
-fn hidden_paths<T>(options: &Options, meanwhile: impl FnOnce() -> T) -> (Vec<PathBuf>, T) {
-    let (mut hidden, (users, outcome)) = system::secrets(|| {
-        let credentials = options.home().into_iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
-        let private = options.private.iter().map(|path| real_or_future(path));
-        (
-            credentials.filter_map(|path| path.canonicalize().ok()).chain(private).collect::<Vec<_>>(),
-            meanwhile(),
-        )
-    });
-    hidden.extend(users);
-    (hidden, outcome)
+fn hidden_paths(options: &Options, search: SecretSearch) -> Vec<PathBuf> {
+    let credentials = options.home().into_iter().flat_map(|home| CREDENTIALS.map(|name| home.join(name)));
+    let private = options.private.iter().map(|path| real_or_future(path));
+    let mut hidden: Vec<_> = credentials.filter_map(|path| real(&path)).chain(private).collect();
+    hidden.extend(search.finish());
+    hidden
 }
 
 /// Where `path` is on the host: in the copy, if there is one and the path is in the workspace.

@@ -3,8 +3,10 @@
 use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use crate::lock;
 
 /// `/run`, `/tmp` and most of `/var` are left out: they hold daemons' sockets and state.
 pub(crate) const READABLE: &[&str] = &[
@@ -39,34 +41,40 @@ pub(crate) fn is_too_wide(path: &Path) -> bool {
         || holds_sockets.iter().any(|folder| path.starts_with(folder))
 }
 
-/// What root could read under `/etc` and an ordinary user could not, such as password hashes and host keys.
-pub(crate) fn secrets<T>(meanwhile: impl FnOnce() -> T) -> (Vec<PathBuf>, T) {
-    if rustix::process::geteuid().is_root() {
-        unshared_in(Path::new("/etc"), meanwhile)
-    } else {
-        (Vec::new(), meanwhile())
+/// A search for what root could read and an ordinary user could not, such as password hashes and host keys.
+///
+/// It is the slowest part of making a policy, so another thread begins it, and whoever needs the outcome joins in.
+#[derive(Default)]
+pub(super) struct SecretSearch {
+    queue: Arc<Mutex<Vec<DirEntry>>>,
+    helper: Option<JoinHandle<Vec<PathBuf>>>,
+}
+
+impl SecretSearch {
+    pub(super) fn begin() -> Self {
+        if rustix::process::geteuid().is_root() { Self::begin_in(Path::new("/etc")) } else { Self::default() }
+    }
+
+    fn begin_in(folder: &Path) -> Self {
+        let queue = Arc::new(Mutex::new(entries_of(folder).collect::<Vec<_>>()));
+        let shared = queue.clone();
+        // If there is no thread to be had, `finish` searches it all.
+        Self { queue, helper: thread::Builder::new().spawn(move || search(&shared)).ok() }
+    }
+
+    pub(super) fn finish(self) -> Vec<PathBuf> {
+        let mut found = search(&self.queue);
+        if let Some(helper) = self.helper {
+            found.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        found
     }
 }
 
-/// Looking is the slowest part of making a policy, so another thread begins while this one does `meanwhile`.
-fn unshared_in<T>(folder: &Path, meanwhile: impl FnOnce() -> T) -> (Vec<PathBuf>, T) {
-    let (entries, next) = (entries_of(folder).collect::<Vec<_>>(), AtomicUsize::new(0));
-    let search = || {
-        let mut found = Vec::new();
-        while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)) {
-            collect_unshared(entry, 3, &mut found);
-        }
-        found
-    };
-    thread::scope(|scope| {
-        // If there is no thread to be had, this one searches it all.
-        let helper = thread::Builder::new().spawn_scoped(scope, search);
-        let (outcome, mut found) = (meanwhile(), search());
-        if let Ok(helper) = helper {
-            found.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        (found, outcome)
-    })
+fn search(queue: &Mutex<Vec<DirEntry>>) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    std::iter::from_fn(|| lock(queue).pop()).for_each(|entry| collect_unshared(&entry, 3, &mut found));
+    found
 }
 
 fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
@@ -112,10 +120,10 @@ mod tests {
         write("lock", "", 0o600);
         symlink("ssh", at("link")).unwrap();
 
-        let (mut found, outcome) = unshared_in(scratch.path(), || "done");
+        let mut found = SecretSearch::begin_in(scratch.path()).finish();
         let mut expected: Vec<_> = secrets.iter().map(|name| at(name)).chain([at("private")]).collect();
         found.sort();
         expected.sort();
-        assert_eq!((found, outcome), (expected, "done"));
+        assert_eq!(found, expected);
     }
 }
