@@ -9,8 +9,7 @@ use std::{env, fs, io};
 const CHOICE: &str = "IRONHAND_WEB";
 const SOURCES: [&str; 6] =
     ["package.json", "package-lock.json", "index.html", "vite.config.ts", "tsconfig.json", "src"];
-const FIX: &str =
-    "Install Node.js 22.12 or later with npm, run `touch crates/server/build.rs`, and build again.";
+const FIX: &str = "Install Node.js 20.19, or 22.12 or later, with npm, run `touch crates/server/build.rs`, and build again.";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed={CHOICE}");

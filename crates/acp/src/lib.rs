@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{CancelNotification, ClientRequest, InitializeRequest};
 use agent_client_protocol::{Agent, Error, ErrorCode, Stdio, on_receive_notification, on_receive_request};
+use ironhand_sdk::hosting::Signals;
 use ironhand_sdk::{Config, ErrorKind};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::server::Server;
 
@@ -51,28 +51,19 @@ pub async fn serve(settings: Settings) -> std::io::Result<()> {
         )
         .connect_to(Stdio::new());
 
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-    let mut next_signal = async || {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    };
+    let mut signals = Signals::listen()?;
     let outcome = tokio::select! {
         outcome = connection => match outcome {
             // The library keeps only the text of a failed write. This one means that the editor has left.
             Err(error) if error.to_string().contains("Broken pipe") => Ok(()),
             outcome => outcome.map_err(std::io::Error::other),
         },
-        () = next_signal() => Ok(()),
+        () = signals.next() => Ok(()),
     };
     // The log and the sandbox can take an abrupt end, should a signal insist on it.
     tokio::select! {
         () = server.close_all() => {}
-        () = next_signal() => {}
+        () = signals.next() => {}
     }
     outcome
 }

@@ -1,5 +1,7 @@
 //! The kinds of delegate. Each is Markdown: settings in YAML between `---` lines, and then its instructions.
 
+use std::sync::LazyLock;
+
 use ironhand_events::Risk;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -68,8 +70,10 @@ enum Names {
 }
 
 impl AgentType {
-    pub fn built_in() -> Vec<Self> {
-        BUILT_IN.iter().filter_map(|text| Self::parse("", text).ok()).collect()
+    pub fn built_in() -> &'static [Self] {
+        static KINDS: LazyLock<Vec<AgentType>> =
+            LazyLock::new(|| BUILT_IN.iter().filter_map(|text| AgentType::parse("", text).ok()).collect());
+        &KINDS
     }
 
     /// `stem` is its name unless it gives one. The error completes a sentence about the file.

@@ -11,7 +11,7 @@ use crate::chromium::{ANSWER_TIME, Chromium, Fault};
 use crate::outline::{Numbers, Seen};
 use crate::{BrowserSettings, report, text};
 
-const LOAD_SECONDS: u16 = 20;
+const LOAD_TIME: Duration = Duration::from_secs(20);
 const ERROR_BYTES: usize = 4_000;
 /// The highest element number so far. It is in the log, so that a number from before a restart names nothing.
 const STATE_KEY: &str = "browser";
@@ -70,9 +70,8 @@ impl Keeper {
             let note = "The browser had stopped, and was started afresh. Its tabs and cookies are gone.";
             chromium.change(|state| state.notes.add(note.into()));
         }
-        let seconds = self.settings.load_seconds.map_or(LOAD_SECONDS, Into::into);
-        let (numbers, load_time) =
-            (Numbers::after(last_number.unwrap_or(0)), Duration::from_secs(seconds.into()));
+        let load_time = self.settings.load_timeout.map_or(LOAD_TIME, |limit| limit.0);
+        let numbers = Numbers::after(last_number.unwrap_or(0));
         Ok(Browser { chromium, numbers, seen: None, load_time })
     }
 }

@@ -19,9 +19,9 @@ mod settle;
 mod text;
 mod window;
 
-use std::num::NonZeroU16;
 use std::sync::Arc;
 
+use ironhand_events::TimeLimit;
 use ironhand_tools::{Masker, Tool, ToolSet};
 use ironhand_workspace::Workspace;
 use schemars::JsonSchema;
@@ -38,8 +38,8 @@ pub struct BrowserSettings {
     /// More flags for Chromium.
     pub flags: Vec<String>,
     /// How long a page may take to load.
-    #[schemars(extend("default" = 20))]
-    pub load_seconds: Option<NonZeroU16>,
+    #[schemars(extend("default" = "20s"))]
+    pub load_timeout: Option<TimeLimit>,
 }
 
 /// The tools that are always on offer.

@@ -101,6 +101,6 @@ pub(crate) async fn give_up(page: &Page<'_>, load_time: Duration) -> Fault {
     Fault::Told(format!(
         "The page did not load within {} s, and was stopped.{cause}\n\
          Check the server, or try again. browser_get_state shows what there is.",
-        load_time.as_secs()
+        load_time.as_secs_f64()
     ))
 }

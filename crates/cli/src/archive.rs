@@ -23,7 +23,7 @@ pub(crate) async fn export(common: &Common, args: &args::Export) -> Result<Exit,
     let extent = if args.no_files { Export::WithoutFiles } else { Export::Whole };
     match history.export(&conversation, extent, BufWriter::new(&mut stdout)).await {
         Err(_) if stdout.is_closed => Ok(Exit::Finished),
-        outcome => Ok(finish_with(outcome?)),
+        outcome => Ok(finish_with(outcome?.warnings)),
     }
 }
 

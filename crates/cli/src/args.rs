@@ -1,13 +1,13 @@
 //! The command line.
 
 mod choices;
+mod reading;
 
 use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
-use clap::parser::ValueSource;
-use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use ironhand_sdk::Config;
+use ironhand_sdk::hosting::MOST_ATTEMPTS;
 
 pub(crate) use self::choices::Choices;
 use self::choices::list;
@@ -21,6 +21,7 @@ Exit status: 0 finished, 1 failed, 2 wrong usage or configuration, 3 stopped sho
 /// An autonomous software engineer that works in a sandbox. With no command, it opens in the terminal.
 #[derive(Parser)]
 #[command(name = "ironhand", version, disable_version_flag = true, after_help = AFTER_HELP)]
+#[command(mut_subcommands = reading::with_overrides)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -97,12 +98,19 @@ pub(crate) struct Common {
     /// The directory to work in [default: the current one]
     #[arg(short = 'C', long, global = true, value_name = "DIR", display_order = 100)]
     pub directory: Option<PathBuf>,
-    /// Override a setting of config.toml, such as sandbox.write=~/notes
-    #[arg(long = "set", global = true, value_name = "KEY=VALUE", value_parser = key_and_value, display_order = 101)]
-    settings: Vec<(String, String)>,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Use the conversations of an `ironhand serve`. Its token comes from the link, or from SESSION_API_KEY
     #[arg(long, global = true, value_name = "LINK", display_order = 102)]
     pub server: Option<String>,
+}
+
+// Every command takes it. It is not global, since clap would then keep only those that stand after the last command.
+#[derive(Args)]
+struct Overrides {
+    /// Override a setting of config.toml, such as sandbox.write=~/notes
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value, display_order = 101)]
+    settings: Vec<(String, String)>,
 }
 
 #[derive(Args, Default)]
@@ -119,7 +127,7 @@ pub(crate) struct Run {
     #[command(flatten)]
     pub choices: Choices,
     /// Try the task N times at once, each on a copy, and apply the best
-    #[arg(long, value_name = "N", conflicts_with_all = ["resume", "worktree"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["resume", "worktree"], value_parser = attempt_count)]
     pub attempts: Option<usize>,
     /// The models that the attempts take in turn
     #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "attempts")]
@@ -272,39 +280,6 @@ pub(crate) struct Target {
     pub id: String,
 }
 
-impl Cli {
-    /// Like `parse`. A flag of the interface that stands before a command would have no effect, so it is refused.
-    pub(crate) fn read() -> Self {
-        let mut command = Self::command();
-        let matches = command.get_matches_mut();
-        let is_given =
-            |arg: &&Arg| matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
-        let stray =
-            command.get_arguments().filter(|arg| !arg.is_global_set()).find(is_given).map(Arg::to_string);
-        if let Some((stray, name)) = stray.zip(matches.subcommand_name()) {
-            command
-                .error(
-                    ErrorKind::ArgumentConflict,
-                    format!("`{stray}` cannot stand before the command `{name}`"),
-                )
-                .exit();
-        }
-        let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        if let Some(name) = matches.subcommand_name()
-            && cli.common.server.is_some()
-            && !cli.command.as_ref().is_some_and(Command::takes_server)
-        {
-            command
-                .error(
-                    ErrorKind::ArgumentConflict,
-                    format!("`{name}` works only on this machine, so it takes no --server"),
-                )
-                .exit();
-        }
-        cli
-    }
-}
-
 impl Command {
     /// Whether it can work on a server's conversations.
     pub(crate) fn takes_server(&self) -> bool {
@@ -342,7 +317,7 @@ impl Common {
 
     pub(crate) fn over(&self, config: Config) -> ironhand_sdk::Result<Config> {
         let config = config.on_progress(|line| Screen::stderr().line(FAINT, line));
-        self.settings.iter().try_fold(config, |config, (key, value)| config.set(key, value))
+        self.overrides.settings.iter().try_fold(config, |config, (key, value)| config.set(key, value))
     }
 }
 
@@ -358,4 +333,9 @@ impl Run {
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
+}
+
+fn attempt_count(text: &str) -> Result<usize, String> {
+    let count = text.parse().ok().filter(|count| (1..=MOST_ATTEMPTS).contains(count));
+    count.map(usize::from).ok_or_else(|| format!("there can be 1 to {MOST_ATTEMPTS} attempts"))
 }

@@ -12,11 +12,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ironhand_eval::{
     CancellationToken, Comparison, Ending, Format, Plan, Report, Run, Selection, TaskSet, percent,
 };
+use ironhand_sdk::hosting::Signals;
 
 use self::bar::Bar;
 use crate::args::{Choices, Common};
 use crate::failure::{Exit, Failure};
-use crate::live::Signals;
 use crate::screen::{BAD, CAUTION, FAINT, Screen};
 use crate::{table, units};
 

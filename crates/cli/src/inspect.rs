@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ironhand_sdk::{History, Summary, Verdict};
+use ironhand_sdk::{Health, History, Summary};
 use jiff::Timestamp;
 
 use crate::args::{Common, List, Show, Target};
@@ -112,22 +112,22 @@ pub(crate) async fn delete(common: &Common, target: &Target) -> Result<Exit, Fai
 pub(crate) async fn doctor(common: &Common) -> Result<Exit, Failure> {
     let (config, mistake) = despite_project(common)?;
     let mut screen = Screen::stdout();
-    let mut print = |verdict, subject: &str, detail: &str| {
-        let (style, word) = match verdict {
-            Verdict::Good => (GOOD, "ok"),
-            Verdict::Warning => (CAUTION, "warning"),
+    let mut print = |health, subject: &str, detail: &str| {
+        let (style, word) = match health {
+            Health::Good => (GOOD, "ok"),
+            Health::Warning => (CAUTION, "warning"),
             _ => (BAD, "failed"),
         };
         screen.write(style, &format!("{word:9}"));
         screen.write(PLAIN, &format!("{subject:9}{}\n", detail.replace('\n', &format!("\n{:18}", ""))));
     };
     let absent = if config.file().exists() { "" } else { " (none, so the defaults apply)" };
-    print(Verdict::Good, "config", &format!("{}{absent}", config.file().display()));
-    mistake.iter().for_each(|mistake| print(Verdict::Bad, "config", mistake));
+    print(Health::Good, "config", &format!("{}{absent}", config.file().display()));
+    mistake.iter().for_each(|mistake| print(Health::Bad, "config", mistake));
     let checks = ironhand_sdk::doctor(&config, directory(common, &config)).await;
-    checks.iter().for_each(|check| print(check.verdict, check.subject, &check.detail));
+    checks.iter().for_each(|check| print(check.health, check.subject, &check.detail));
     screen.finish()?;
-    let has_failed = mistake.is_some() || checks.iter().any(|check| check.verdict == Verdict::Bad);
+    let has_failed = mistake.is_some() || checks.iter().any(|check| check.health == Health::Bad);
     Ok(if has_failed { Exit::Failed } else { Exit::Finished })
 }
 

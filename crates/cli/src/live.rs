@@ -1,7 +1,7 @@
 //! Work on conversations that a signal can interrupt.
 
 use ironhand_sdk::Conversation;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use ironhand_sdk::hosting::Signals;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -22,28 +22,6 @@ impl Signalled {
             biased;
             () = self.0.cancelled() => None,
             done = work => Some(done),
-        }
-    }
-}
-
-/// The signals that ask a program to end.
-pub(crate) struct Signals([Signal; 3]);
-
-impl Signals {
-    pub(crate) fn listen() -> std::io::Result<Self> {
-        Ok(Self([
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::hangup())?,
-        ]))
-    }
-
-    pub(crate) async fn next(&mut self) {
-        let [interrupt, terminate, hangup] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use ironhand_sdk::hosting::Signals;
 use ironhand_sdk::{Config, Error, ErrorKind};
 use ironhand_server::{LogFormat, Server, Start};
 
 use crate::args::{Choices, Common};
 use crate::failure::{Exit, Failure};
-use crate::live::Signals;
 use crate::screen::{FAINT, Screen};
 
 const TOKEN_MARK: &str = "#token=";

@@ -9,6 +9,7 @@ mod action;
 mod approval;
 mod content;
 mod event;
+mod limits;
 mod model;
 mod reply;
 mod request;
@@ -27,6 +28,7 @@ pub use event::{
     Delta, Event, EventId, EventKind, FORMAT_VERSION, Level, Setup, Status, StopReason, UnreadableEvent,
     WorkspaceInfo,
 };
+pub use limits::{Dollars, TimeLimit};
 pub use model::ModelSpec;
 pub use reply::{Block, Reply, Stop, ToolCall, Usage};
 pub use request::{Exchange, Request, ToolResult, ToolSpec, Turn};

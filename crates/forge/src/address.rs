@@ -17,7 +17,13 @@ pub struct Address {
 
 impl Address {
     pub fn parse(accounts: &Accounts, text: &str) -> Result<Self> {
-        let (Account { kind, url, .. }, path) = accounts.find(&parse(text)?)?;
+        let given = parse(text)?;
+        if given.path() == "/" {
+            return Err(wrong(
+                "that names no repository; write it as in https://github.com/team/app/issues/7",
+            ));
+        }
+        let (Account { kind, url, .. }, path) = accounts.find(&given)?;
         let unknown =
             || wrong(format!("{url}/{} is no repository, issue or pull request", path.trim_end_matches('/')));
         let (repository, subject) = split(kind, &path).ok_or_else(unknown)?;

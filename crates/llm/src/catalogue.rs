@@ -39,7 +39,7 @@ pub struct Prices {
 
 /// Finds a model by its full name, such as `openai/gpt-4o`.
 fn lookup(name: &str) -> Option<Facts> {
-    let start = TABLE.find(&format!("\n{name}\t"))? + 1;
+    let start = memchr::memmem::find(TABLE.as_bytes(), format!("\n{name}\t").as_bytes())? + 1;
     TABLE[start..].lines().next().map(parse_row)
 }
 

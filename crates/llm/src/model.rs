@@ -49,6 +49,14 @@ impl Model {
         outcome.map_err(|fault| LlmError::new(fault, &self.spec, self.transport().map(Transport::endpoint)))
     }
 
+    /// Does ahead of the first call what needs no network: above all, it reads the system's certificates.
+    pub fn prepare(&self) {
+        if let Some(endpoint) = self.transport().map(Transport::endpoint) {
+            // The call reports a failure.
+            let _ = endpoint.network.client(&endpoint.url);
+        }
+    }
+
     /// How long to wait before trying again, or `None` to give up. `attempt` counts the failures so far.
     pub fn retry_after(&self, error: &LlmError, attempt: u32) -> Option<Duration> {
         retry::wait(error, attempt, self.max_retries, self.transport().is_none_or(Transport::has_answered))

@@ -53,7 +53,7 @@ impl Model {
 
         let (url, auth) = Locator { choice: &choice, format, settings, env }.locate()?;
         let endpoint = Endpoint::new(url, auth, settings, env)?;
-        let idle = idle_timeout(settings, &endpoint)?;
+        let idle = idle_timeout(settings, &endpoint);
         Ok(Self::new(spec, facts, Backend::Http(Box::new(Transport::new(endpoint, format, idle))), settings))
     }
 
@@ -117,12 +117,9 @@ fn options(settings: &LlmSettings, facts: &Facts) -> Result<ModelSpec, ConfigErr
     Ok(spec)
 }
 
-fn idle_timeout(settings: &LlmSettings, endpoint: &Endpoint) -> Result<Duration, ConfigError> {
+fn idle_timeout(settings: &LlmSettings, endpoint: &Endpoint) -> Duration {
     let default = if endpoint::is_local(&endpoint.url) { LOCAL_IDLE_SECS } else { HOSTED_IDLE_SECS };
-    match settings.idle_timeout_secs.unwrap_or(default) {
-        0 => Err(ConfigError::new("llm.idle_timeout_secs", "is 0: raise it, or remove it")),
-        seconds => Ok(Duration::from_secs(seconds)),
-    }
+    settings.idle_timeout.map_or(Duration::from_secs(default), |limit| limit.0)
 }
 
 #[cfg(test)]
@@ -135,7 +132,7 @@ mod tests {
         let settings = LlmSettings::default();
         let seconds = ["http://localhost:11434/v1", "https://models.example.org/v1"].map(|url| {
             let endpoint = Endpoint::new(url.parse().unwrap(), Auth::None, &settings, &|_| None).unwrap();
-            idle_timeout(&settings, &endpoint).unwrap().as_secs()
+            idle_timeout(&settings, &endpoint).as_secs()
         });
         assert_eq!(seconds, [3600, 600]);
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use ironhand_events::TimeLimit;
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -35,7 +36,7 @@ pub struct LlmSettings {
     /// The most cache markers in one request, from 0 to 4.
     pub cache_markers: Option<u8>,
     /// How long the server may stay silent before the attempt fails.
-    pub idle_timeout_secs: Option<u64>,
+    pub idle_timeout: Option<TimeLimit>,
     /// How often a failed call is tried again.
     pub max_retries: Option<u32>,
     /// The catalogue's name for the model, where `model` is a deployment or an alias.
@@ -98,7 +99,7 @@ impl fmt::Debug for LlmSettings {
             .field("temperature", &self.temperature)
             .field("reasoning_effort", &self.reasoning_effort)
             .field("cache_markers", &self.cache_markers)
-            .field("idle_timeout_secs", &self.idle_timeout_secs)
+            .field("idle_timeout", &self.idle_timeout)
             .field("max_retries", &self.max_retries)
             .finish_non_exhaustive()
     }

@@ -121,9 +121,9 @@ impl Transport {
     }
 
     fn stalled(&self) -> Fault {
-        let seconds = self.idle_timeout.as_secs();
+        let seconds = self.idle_timeout.as_secs_f64();
         Fault::broken(format!("nothing arrived for {seconds} s"))
-            .with_fix("If the server is only slow, raise llm.idle_timeout_secs")
+            .with_fix("If the server is only slow, raise llm.idle_timeout")
     }
 }
 

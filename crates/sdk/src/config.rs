@@ -10,7 +10,6 @@ mod harmless;
 mod hosted;
 mod lasting;
 mod layers;
-mod limits;
 mod mistakes;
 mod models;
 mod openhands;

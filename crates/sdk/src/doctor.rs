@@ -24,19 +24,19 @@ print(platform.python_version(), sys.version_info >= (3, 8), bool(importlib.util
 /// One finding of [`doctor`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Check {
+pub struct Finding {
     /// What was checked, such as `model`.
     pub subject: &'static str,
-    /// How it went.
-    pub verdict: Verdict,
+    /// What that means for runs.
+    pub health: Health,
     /// What was found, with the fix if one is needed.
     pub detail: String,
 }
 
-/// How a [`Check`] went.
+/// What a [`Finding`] means for runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Verdict {
+pub enum Health {
     /// It works.
     Good,
     /// Runs will work, but less well than they could.
@@ -46,13 +46,13 @@ pub enum Verdict {
 }
 
 /// Opens the store, runs bash, Python and Chromium in a sandbox around `directory`, and asks the model for one word.
-pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> {
+pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Finding> {
     let check = |subject, finding: Result<String>| match finding {
-        Ok(detail) => Check { subject, verdict: Verdict::Good, detail },
-        Err(error) => Check { subject, verdict: Verdict::Bad, detail: error.to_string() },
+        Ok(detail) => Finding { subject, health: Health::Good, detail },
+        Err(error) => Finding { subject, health: Health::Bad, detail: error.to_string() },
     };
     let (mut warnings, mut tools) = (Vec::new(), Vec::new());
-    let on_settings = |detail| Check { subject: "config", verdict: Verdict::Warning, detail };
+    let on_settings = |detail| Finding { subject: "config", health: Health::Warning, detail };
     let mut checks: Vec<_> = config.warnings().into_iter().map(on_settings).collect();
     if let Err(error) = config.check_secrets() {
         checks.retain(|warning| warning.detail != error.to_string());
@@ -60,9 +60,9 @@ pub async fn doctor(config: &Config, directory: impl AsRef<Path>) -> Vec<Check> 
     }
     checks.push(check("store", try_store(config).await));
     checks.push(check("sandbox", try_sandbox(config, directory.as_ref(), &mut warnings, &mut tools).await));
-    checks.extend(warnings.into_iter().map(|detail| Check {
+    checks.extend(warnings.into_iter().map(|detail| Finding {
         subject: "sandbox",
-        verdict: Verdict::Warning,
+        health: Health::Warning,
         detail,
     }));
     checks.extend(tools);
@@ -81,7 +81,7 @@ async fn try_sandbox(
     config: &Config,
     directory: &Path,
     warnings: &mut Vec<String>,
-    tools: &mut Vec<Check>,
+    tools: &mut Vec<Finding>,
 ) -> Result<String> {
     // `doctor` is often run in the home folder, which no sandbox accepts. An empty folder then stands in, as it does
     // where the directory would have to be copied.
@@ -106,7 +106,13 @@ async fn try_sandbox(
         opened => opened,
     };
     let finding = async {
-        let (workspace, from_opening) = opened?;
+        let (workspace, from_opening) = opened.map_err(|error| match &config.settings.executor {
+            Some(path) if error.kind() == ErrorKind::Sandbox => {
+                let fix = "First make sure that it is this version of Ironhand, or remove the setting";
+                Error::new(error.kind(), format!("{error}\n`executor` is {}. {fix}.", path.display()))
+            }
+            _ => error,
+        })?;
         warnings.extend(from_opening);
         let probe = Exec { command: "echo bash ${BASH_VERSION%%(*}; type -P git".into(), ..Exec::default() };
         let output = workspace.exec(&probe, &[]).await;
@@ -133,10 +139,10 @@ async fn try_sandbox(
 }
 
 /// Only the tasks that need it fail without it.
-fn optional(subject: &'static str, finding: Result<String, String>) -> Check {
+fn optional(subject: &'static str, finding: Result<String, String>) -> Finding {
     match finding {
-        Ok(detail) => Check { subject, verdict: Verdict::Good, detail },
-        Err(detail) => Check { subject, verdict: Verdict::Warning, detail },
+        Ok(detail) => Finding { subject, health: Health::Good, detail },
+        Err(detail) => Finding { subject, health: Health::Warning, detail },
     }
 }
 

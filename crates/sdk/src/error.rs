@@ -70,6 +70,7 @@ impl fmt::Debug for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         let kind = match error {
@@ -81,6 +82,7 @@ impl From<StoreError> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<OpenError> for Error {
     fn from(error: OpenError) -> Self {
         match error {
@@ -90,6 +92,7 @@ impl From<OpenError> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<CheckpointError> for Error {
     fn from(error: CheckpointError) -> Self {
         match error {

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::archive::{Export, Recording};
+pub use self::archive::{Export, Exported, Recording};
 pub use self::timeline::{Created, Patch};
 use crate::{Config, Error, ErrorKind, Result, copies, log};
 

@@ -1,4 +1,4 @@
-//! What `ironhand serve` and the resolver need beyond the public API. It is no part of that.
+//! What the server and the other front ends need beyond the public API. It is no part of that.
 #![allow(missing_docs, reason = "internal to Ironhand")]
 
 mod administration;
@@ -6,6 +6,7 @@ mod belongings;
 mod editor;
 pub mod evaluation;
 mod sealed;
+mod signals;
 mod snapshots;
 mod tenancy;
 mod workbench;
@@ -29,11 +30,13 @@ pub use self::administration::{Change, Profile, SkillInfo};
 pub(crate) use self::belongings::Belongings;
 pub use self::editor::Editor;
 pub use self::sealed::SealedFile;
+pub use self::signals::Signals;
 pub use self::tenancy::{Meter, Permit, Policy, Reach, Tenancy};
 pub use self::workbench::{Ran, TerminalInput, TerminalOutput, Workbench};
 pub use crate::config::{
     ForgeSettings, OrganisationSettings, ScheduleSettings, ServerSettings, TeamSettings,
 };
+pub use crate::conversation::attempts::MOST_ATTEMPTS;
 use crate::conversation::journal::{Journal, renamed};
 pub use crate::conversation::{Extent, Purse, delegate_id};
 use crate::conversation::{Handle, Local, attempts};

@@ -46,14 +46,16 @@ pub use ironhand_tools::{Context, Tool, ToolError, ToolOutput, read_only, tool};
 pub use ironhand_workspace::CommandOutput;
 
 pub use self::config::{Config, Overview, Setting, SettingsFile, decode_text, read_at_most};
-pub use self::conversation::glance::{Glance, ModelInfo, Preview, Survey, Todo};
+pub use self::conversation::glance::{Glance, ModelInfo, Preview, Survey, Todo, TodoStatus};
 pub use self::conversation::{
     Attempt, Attempts, AttemptsReport, Builder, Conversation, Difference, Fork, Replay, Report, Rewind,
     RewindReport, Subscription, Update,
 };
-pub use self::doctor::{Check, Verdict, doctor};
+pub use self::doctor::{Finding, Health, doctor};
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::history::{Created, Export, History, PastRequest, Patch, Recording, Summary, Transcript};
+pub use self::history::{
+    Created, Export, Exported, History, PastRequest, Patch, Recording, Summary, Transcript,
+};
 pub use self::knowledge::SlashCommand;
 pub use self::sandbox::{Sandbox, init, provide_image, run_executor};
 

@@ -14,10 +14,9 @@ mod registry;
 mod repository;
 mod session;
 
-use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::time::Duration;
 
+use ironhand_events::TimeLimit;
 use ironhand_mcp::{Definition, Entry, Timeouts, Tokens};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,10 +31,12 @@ use crate::Config;
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct McpSettings {
-    /// Seconds for a server to start and list its tools.
-    start_timeout: NonZeroU64,
-    /// Seconds for one call.
-    call_timeout: NonZeroU64,
+    /// How long a server may take to start and list its tools.
+    #[schemars(extend("default" = "20s"))]
+    start_timeout: TimeLimit,
+    /// How long one call may take.
+    #[schemars(extend("default" = "5m"))]
+    call_timeout: TimeLimit,
     /// How much the servers may add to the first request.
     upfront_bytes: usize,
     /// Whether a repository's `.mcp.json` is used. By default it is, if there is a sandbox.
@@ -44,17 +45,14 @@ pub(crate) struct McpSettings {
 
 impl Default for McpSettings {
     fn default() -> Self {
-        let (start_timeout, call_timeout) =
-            const { (NonZeroU64::new(20).unwrap(), NonZeroU64::new(300).unwrap()) };
+        let (start_timeout, call_timeout) = (TimeLimit::seconds(20), TimeLimit::seconds(300));
         Self { start_timeout, call_timeout, upfront_bytes: 1000, repository: None }
     }
 }
 
 impl McpSettings {
     fn timeouts(&self) -> Timeouts {
-        let [start, call] =
-            [self.start_timeout, self.call_timeout].map(|time| Duration::from_secs(time.get()));
-        Timeouts { start, call }
+        Timeouts { start: self.start_timeout.0, call: self.call_timeout.0 }
     }
 }
 

@@ -1,8 +1,10 @@
 //! What a tool is.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use ironhand_events::{Content, Details, Outcome, Subject, ToolSpec};
@@ -129,7 +131,7 @@ impl fmt::Display for ToolError {
 /// The function runs in the host program. It reaches the sandbox through its [`Context`].
 pub fn tool<A, F, R, O>(name: &str, description: &str, function: F) -> impl Tool + use<A, F, R, O>
 where
-    A: JsonSchema + DeserializeOwned,
+    A: JsonSchema + DeserializeOwned + 'static,
     F: Fn(A, Context) -> R + Send + Sync,
     R: Future<Output = Result<O, ToolError>> + Send,
     O: Into<ToolOutput>,
@@ -187,7 +189,15 @@ where
     }
 }
 
-pub fn spec_of<A: JsonSchema>(name: &str, description: &str) -> ToolSpec {
+pub fn spec_of<A: JsonSchema + 'static>(name: &str, description: &str) -> ToolSpec {
+    // Every conversation asks for some thirty of them as it starts.
+    static SCHEMAS: Mutex<BTreeMap<TypeId, Value>> = Mutex::new(BTreeMap::new());
+    let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+    let parameters = schemas.entry(TypeId::of::<A>()).or_insert_with(schema_of::<A>).clone();
+    ToolSpec { name: name.into(), description: description.trim().into(), parameters }
+}
+
+fn schema_of<A: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         (settings.meta_schema, settings.inline_subschemas) = (None, true);
     });
@@ -199,7 +209,7 @@ pub fn spec_of<A: JsonSchema>(name: &str, description: &str) -> ToolSpec {
         schema.remove(noise);
     }
     schema.ensure_object().entry("properties").or_insert(Value::Object(Default::default()));
-    ToolSpec { name: name.into(), description: description.trim().into(), parameters: schema.to_value() }
+    schema.to_value()
 }
 
 /// Drops what costs tokens or upsets providers. An optional argument is simply one that is not required.

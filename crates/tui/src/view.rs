@@ -6,7 +6,7 @@ mod tests;
 
 use std::time::Instant;
 
-use ironhand_sdk::Todo;
+use ironhand_sdk::{Todo, TodoStatus};
 
 pub(crate) use self::status::{Activity, Figures};
 use crate::composer::Composer;
@@ -143,14 +143,15 @@ impl View {
 
     /// The items around the one at hand, until all are done.
     fn todo_rows(&self, most: usize) -> Vec<Line> {
-        let open =
-            self.todo.iter().position(|it| it.is_started).or(self.todo.iter().position(|it| !it.is_done));
-        let Some(open) = open else { return Vec::new() };
-        let done = self.todo.iter().filter(|it| it.is_done).count();
+        let first_with = |status| self.todo.iter().position(|it| it.status == status);
+        let Some(open) = first_with(TodoStatus::Started).or(first_with(TodoStatus::Open)) else {
+            return Vec::new();
+        };
+        let done = self.todo.iter().filter(|it| it.status == TodoStatus::Done).count();
         let title = Line::new(FAINT, &format!("To do · {done} of {} done", self.todo.len()));
-        let row = |todo: &Todo| match todo {
-            Todo { is_done: true, .. } => Line::new(FAINT, "  [x] ").with(FAINT, &todo.title),
-            Todo { is_started: true, .. } => Line::new(ACCENT, "  [>] ").with(STRONG, &todo.title),
+        let row = |todo: &Todo| match todo.status {
+            TodoStatus::Done => Line::new(FAINT, "  [x] ").with(FAINT, &todo.title),
+            TodoStatus::Started => Line::new(ACCENT, "  [>] ").with(STRONG, &todo.title),
             _ => Line::new(FAINT, "  [ ] ").with(PLAIN, &todo.title),
         };
         let first = open.saturating_sub(most / 3).min(self.todo.len().saturating_sub(most));

@@ -157,7 +157,7 @@ impl Route for Kubernetes {
 
 impl Kubernetes {
     async fn wait_for_start(&self) -> Result<Value, String> {
-        let seconds = self.options.kubernetes.start_seconds.get();
+        let seconds = self.options.kubernetes.start_timeout.0.as_secs_f64();
         let (began, mut pause, mut said) = (Instant::now(), Duration::from_millis(100), String::new());
         loop {
             let pod = self
@@ -171,12 +171,12 @@ impl Kubernetes {
                 Stage::Over(why) => return Err(why),
                 Stage::Starting(what) => what,
             };
-            if began.elapsed().as_secs() >= seconds.into() {
+            if began.elapsed().as_secs_f64() >= seconds {
                 let warning =
                     self.cluster.last_warning(&pod).await.filter(|warning| !waits_for.contains(warning));
                 let why = warning.map_or(waits_for.clone(), |warning| format!("{waits_for}: {warning}"));
                 return Err(format!(
-                    "it is still waiting after {seconds} s (kubernetes.start_seconds): {why}"
+                    "it is still waiting after {seconds} s (kubernetes.start_timeout): {why}"
                 ));
             }
             if began.elapsed() >= QUIET && said != waits_for {

@@ -54,13 +54,15 @@ function UnloggedFailure({ snapshot: { id, activity, status } }: { snapshot: Sna
   );
 }
 
+const TODO_ICONS = { open: Circle, started: CircleDot, done: CircleCheck };
+
 function Todo({ items }: { items: Api["Todo"][] }): ReactNode {
-  const done = items.filter((item) => item.is_done).length;
+  const done = items.filter((item) => item.status === "done").length;
   return (
     <Card
       icon={ListChecks}
       title={t.tools.task_tracker}
-      subject={items.find((item) => item.is_started)?.title}
+      subject={items.find((item) => item.status === "started")?.title}
       aside={
         <span className="badge">
           {done}/{items.length}
@@ -68,15 +70,11 @@ function Todo({ items }: { items: Api["Todo"][] }): ReactNode {
       }
     >
       <ul className="todo" tabIndex={0}>
-        {items.map(({ title, is_done, is_started }, index) => {
-          const [Icon, state] = is_done
-            ? [CircleCheck, "done" as const]
-            : is_started
-              ? [CircleDot, "started" as const]
-              : [Circle, "open" as const];
+        {items.map(({ title, status }, index) => {
+          const Icon = TODO_ICONS[status];
           return (
-            <li key={index} className={state}>
-              <Icon role="img" aria-label={t.chat.todo[state]} />
+            <li key={index} className={status}>
+              <Icon role="img" aria-label={t.chat.todo[status]} />
               {title}
             </li>
           );

@@ -1,7 +1,5 @@
-use std::num::NonZeroU16;
-
 use ironhand_browser::BrowserSettings;
-use ironhand_events::Outcome;
+use ironhand_events::{Outcome, TimeLimit};
 use ironhand_tools::Context;
 use serde_json::json;
 
@@ -22,7 +20,7 @@ async fn a_browser_that_cannot_start_is_explained_and_fetch_still_works() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn a_page_that_never_loads_is_stopped_and_the_tab_goes_on() {
-    let settings = BrowserSettings { load_seconds: NonZeroU16::new(5), ..Default::default() };
+    let settings = BrowserSettings { load_timeout: Some(TimeLimit::seconds(5)), ..Default::default() };
     let routes =
         [html("/", "<a href=/never>Stall</a><img src=/never>"), html("/busy", "<script>for (;;);</script>")];
     let rig = Rig::with(settings, routes).await;

@@ -24,7 +24,7 @@ pub(crate) struct Choices {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
     /// Stop, resumably, after this many steps [default: 500]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = step_count)]
     max_steps: Option<u64>,
     /// Stop, resumably, before the whole conversation costs more than this. `none` lifts the limit
     #[arg(long, value_name = "USD")]
@@ -48,7 +48,7 @@ pub(crate) struct Choices {
     llm_approve: bool,
     /// Only read and plan: the sandbox lets nothing change the workspace. `--plan=off` ends that
     #[arg(long, require_equals = true, num_args = 0..=1, default_missing_value = "on", value_parser = ["on", "off"])]
-    plan: Option<String>,
+    pub(super) plan: Option<String>,
     /// Give the agent tools for this repository's issues and pull requests
     #[arg(long = "repo", value_name = "URL")]
     repository: Option<String>,
@@ -102,4 +102,8 @@ impl Choices {
 pub(super) fn list(names: &[String]) -> String {
     let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
     names.collect::<serde_json::Value>().to_string()
+}
+
+fn step_count(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|&steps| steps > 0).ok_or("give a whole number from 1")
 }

@@ -199,6 +199,7 @@ fn the_flags_of_openhands_work() {
         "task.md",
         "--always-approve",
         "--override-with-envs",
+        "--exit-without-confirmation",
     ];
     let events = crate::trial::json_lines(&trial.ironhand(&flags).expect(0).stdout);
     assert!(trial.has("a") && events.last().unwrap()["status"] == "finished");
@@ -208,4 +209,10 @@ fn the_flags_of_openhands_work() {
     trial.ironhand(&["--headless"]).expect(2).says("needs a task");
     trial.ironhand(&["--plan", "run", TASK]).expect(2).says("cannot stand before the command `run`");
     assert_holds(&trial.ironhand(&["-v"]).expect(0).stdout, "ironhand ");
+
+    for (policy, flag, status) in [("always", "--yolo", 0), ("never", "--llm-approve", 3)] {
+        let trial = Trial::new([Answer::shell("git push --force")]);
+        trial.configure(&format!("confirm = '{policy}'"));
+        trial.ironhand(&["--headless", "-t", TASK, flag]).expect(status);
+    }
 }

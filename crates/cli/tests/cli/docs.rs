@@ -1,10 +1,14 @@
 //! The manual's commands, settings and links hold, and the command line is as it was published.
 
+mod compiled;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use ironhand_testkit::Answer;
 
+use crate::server::openhands::python;
+use crate::server::served::Served;
 use crate::trial::{BINARY, Trial, assert_holds, wait};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -56,6 +60,51 @@ fn getting_started_can_be_followed() {
     let printed = trial.sh(&format!("PATH=$(dirname \"$0\"):$PATH\n{script}"));
     assert_holds(&printed, "+A parser.");
     assert!(!trial.has("README"));
+}
+
+/// A server with the folder `parser`, and the page's first example in that language, aimed at it.
+fn try_on_a_server(page: &str, language: &str, run: impl FnOnce(&Trial, String) -> String) -> String {
+    let mut trial = Trial::new([Answer::shell("echo mended > test"), Answer::say("It passes.")]);
+    trial.set_env("SESSION_API_KEY", "dummy-server-token");
+    trial.write("parser/test", "broken\n");
+    let (server, page) =
+        (Served::start(&trial, &[]), fs::read_to_string(format!("{ROOT}/docs/{page}")).unwrap());
+    let (before, after) = blocks(&page, language)[0].split_once("http://127.0.0.1:8000").unwrap();
+    let printed = run(&trial, format!("{before}{}{after}", server.url));
+    assert_eq!(trial.read("parser/test"), "mended\n");
+    printed
+}
+
+#[test]
+#[ignore = "needs curl and jq"]
+fn the_example_of_the_api_can_be_followed() {
+    let printed = try_on_a_server("api.md", "sh", |trial, script| trial.sh(&script));
+    ["It passes.", "-broken\n+mended"].iter().for_each(|part| assert_holds(&printed, part));
+}
+
+#[test]
+#[ignore = "needs the clients' rig"]
+fn the_example_in_python_can_be_followed() {
+    try_on_a_server("openhands.md", "python", |trial, script| {
+        python(trial, &["-c", &format!("TOKEN = 'dummy-server-token'\n{script}")])
+    });
+}
+
+#[test]
+fn every_example_in_rust_compiles() {
+    let dense = |code: &str| code.replace(char::is_whitespace, "");
+    let (compiled, mut count) = (dense(include_str!("docs/compiled.rs")), 0);
+    for (path, page) in pages() {
+        for block in blocks(&page, "rust") {
+            assert!(
+                compiled.contains(&dense(block)),
+                "{}: add this to compiled.rs:\n{block}",
+                path.display()
+            );
+            count += 1;
+        }
+    }
+    assert!(count > 4, "{count}");
 }
 
 #[test]

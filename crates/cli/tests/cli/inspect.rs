@@ -98,6 +98,8 @@ fn doctor_tries_the_store_the_sandbox_its_tools_and_the_model() {
     assert_holds(&trial.ironhand(&["doctor"]).expect(0).stdout, "warning  python   No python3 runs");
 
     trial.env.retain(|name, _| !name.starts_with("LLM_"));
+    let report = trial.ironhand(&["doctor", "--set", "executor=/bin/true"]).expect(1).stdout;
+    assert_holds(&report, "`executor` is /bin/true");
     let report = trial.ironhand(&["doctor", "-C", trial.home.to_str().unwrap()]).expect(1).stdout;
     ["ok       sandbox", "whole home folder", "failed   model    no model is set"]
         .iter()

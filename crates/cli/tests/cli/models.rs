@@ -57,7 +57,7 @@ fn a_broken_or_stalled_stream_is_retried_and_never_acted_on() {
         Answer::say("Half").stalled(),
         Answer::say("Whole."),
     ]);
-    let ended = trial.run(&["--set", "llm.idle_timeout_secs=1"]).expect(0).says("Retrying in");
+    let ended = trial.run(&["--set", "llm.idle_timeout=1"]).expect(0).says("Retrying in");
     assert!(ended.stdout == "Whole.\n" && !trial.has("broken"));
 }
 

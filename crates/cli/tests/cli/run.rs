@@ -199,6 +199,43 @@ fn users_can_replace_the_prompts() {
 }
 
 #[test]
+fn settings_count_on_both_sides_of_a_command() {
+    let trial = Trial::new([Answer::shell("touch a"), Answer::shell("touch b")]);
+    let before = ["--set", "approvals.deny=terminal(touch *)", "--set", "max_steps=9"];
+    trial.ironhand(&[&before[..], &["run", "Work.", "--set", "max_steps=1"]].concat()).expect(3);
+    assert!(!trial.has("a") && trial.bodies().len() == 1);
+    for place in 0..3 {
+        let mut words =
+            vec!["--set", "max_steps=1", "mcp", "--set", "max_steps=2", "list", "--set", "max_steps=3"];
+        words[1 + 3 * place] = "no_such_key=1";
+        trial.ironhand(&words).expect(2).says("no_such_key");
+    }
+}
+
+#[test]
+fn a_word_that_was_meant_otherwise_starts_no_run() {
+    let trial = Trial::new([]);
+    for (words, fix) in [
+        (&["run", "--plan", "off"][..], "write --plan=off"),
+        (&["--headless", "--plan", "on"], "write --plan=on"),
+        (&["run", "--worktree", "../beside"], "write --worktree=../beside"),
+        (&["--headless", "docter"], "Did you mean `doctor`?"),
+        (&["lsit"], "Did you mean `list`?"),
+        (&["run", "Work.", "--attempts", "0"], "1 to 32 attempts"),
+        (&["run", "Work.", "--max-steps", "0"], "a whole number from 1"),
+        (&["resolve", "nope"], "names no repository"),
+    ] {
+        trial.ironhand(words).expect(2).says(fix);
+    }
+    assert_eq!(trial.bodies().len(), 0);
+    for words in
+        [&["--headless", "-t", "lint"][..], &["--headless", "test"], &["run", "lint"], &["run", "off"]]
+    {
+        trial.ironhand(words).expect(0);
+    }
+}
+
+#[test]
 fn wrong_usage_is_one_clear_error_and_leaves_nothing_behind() {
     let mut trial = Trial::new([]);
     trial.write("file", "");

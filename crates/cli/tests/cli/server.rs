@@ -5,7 +5,7 @@ mod attempts;
 mod conversations;
 pub(crate) mod gateway;
 mod import;
-mod openhands;
+pub(crate) mod openhands;
 mod operations;
 mod remote;
 mod restart;

@@ -83,7 +83,7 @@ impl Soak {
         }));
         let disk = Disk::at(trial.scratch.path().join("disk"));
         trial.set_env("IRONHAND_HOME", disk.0.display());
-        trial.write(disk.0.join("config.toml"), "max_steps = 100000\nllm.idle_timeout_secs = 1");
+        trial.write(disk.0.join("config.toml"), "max_steps = 100000\nllm.idle_timeout = 1");
         trial.run(&["--max-steps", "1"]).expect(3);
         Self { disk, trial, mishap, steps, agent: None, random: Rng::with_seed(seed) }
     }

@@ -81,9 +81,9 @@ async fn a_reply_that_the_server_aborts_is_no_success() {
 async fn a_stall_ends_at_the_idle_timeout() {
     let stall = async |api| {
         let provider = Provider::start([Answer::say("Let me").stalled()]);
-        let model = model_with(&provider, api, json!({ "idle_timeout_secs": 1 }));
+        let model = model_with(&provider, api, json!({ "idle_timeout": 1 }));
         let error = greet(&model).await.unwrap_err();
-        assert!(error.to_string().contains("llm.idle_timeout_secs"), "{error}");
+        assert!(error.to_string().contains("llm.idle_timeout"), "{error}");
         assert!(error.kind() == BrokenStream && model.retry_after(&error, 1).is_some());
     };
     tokio::join!(stall("chat"), stall("messages"));

@@ -164,7 +164,7 @@ async fn calls_share_a_connection() {
 async fn a_body_left_open_after_the_last_event_is_not_waited_for() {
     for api in APIS {
         let provider = Provider::start([Answer::say("whole").left_open()]);
-        let model = model_with(&provider, api, json!({ "idle_timeout_secs": u64::MAX }));
+        let model = model_with(&provider, api, json!({ "idle_timeout": i64::MAX }));
         assert_eq!(greet(&model).await.unwrap().text(), "whole");
         assert_eq!(greet(&model).await.unwrap().text(), "done");
     }

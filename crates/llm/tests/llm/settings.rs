@@ -92,7 +92,6 @@ fn bad_settings_are_named() {
         (json!({ "temperature": 7 }), "llm.temperature is 7"),
         (json!({ "reasoning_effort": "huge" }), "llm.reasoning_effort is `huge`"),
         (json!({ "max_output_tokens": 0 }), "llm.max_output_tokens is 0"),
-        (json!({ "idle_timeout_secs": 0 }), "llm.idle_timeout_secs is 0"),
         (json!({ "api": "messages", "cache_markers": 5 }), "llm.cache_markers is 5"),
         (thinking("temperature", 0), "llm.temperature cannot be combined"),
         (thinking("max_output_tokens", 1000), "no room to think"),

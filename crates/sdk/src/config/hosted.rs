@@ -46,7 +46,7 @@ const OF_MODEL: [&str; 14] = [
     "api_version",
     "cache_markers",
     "context_window",
-    "idle_timeout_secs",
+    "idle_timeout",
     "max_output_tokens",
     "max_retries",
     "model",

@@ -26,7 +26,7 @@ const ENDPOINT_KEYS: [&str; 12] = [
     "api_version",
     "aws_profile",
     "credentials_file",
-    "idle_timeout_secs",
+    "idle_timeout",
     "max_retries",
 ];
 /// Where OpenHands sends the models that it names `openhands/NAME`. It is a LiteLLM proxy.

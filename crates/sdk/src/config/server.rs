@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
-use std::time::Duration;
 
+use ironhand_events::TimeLimit;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use super::limits::TimeLimit;
 
 /// How `ironhand serve` hosts conversations.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -80,8 +78,8 @@ impl Default for ServerSettings {
             previews: None,
             images: Vec::new(),
             max_runs: None,
-            idle_time: TimeLimit(Duration::from_secs(30 * 60)),
-            shutdown_time: TimeLimit(Duration::from_secs(20)),
+            idle_time: TimeLimit::seconds(30 * 60),
+            shutdown_time: TimeLimit::seconds(20),
             max_body_mb: const { NonZeroU16::new(32).unwrap() },
             max_upload_mb: const { NonZeroU32::new(1024).unwrap() },
             max_sockets: const { NonZeroU16::new(1000).unwrap() },

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use ironhand_agent::StuckSettings;
 use ironhand_agent::condense::CondenserSettings;
 use ironhand_browser::BrowserSettings;
 use ironhand_checkpoints::CheckpointSettings;
+use ironhand_events::{Dollars, TimeLimit};
 use ironhand_llm::LlmSettings;
 use ironhand_workspace::{
     BackendKind, DockerSettings, ImageSettings, KubernetesSettings, RemoteSettings, SandboxSettings,
@@ -18,7 +18,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::forge::ForgeSettings;
-use super::limits::{Dollars, TimeLimit};
 use super::models::Roles;
 use super::server::ServerSettings;
 use super::store::StoreSettings;
@@ -97,7 +96,7 @@ pub(crate) struct VerifySettings {
 
 impl Default for VerifySettings {
     fn default() -> Self {
-        Self { command: None, retries: 3, timeout: TimeLimit(Duration::from_secs(30 * 60)), rollback: false }
+        Self { command: None, retries: 3, timeout: TimeLimit::seconds(30 * 60), rollback: false }
     }
 }
 

@@ -3,13 +3,13 @@
 use std::num::NonZeroU16;
 use std::time::Duration;
 
+use ironhand_events::TimeLimit;
 use ironhand_store::{BucketAccess, Database, Durability, Store, Transfer, password_in};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Config;
 use super::credentials::looks_random;
-use super::limits::TimeLimit;
 use crate::{Error, Result};
 
 /// Only the environment counts for these, since a server's clients can store secrets.
@@ -43,7 +43,7 @@ impl Default for StoreSettings {
             fsync: false,
             url: None,
             connections: const { NonZeroU16::new(8).unwrap() },
-            lease_time: TimeLimit(Duration::from_secs(15)),
+            lease_time: TimeLimit::seconds(15),
             bucket: None,
             region: "us-east-1".into(),
         }

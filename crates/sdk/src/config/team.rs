@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
+use ironhand_events::TimeLimit;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use super::limits::TimeLimit;
 
 /// Sign-in and organisations for `ironhand serve`. Without `issuer`, a server has one user.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -72,7 +70,7 @@ impl Default for TeamSettings {
     fn default() -> Self {
         let (issuer, client_id, url, folder, trust_emails, addresses, organisations, slack, jira) =
             Default::default();
-        let session_time = TimeLimit(Duration::from_secs(12 * 3600));
+        let session_time = TimeLimit::seconds(12 * 3600);
         Self {
             issuer,
             client_id,

@@ -71,5 +71,9 @@ pub(super) async fn load(
         kinds.push(kind);
     }
     let mut seen = std::collections::HashSet::new();
-    kinds.into_iter().chain(AgentType::built_in()).filter(|kind| seen.insert(kind.name.clone())).collect()
+    kinds
+        .into_iter()
+        .chain(AgentType::built_in().to_vec())
+        .filter(|kind| seen.insert(kind.name.clone()))
+        .collect()
 }

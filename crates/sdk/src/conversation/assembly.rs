@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use ironhand_agent::Surroundings;
 use ironhand_agent::agent_types::AgentType;
 use ironhand_events::{EventId, EventKind, ModelSpec, Risk, Setup, State, Status, WorkspaceInfo};
+use ironhand_llm::Model;
 use ironhand_store::{Lease, Store, Summary};
 use ironhand_tools::Tool;
 
@@ -43,6 +44,15 @@ pub(super) struct Equipment {
     pub config: Config,
     pub roster: Roster,
     pub max_cost: Option<f64>,
+}
+
+impl Equipment {
+    /// Does what the first request needs and no sandbox is needed for. It is meant for the time that one takes to start.
+    pub(super) async fn prepare(&self) {
+        Toolbox::reserved_names();
+        AgentType::built_in();
+        self.roster.models().take(1).for_each(Model::prepare);
+    }
 }
 
 /// Whose conversation it is.

@@ -13,7 +13,8 @@ use super::{Builder, Conversation, Extent, Local, Report};
 use crate::sandbox::Place;
 use crate::{Config, Error, Result, copies};
 
-const MOST_ATTEMPTS: usize = 32;
+/// Of one task at once.
+pub const MOST_ATTEMPTS: u8 = 32;
 
 /// Conversations that are ready to try the same task. [`Builder::attempts`] makes them.
 pub struct Attempts {
@@ -66,7 +67,7 @@ impl Builder {
     pub async fn attempts(mut self, count: usize) -> Result<Attempts> {
         // An attempt that waited could not be compared with the others.
         self.audience = Audience::Nobody;
-        let ids = (0..count.min(MOST_ATTEMPTS + 1)).map(|_| uuid::Uuid::new_v4().to_string());
+        let ids = (0..count.min(usize::from(MOST_ATTEMPTS) + 1)).map(|_| uuid::Uuid::new_v4().to_string());
         self.attempts_as(ids.collect()).await
     }
 
@@ -75,7 +76,7 @@ impl Builder {
         config.require_local("attempts")?;
         let place = self.place(&config)?;
         let problem = match &config.settings {
-            _ if !(1..=MOST_ATTEMPTS).contains(&ids.len()) => {
+            _ if !(1..=MOST_ATTEMPTS.into()).contains(&ids.len()) => {
                 Some(format!("there can be 1 to {MOST_ATTEMPTS} attempts"))
             }
             _ if self.worktree.is_some() => {

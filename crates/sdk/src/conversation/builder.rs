@@ -169,8 +169,8 @@ impl Builder {
         let place = Place { read_only: config.settings.plan, ..place };
         let past = async { Past::new(config.open_store().await?, id, None).await };
         // The sandbox is the slowest, so it goes first, and the rest is done while it starts.
-        let names = async { Toolbox::reserved_names() };
-        let (workspace, past, _) = tokio::join!(sandbox::open(config, &place, id), past, names);
+        let (workspace, past, ()) =
+            tokio::join!(sandbox::open(config, &place, id), past, equipment.prepare());
         if let (Err(_), Ok((workspace, _))) = (&past, &workspace) {
             workspace.close().await;
         }
@@ -230,9 +230,10 @@ impl Builder {
         keep_earlier_choices(&mut config, state);
         let place = Place { read_only: config.settings.plan, ..place };
         let equipment = self.equip(config, state)?;
-        let workspace =
-            sandbox::reopen(&equipment.config, &place, &found.id, past.last_id, past.lease.fence()).await?;
-        Box::pin(self.found(equipment, past, place, workspace)).await
+        let reopened =
+            sandbox::reopen(&equipment.config, &place, &found.id, past.last_id, past.lease.fence());
+        let (workspace, ()) = tokio::join!(reopened, equipment.prepare());
+        Box::pin(self.found(equipment, past, place, workspace?)).await
     }
 
     pub(crate) fn place(&self, config: &Config) -> Result<Place> {

@@ -37,10 +37,22 @@ pub struct Glance {
 pub struct Todo {
     /// What is to be done.
     pub title: String,
-    /// Whether the agent is at it.
-    pub is_started: bool,
-    /// Whether it is done.
-    pub is_done: bool,
+    /// How far it has got.
+    pub status: TodoStatus,
+}
+
+/// How far an item on the to-do list has got.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TodoStatus {
+    /// It waits.
+    #[default]
+    Open,
+    /// The agent is at it.
+    Started,
+    /// It is done.
+    Done,
 }
 
 /// A model, in brief.
@@ -69,8 +81,11 @@ impl Glance {
         let tasks = state.tool_state.get("task_tracker").and_then(Value::as_array).into_iter().flatten();
         let todo = tasks.map(|task| Todo {
             title: task["title"].as_str().unwrap_or_default().into(),
-            is_started: task["status"] == "in_progress",
-            is_done: task["status"] == "done",
+            status: match task["status"].as_str() {
+                Some("in_progress") => TodoStatus::Started,
+                Some("done") => TodoStatus::Done,
+                _ => TodoStatus::Open,
+            },
         });
         Self {
             last_event: state.head.unwrap_or(0),

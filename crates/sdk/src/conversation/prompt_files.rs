@@ -19,7 +19,8 @@ pub(super) fn load(
 ) -> Result<Prompts> {
     let folder = config.folders.prompts();
     let mut replacements = BTreeMap::new();
-    for file in Prompts::file_names(&tools) {
+    let is_absent = folder.try_exists().is_ok_and(|exists| !exists);
+    for file in Prompts::file_names(&tools).filter(|_| !is_absent) {
         replacements.extend(read_text(&folder.join(&file))?.map(|template| (file, template)));
     }
     for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {

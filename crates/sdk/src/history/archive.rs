@@ -84,20 +84,28 @@ impl Recording {
     }
 }
 
+/// How an export went.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exported {
+    /// What had to be left out, such as damaged events.
+    pub warnings: Vec<String>,
+}
+
 impl History {
-    /// Writes JSON Lines. Returns a warning if some events are damaged.
+    /// Writes JSON Lines.
     pub async fn export(
         &self,
         conversation: &Summary,
         extent: Export,
         mut out: impl Write,
-    ) -> Result<Option<String>> {
+    ) -> Result<Exported> {
         let failed = |error: io::Error| {
             Error::new(ErrorKind::Storage, format!("the export could not be written: {error}"))
         };
         if let Some(link) = &self.config.link {
             link.export(&conversation.id, extent, |bytes| out.write_all(bytes).map_err(failed)).await?;
-            return out.flush().map(|()| None).map_err(failed);
+            return out.flush().map(|()| Exported::default()).map_err(failed);
         }
         let (id, mut after, mut written, mut roots) = (&conversation.id, 0, 0, Vec::new());
         while let page = self.store()?.read(id, after, PAGE).await?
@@ -136,8 +144,8 @@ impl History {
         }
         out.flush().map_err(failed)?;
         let lost = after.max(conversation.last_event) - written;
-        Ok((lost > 0)
-            .then(|| format!("{lost} of the log's events are missing or damaged, and were left out.")))
+        let warning = format!("{lost} of the log's events are missing or damaged, and were left out.");
+        Ok(Exported { warnings: Vec::from_iter((lost > 0).then_some(warning)) })
     }
 
     /// Reads an export back. The conversation keeps its id unless that is taken, and belongs to `directory`

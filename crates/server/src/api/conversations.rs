@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ironhand_sdk::Summary;
 use ironhand_sdk::events::Status;
-use ironhand_sdk::hosting::{self, Brief, Extent, Host};
+use ironhand_sdk::hosting::{self, Brief, Extent, Host, MOST_ATTEMPTS};
 use ironhand_sdk::wire::{Amendment, Listings, ModelChoice, NewConversation, Snapshot, Words};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,7 +16,6 @@ use crate::problem::{Problem, Result};
 
 /// The key of the message that a conversation is made with.
 const FIRST_MESSAGE: &str = "";
-const MOST_ATTEMPTS: u8 = 32;
 const LARGEST_PAGE: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]

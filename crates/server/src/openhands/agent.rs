@@ -178,7 +178,7 @@ fn model(table: &str, llm: &Value) -> Result<Settings> {
     let per_million = |name: &str| llm[name].as_f64().map(|price| json!(price * 1e6));
     let others = [
         ("reasoning_effort", Some(llm["reasoning_effort"].clone()).filter(|it| it != USUAL_EFFORT)),
-        ("idle_timeout_secs", Some(llm["timeout"].clone()).filter(|it| it != USUAL_TIMEOUT && it != 0)),
+        ("idle_timeout", Some(llm["timeout"].clone()).filter(|it| it != USUAL_TIMEOUT && it != 0)),
         ("api", Some(llm["api_mode"].clone()).filter(|it| it != "auto")),
         ("input_price", per_million("input_cost_per_token")),
         ("output_price", per_million("output_cost_per_token")),

@@ -5,6 +5,7 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
+use ironhand_sdk::hosting;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{App, Flow, Halt, Work, commands};
@@ -18,27 +19,19 @@ const FRAME: Duration = Duration::from_millis(16);
 const TICK: Duration = Duration::from_millis(100);
 
 pub(super) struct Signals {
-    ending: [Signal; 3],
+    ending: hosting::Signals,
     resize: Signal,
 }
 
 impl Signals {
     pub(super) fn listen() -> io::Result<Self> {
-        let ending = [
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::hangup())?,
-        ];
-        Ok(Self { ending, resize: signal(SignalKind::window_change())? })
+        Ok(Self { ending: hosting::Signals::listen()?, resize: signal(SignalKind::window_change())? })
     }
 
     /// Returns whether it asks the program to end.
     async fn next(&mut self) -> bool {
-        let [interrupt, terminate, hangup] = &mut self.ending;
         tokio::select! {
-            _ = interrupt.recv() => true,
-            _ = terminate.recv() => true,
-            _ = hangup.recv() => true,
+            () = self.ending.next() => true,
             _ = self.resize.recv() => false,
         }
     }

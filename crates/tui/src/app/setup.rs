@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use ironhand_sdk::{Conversation, Preview, Verdict, secrets};
+use ironhand_sdk::{Conversation, Health, Preview, secrets};
 
 use super::session::from_home;
 use super::{App, Flow, Halt};
@@ -156,7 +156,7 @@ impl App {
         let directory = self.directory.clone();
         let checks = self.wait("Testing the model", ironhand_sdk::doctor(&tried, directory)).await?;
         for check in checks.iter().filter(|check| check.subject == "model") {
-            if check.verdict == Verdict::Bad {
+            if check.health == Health::Bad {
                 self.view.transcript.error(&check.detail);
                 return self.refuse("Nothing was saved.");
             }

@@ -40,7 +40,7 @@ pub(super) fn pod(name: &str, image: &str, options: &Options) -> Result<Value, O
     let mounts = work_mount.into_iter().chain([("executor", EXECUTOR_FOLDER)]);
     let spec = json!({
         "restartPolicy": "Never",
-        "activeDeadlineSeconds": u64::from(settings.deadline_minutes.get()) * 60,
+        "activeDeadlineSeconds": settings.deadline.0.as_secs().max(1),
         "terminationGracePeriodSeconds": 1,
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,

@@ -31,9 +31,7 @@ pub(super) fn stage(pod: &Value) -> Stage {
     let (waiting, terminated) = (&state["waiting"], &state["terminated"]);
     match () {
         () if !pod["metadata"]["deletionTimestamp"].is_null() => Stage::Over("it is being deleted".into()),
-        () if status["reason"] == "DeadlineExceeded" => {
-            Stage::Over("it reached kubernetes.deadline_minutes".into())
-        }
+        () if status["reason"] == "DeadlineExceeded" => Stage::Over("it reached kubernetes.deadline".into()),
         () if status["phase"] == "Failed" && status["reason"].is_string() => Stage::Over(in_words(status)),
         () if terminated["reason"] == "OOMKilled" => {
             Stage::Over("it ran out of memory; see sandbox.max_memory_mb".into())

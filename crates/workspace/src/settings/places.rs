@@ -1,9 +1,9 @@
 //! The settings of the backends that run commands in an image or on another machine.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use ironhand_events::TimeLimit;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -66,9 +66,11 @@ pub struct KubernetesSettings {
     /// The user to run as, in place of the image's. Other than root, it gets no capabilities.
     pub user: Option<u32>,
     /// The cluster ends a pod that is this old. A run that is still going gets a new one.
-    pub deadline_minutes: NonZeroU32,
+    #[schemars(extend("default" = "12h"))]
+    pub deadline: TimeLimit,
     /// How long a pod may take to start.
-    pub start_seconds: NonZeroU32,
+    #[schemars(extend("default" = "5m"))]
+    pub start_timeout: TimeLimit,
 }
 
 /// For `--workspace ssh`.
@@ -106,8 +108,7 @@ impl Default for KubernetesSettings {
     fn default() -> Self {
         let (kubeconfig, context, namespace, runtime_class, volume_claim, user) = Default::default();
         let (node_selector, tolerations, pull_secrets, requests, limits) = Default::default();
-        let [deadline_minutes, start_seconds] =
-            [12 * 60, 300].map(|it| NonZeroU32::new(it).unwrap_or(NonZeroU32::MIN));
+        let [deadline, start_timeout] = [12 * 3600, 300].map(TimeLimit::seconds);
         Self {
             kubeconfig,
             context,
@@ -120,8 +121,8 @@ impl Default for KubernetesSettings {
             limits,
             volume_claim,
             user,
-            deadline_minutes,
-            start_seconds,
+            deadline,
+            start_timeout,
         }
     }
 }

@@ -40,6 +40,11 @@ pub(super) fn obedient() -> Provider {
 }
 
 pub(super) fn client(trial: &Trial, arguments: &[&str]) -> String {
+    python(trial, &[&[&*beside_tests("client.py")], arguments].concat())
+}
+
+/// The Python that has the client.
+pub(crate) fn python(trial: &Trial, arguments: &[&str]) -> String {
     let mut python = trial.program(rig("IRONHAND_CLIENTS", "python"));
     python.envs([
         ("OPENHANDS_SUPPRESS_BANNER", "1"),
@@ -48,7 +53,7 @@ pub(super) fn client(trial: &Trial, arguments: &[&str]) -> String {
         ("LOG_LEVEL", "ERROR"),
         ("LOG_JSON", "true"),
     ]);
-    wait(python.args(["-I", &beside_tests("client.py")]).args(arguments).spawn().unwrap()).expect(0).stdout
+    wait(python.arg("-I").args(arguments).spawn().unwrap()).expect(0).stdout
 }
 
 /// Importing the client takes most of the time, so each test has several cases.

@@ -43,7 +43,7 @@ fn the_pod_is_as_asked_and_goes_with_its_policy() {
         ("runtime_class", &name),
         ("node_selector", "kubernetes.io/hostname=rig"),
         ("pull_secrets", "login"),
-        ("deadline_minutes", "30"),
+        ("deadline", "30m"),
     ] {
         site.set(&format!("kubernetes.{key}"), value);
     }
@@ -80,11 +80,11 @@ fn a_pod_that_cannot_start_says_why_and_is_removed() {
     let mut site = Site::running(Place::Kubernetes, &[]).with_namespace("");
     site.set("image.name", "rig.test/none:1").run(&[]).expect(1).says("cannot start: ErrImageNeverPull");
     site.set("image.name", DEBIAN)
-        .set("kubernetes.start_seconds", 4)
+        .set("kubernetes.start_timeout", 4)
         .set("kubernetes.node_selector", "disk=none");
     site.run(&[])
         .expect(1)
-        .says("kubernetes.start_seconds")
+        .says("kubernetes.start_timeout")
         .says("didn't match Pod's node affinity/selector");
     site.unset("kubernetes.node_selector")
         .set("kubernetes.runtime_class", "none")

@@ -34,7 +34,7 @@ pub(super) fn meaning(name: &str, value: &Value) -> Meaning {
         ("max_output_tokens", _) => same("max_output_tokens"),
         ("max_input_tokens", _) => same("context_window"),
         ("num_retries", _) => same("max_retries"),
-        ("timeout", _) => same("idle_timeout_secs"),
+        ("timeout", _) => same("idle_timeout"),
         ("aws_region_name", _) => same("region"),
         ("model_canonical_name", _) => same("base_model"),
         ("input_cost_per_token", _) => per_million("input_price"),

@@ -55,7 +55,7 @@ fn only_what_tightens_applies_without_trust() {
         "verify.retries = 0",
         "mcp.call_timeout = 1",
         "mcp.start_timeout = 1",
-        "browser.load_seconds = 1",
+        "browser.load_timeout = 1",
         "knowledge.disabled = ['rules']",
         "mcp.repository = true",
         "checkpoints.enabled = false",

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use insta::assert_snapshot;
-use ironhand_sdk::Todo;
 use ironhand_sdk::events::Delta;
+use ironhand_sdk::{Todo, TodoStatus};
 use serde_json::json;
 
 use super::Rig;
@@ -62,13 +62,15 @@ fn busy(width: u16, height: u16) -> Rig {
         json!({ "type": "command", "exit_code": 2, "status": "exit code 2" }),
     );
 
-    let todo = |(title, is_started, is_done): (&str, bool, bool)| {
+    let todo = |(title, status): (&str, TodoStatus)| {
         let mut todo = Todo::default();
-        (todo.title, todo.is_started, todo.is_done) = (title.into(), is_started, is_done);
+        (todo.title, todo.status) = (title.into(), status);
         todo
     };
     rig.view.todo =
-        [("Fix the sum", false, true), ("Test it", true, false), ("Tidy up", false, false)].map(todo).into();
+        [("Fix the sum", TodoStatus::Done), ("Test it", TodoStatus::Started), ("Tidy up", TodoStatus::Open)]
+            .map(todo)
+            .into();
     let action = rig.start("terminal", json!({ "command": "pytest" }));
     rig.delta(Delta::Output { action, text: "collected 3 items\n10%\r90%".into() });
     let action = rig.start("task", json!({ "description": "find callers", "prompt": "Find them." }));

@@ -1,4 +1,4 @@
-//! The settings that bound a run in money and time.
+//! Amounts of money and time, as every setting writes them.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ enum Written {
 /// US dollars. Infinity lifts an earlier limit.
 #[derive(Clone, Copy, JsonSchema)]
 #[schemars(with = "Written")]
-pub(crate) struct Dollars(pub f64);
+pub struct Dollars(pub f64);
 
 impl<'de> Deserialize<'de> for Dollars {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -36,9 +36,18 @@ impl<'de> Deserialize<'de> for Dollars {
     }
 }
 
-#[derive(Clone, Copy, JsonSchema)]
+#[derive(Debug, Clone, Copy, JsonSchema)]
 #[schemars(with = "Written")]
 pub struct TimeLimit(pub Duration);
+
+impl TimeLimit {
+    /// Ten years stand for any longer time, so that no clock overflows.
+    const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+}
 
 impl<'de> Deserialize<'de> for TimeLimit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -48,10 +57,27 @@ impl<'de> Deserialize<'de> for TimeLimit {
             Written::Other(_) => None,
         };
         let wanted = "a time above 0, in seconds or such as \"45m\" or \"1h30m\"";
-        time.filter(|time| !time.is_zero()).map(Self).ok_or_else(|| wrong(wanted))
+        time.filter(|time| !time.is_zero())
+            .map(|time| Self(time.min(Self::LONGEST)))
+            .ok_or_else(|| wrong(wanted))
     }
 }
 
 fn wrong<E: Error>(wanted: &str) -> E {
     E::invalid_value(Unexpected::Other("value"), &wanted)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_time_is_seconds_or_has_units() {
+        let read = |value| serde_json::from_value(value).ok().map(|TimeLimit(time)| time.as_secs_f64());
+        assert_eq!([json!(90), json!(0.5), json!("1h30m")].map(read), [90.0, 0.5, 5400.0].map(Some));
+        assert_eq!([json!(0), json!(-1), json!("-1s"), json!("soon"), json!(true)].map(read), [None; 5]);
+        assert_eq!([json!(i64::MAX), json!("9999999999h")].map(read), [Some(315_360_000.0); 2]);
+    }
 }
