@@ -106,14 +106,14 @@ pub(crate) async fn serve(folder: PathBuf, reaper: Option<ProcessId>) -> io::Res
     let base = folder.parent().map(PathBuf::from);
     background.spawn_blocking(move || base.iter().for_each(|base| remove_old_folders(base)));
 
-    let lasting = Arc::new(Lasting::new(reaper, Some(folder)));
+    let (socket, lasting) = (folder.join(SOCKET), Arc::new(Lasting::new(reaper, Some(folder))));
     let (mut visit, mut carrier) = (None::<Visit>, JoinSet::new());
     loop {
         let patience = if visit.is_some() { PATIENCE } else { SILENCE };
         let (greeting, mut wire) = tokio::select! {
             Some(arrival) = arrivals.recv() => arrival,
             Some(_) = carrier.join_next() => if lasting.has_ended.load(Ordering::Relaxed) { return Ok(()) } else { continue },
-            () = tokio::time::sleep(patience), if carrier.is_empty() => return Ok(()),
+            _ = tokio::time::timeout(patience, removal_of(&socket)), if carrier.is_empty() => return Ok(()),
         };
         let refusal = match (&visit, greeting.received) {
             (Some(visit), _) if visit.epoch > greeting.epoch => Some(Answer::Superseded),
@@ -135,6 +135,13 @@ pub(crate) async fn serve(folder: PathBuf, reaper: Option<ProcessId>) -> io::Res
                 tether.carry(reader, writer, greeting.received.unwrap_or(0)).await;
             }
         });
+    }
+}
+
+/// Without its socket, a daemon would wait for a host that cannot come.
+async fn removal_of(socket: &Path) {
+    while socket.try_exists().unwrap_or(true) {
+        tokio::time::sleep(Duration::from_secs(5)).await;
     }
 }
 

@@ -216,3 +216,13 @@ fn an_interrupt_ends_a_run_whose_sandbox_is_out_of_reach_and_a_resume_brings_the
     site.listen(&url).resume(&["--confirm", "never"]).expect(0);
     assert!(site.has("made"));
 }
+
+#[test]
+fn a_daemon_that_no_host_can_reach_ends_with_its_commands() {
+    let site = Site::running(Place::Socket, &["echo begun-$((1+1)); sleep 300"]);
+    let is_sleeping = || site.processes().iter().any(|line| line.starts_with("sleep 300"));
+    site.start(&[]).until("begun-2").kill();
+    wait_until("the command", is_sleeping);
+    fs::remove_dir_all(site.far_home().join(".cache")).unwrap();
+    wait_until("its end", || !is_sleeping());
+}
