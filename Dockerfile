@@ -24,7 +24,8 @@ FROM rust:1.95-bookworm AS build
 COPY . /source
 COPY --from=web /source/web/dist /web
 WORKDIR /source
-RUN IRONHAND_WEB=/web cargo build --locked --release --package ironhand
+# A server starts once and faces a network, so it gets random addresses.
+RUN IRONHAND_WEB=/web IRONHAND_PIE=1 cargo build --locked --release --package ironhand
 
 FROM runtime
 COPY --from=build /source/target/release/ironhand /usr/local/bin/

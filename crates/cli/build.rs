@@ -6,10 +6,13 @@ use std::process::Command;
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 /// From `.cargo/config.toml`.
 const OWN_FLAG: &str = "-Clink-arg=-Wl,-z,now";
+/// `1` keeps the program position-independent. `docs/performance.md` weighs the two.
+const RANDOMISED: &str = "IRONHAND_PIE";
 const FIRST_GLIBC_WITH_PACKING: (u32, u32) = (2, 36);
 
 fn main() {
     println!("cargo::rerun-if-changed=hot.ld");
+    println!("cargo::rerun-if-env-changed={RANDOMISED}");
     let is = |name: &str, value: &str| var(name).is_ok_and(|own| own == value);
     // Some other linkers understand neither of these.
     let has_own_linker = var("RUSTC_LINKER").is_ok()
@@ -23,8 +26,11 @@ fn main() {
     if std::fs::copy("hot.ld", &script).is_ok() {
         println!("cargo::rustc-link-arg-bins=-T{script}");
     }
-    // Every process reads the whole table of relocations as it starts, and unpacked that is 2 MB.
-    if glibc() >= Some(FIRST_GLIBC_WITH_PACKING) {
+    if !is(RANDOMISED, "1") {
+        // Otherwise each process copies 1.6 MB of tables as it starts, to correct their addresses.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    } else if glibc() >= Some(FIRST_GLIBC_WITH_PACKING) {
+        // It also reads the whole list of those corrections, and unpacked that is 2 MB.
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }
