@@ -69,6 +69,7 @@ fn flags_value(task: &str, choices: &Choices, worktree: &Option<Option<PathBuf>>
 
 fn mistyped_command(task: &str, command: &clap::Command) -> Option<String> {
     let mut names = command.get_subcommands().map(clap::Command::get_name);
+    // A task can be long, and the distance takes time in proportion.
     let name =
         names.find(|name| task.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(task, name) == 1)?;
     Some(format!("there is no command `{task}`. Did you mean `{name}`? If it is the task, write -t {task}"))

@@ -26,7 +26,7 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
     // Bubblewrap reads the whole table of mounts after each one, and /sys can bring a dozen with it.
     mounts.sort_by_key(|&(path, access)| (path.starts_with("/sys"), path, access.is_some()));
 
-    let (mut sealed, mut stand_in) = (Vec::new(), None);
+    let mut sealed = Vec::new();
     for (path, access) in mounts {
         let Some(source) = source_of(path, options) else { continue };
         match access {
@@ -40,10 +40,7 @@ pub(super) fn command(program: &Path, policy: &Policy, options: &Options) -> Res
                 sealed.push(path);
                 bwrap.arg("--tmpfs")
             }
-            Some(Access::Hidden) if path.exists() => {
-                let file = stand_in.take().map_or_else(|| placeholder(options), Ok)?;
-                bwrap.arg("--ro-bind").arg(stand_in.insert(file))
-            }
+            Some(Access::Hidden) if path.exists() => bwrap.arg("--ro-bind").arg(placeholder(options)?),
             Some(Access::Hidden) => continue,
         }
         .arg(path);
