@@ -109,7 +109,7 @@ fn nothing_leads_out_of_the_roots_or_the_workspace() {
     server.refuses("DELETE", &format!("{at}/file?path=../out/file"), NONE, 403, "");
 
     trial.sh("mv one moved; ln -s ../outside one");
-    server.call("POST", &format!("{at}/commands"), json!({"command": "kill -9 -1 $PPID"}));
+    server.call("POST", &format!("{at}/commands"), json!({"command": "kill -9 $PPID"}));
     server.call("POST", &format!("{at}/commands"), json!({"command": "touch planted"}));
     server.ok("DELETE", &format!("{at}/sandbox"), NONE);
     server.refuses(
